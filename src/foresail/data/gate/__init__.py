@@ -1,0 +1,1 @@
+"""The checks that stop bad data before it becomes a forecast."""

@@ -1,0 +1,42 @@
+"""The one long table that every layer above works on."""
+
+import hashlib
+from dataclasses import dataclass
+
+import pandas as pd
+
+from foresail.data.spacing import Spacing
+from foresail.options import Options
+
+
+class Schema(Options):
+    """What a table's columns mean. Stored with a model, so that new data is read the same way."""
+
+    target: str
+    past: tuple[str, ...] = ()
+    known: tuple[str, ...] = ()
+    spacing: Spacing
+    timezone: str | None = None
+    simulated: bool = False
+
+
+@dataclass(frozen=True)
+class Table:
+    """A study's data, ready for modelling.
+
+    `frame` has the columns `series` (text), `time` (zone-aware if the schema has a zone), the target, and the
+    `past` and `known` inputs (all float64), sorted by series and time under a default index. Each series has one
+    row for every step from its first target value to its last; a step without a value holds NaN. After them come
+    its future rows, where only `known` inputs have values. `notes` are sentences for the report about what was
+    done to the data.
+    """
+
+    frame: pd.DataFrame
+    schema: Schema
+    notes: tuple[str, ...] = ()
+
+    def fingerprint(self) -> str:
+        """A short hash that changes whenever a name, time or value does."""
+        digest = hashlib.sha256(self.schema.model_dump_json().encode())
+        digest.update(pd.util.hash_pandas_object(self.frame, index=False).to_numpy().tobytes())
+        return digest.hexdigest()[:16]

@@ -1,0 +1,19 @@
+"""The error a user can act on."""
+
+import difflib
+from collections.abc import Iterable
+
+
+class ForesailError(Exception):
+    """Bad input or settings. The message says where and what to do, and is shown without a traceback."""
+
+    exit_code = 1
+
+
+def suggest(word: str, choices: Iterable[str]) -> str:
+    """A sentence naming the choice nearest to `word`, or the choices when none is near."""
+    names = list(choices)
+    nearest = difflib.get_close_matches(word, names, n=1)
+    if nearest:
+        return f"Did you mean '{nearest[0]}'?"
+    return f"Choose from: {', '.join(names[:30])}{', ...' if len(names) > 30 else ''}."
