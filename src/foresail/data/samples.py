@@ -1,0 +1,176 @@
+"""Small simulated data sets in the layouts of the real files, and a way to recognise them.
+
+Write them with `python -m foresail.data.samples FOLDER`. Every parameter is an invented round number.
+`RandomState` is used because its stream is the same in every version of NumPy.
+"""
+
+import sys
+from collections.abc import Callable
+from functools import cache
+from pathlib import Path
+
+import holidays
+import numpy as np
+import pandas as pd
+
+from foresail.files import replacing
+
+_FIRST_DAYS = {"bdi": "2019-12-02", "load": "2021-11-29", "claims": "2020-11-30", "stock": "2018-12-03"}
+_LAST_DAY = pd.Timestamp("2024-12-01")
+_ROWS_COMPARED = 200
+_FEWEST_MATCHES = 3
+
+
+def _days(name: str) -> pd.DatetimeIndex:
+    return pd.date_range(_FIRST_DAYS[name], _LAST_DAY)
+
+
+def _is_holiday(days: pd.DatetimeIndex, country: str, subdivision: str | None = None) -> np.ndarray:
+    calendar = holidays.country_holidays(country, subdiv=subdivision, years=days.year.unique().tolist())
+    return days.isin(pd.to_datetime(list(calendar)))
+
+
+def _persistent(shocks: np.ndarray, memory: float) -> np.ndarray:
+    """An AR(1) process driven by `shocks` along the first axis."""
+    values = shocks.copy()
+    for step in range(1, len(values)):
+        values[step] += memory * values[step - 1]
+    return values
+
+
+def _winter(days: pd.DatetimeIndex) -> np.ndarray:
+    """1 in late January, -1 in late July."""
+    return np.cos(2 * np.pi * (days.day_of_year.to_numpy() - 25) / 365)
+
+
+def _bdi() -> pd.DataFrame:
+    random = np.random.RandomState(1)
+    days = _days("bdi")
+    days = days[days.day_of_week < 5]
+    shocks = 0.6 * random.normal(size=(len(days), 1)) + 0.8 * random.normal(size=(len(days), 4))
+    changes = _persistent(shocks * [0.025, 0.01, 0.005, 0.003], 0.7)
+    parts = np.round([2000, 1400, 1100, 600] * np.exp(_persistent(changes, 0.98)))
+    brent = 70 * np.exp(_persistent(random.normal(0, 0.02, len(days)), 0.995))
+    bunker = 6 * brent * np.exp(_persistent(random.normal(0, 0.01, len(days)), 0.95))
+    frame = pd.DataFrame(parts.astype(int), columns=["bci", "bpi", "bsi", "bhsi"])
+    frame.insert(0, "date", days)
+    frame.insert(1, "bdi", np.round(parts.mean(axis=1)).astype(int))
+    frame["capesize_4tc"] = np.round(8 * parts[:, 0] * random.normal(1, 0.005, len(days))).astype(int)
+    frame["brent"] = np.where(random.rand(len(days)) < 0.01, np.nan, brent.round(2))
+    frame["bunker_hk180"] = np.where(random.rand(len(days)) < 0.03, np.nan, bunker.round(1))
+    closed = _is_holiday(days, "GB", "ENG") | ((days.month == 12) & (days.day >= 25))
+    return frame[~closed].reset_index(drop=True)
+
+
+def _load() -> pd.DataFrame:
+    random = np.random.RandomState(2)
+    days = _days("load")
+    hours = np.arange(24)
+    weather = _persistent(random.normal(0, 1.5, 1 + len(days)), 0.75)
+    weather = weather[:-1, None] + np.diff(weather)[:, None] * hours / 24
+    temperature = 13 - 14 * _winter(days)[:, None] + 4 * np.cos(2 * np.pi * (hours - 15) / 24) + weather
+    climate = 0.008 * np.maximum(12 - temperature, 0) + 0.02 * np.maximum(temperature - 21, 0)
+    working = np.where(
+        _is_holiday(days, "KR"), 0.1, np.array([0.95, 1, 1, 1, 1, 0.4, 0.2])[days.day_of_week.to_numpy()]
+    )[:, None]
+    daytime = np.interp(hours, [0, 4, 6, 9, 11, 12, 14, 18, 23], [0.25, 0, 0.15, 0.9, 1, 0.85, 1, 0.9, 0.4])
+    activity = 0.1 * working + (0.1 + 0.15 * working) * daytime
+    growth = 1 + 0.01 * np.arange(len(days))[:, None] / 365
+    noise = _persistent(random.normal(0, 0.003, 24 * len(days)), 0.8).reshape(-1, 24)
+    demand = 50_000 * growth * (1 + activity + climate + noise)
+    frame = pd.DataFrame(demand.round().astype(int), columns=[f"{hour + 1}시" for hour in hours])
+    frame.insert(0, "날짜", days)
+    return frame
+
+
+def _claims() -> pd.DataFrame:
+    random = np.random.RandomState(3)
+    days = _days("claims")
+    holiday = _is_holiday(days, "KR")
+    opening = np.array([1.3, 1, 0.95, 0.95, 1, 0.9, 0.1])[days.day_of_week.to_numpy()]
+    opening = np.where(holiday, np.minimum(opening, 0.2), np.where(np.roll(holiday, 1), 1.25, 1) * opening)
+    frame = pd.DataFrame({"date": days})
+    usual = {
+        "cold": (300_000, 0.35),
+        "eye": (50_000, -0.15),
+        "asthma": (30_000, 0.2),
+        "dermatitis": (60_000, -0.1),
+    }
+    for name, (level, swing) in usual.items():
+        spread = _persistent(random.normal(0, 0.015, len(days)), 0.97) + random.normal(0, 0.03, len(days))
+        frame[name] = np.round(level * opening * np.exp(swing * _winter(days) + spread)).astype(int)
+    return frame
+
+
+def _stock() -> pd.DataFrame:
+    random = np.random.RandomState(4)
+    days = _days("stock")
+    days = days[days.day_of_week < 5]
+    nerves = np.exp(_persistent(random.normal(0, 0.06, len(days)), 0.97))
+    overnight, session, above, below = nerves * random.normal(size=(4, len(days)))
+    closing = 50_000 * np.exp(np.cumsum(0.0002 + 0.006 * overnight + 0.012 * session))
+    opening = closing * np.exp(-0.012 * session)
+    prices = {
+        "Open": opening,
+        "High": np.maximum(opening, closing) * (1 + 0.006 * np.abs(above)),
+        "Low": np.minimum(opening, closing) * (1 - 0.006 * np.abs(below)),
+        "Close": closing,
+    }
+    frame = pd.DataFrame(prices).round(-2).astype(int)
+    frame.insert(0, "Date", days)
+    frame["Volume"] = np.round(10_000_000 * nerves * random.lognormal(0, 0.3, len(days))).astype(int)
+    closed = _is_holiday(days, "KR") | days.strftime("%m-%d").isin(["05-01", "12-31"])
+    return frame[~closed].reset_index(drop=True)
+
+
+SAMPLES: dict[str, Callable[[], pd.DataFrame]] = {
+    "bdi": _bdi,
+    "load": _load,
+    "claims": _claims,
+    "stock": _stock,
+}
+
+
+def write_samples(folder: Path) -> None:
+    """Write each sample to `folder` as NAME_simulated.csv, in UTF-8."""
+    for name, simulate in SAMPLES.items():
+        with replacing(folder / f"{name}_simulated.csv") as draft:
+            simulate().to_csv(draft, index=False, lineterminator="\n")
+
+
+@cache
+def _values_by_time(name: str) -> pd.DataFrame:
+    frame = SAMPLES[name]()
+    days, values = pd.DatetimeIndex(frame.iloc[:, 0]), frame.iloc[:, 1:].to_numpy(float)
+    if name == "load":
+        return pd.DataFrame(values.ravel(), pd.date_range(days[0], periods=values.size, freq="h"))
+    return pd.DataFrame(values, days)
+
+
+def is_sample(frame: pd.DataFrame, target: str) -> bool:
+    """Whether the `target` values of a table's frame are those of a simulated sample.
+
+    Values decide, not names: most of the rows that share their local time with a sample must equal it. So a
+    renamed, trimmed or extended copy is recognised, and a real file under a sample's name is not.
+    """
+    times = pd.DatetimeIndex(frame["time"]).tz_localize(None)
+    values = frame[target].to_numpy(float)
+    usable = ~np.isnan(values) & (times < _LAST_DAY + pd.Timedelta(days=1))
+    for name, first_day in _FIRST_DAYS.items():
+        rows = np.flatnonzero(usable & (times >= pd.Timestamp(first_day)))
+        if len(rows) < _FEWEST_MATCHES:
+            continue
+        rows = rows[:: 1 + len(rows) // _ROWS_COMPARED]
+        sample = _values_by_time(name)
+        places = sample.index.get_indexer(times[rows])
+        rows, places = rows[places >= 0], places[places >= 0]
+        matches = (sample.to_numpy()[places] == values[rows, None]).any(axis=1)
+        if matches.sum() >= _FEWEST_MATCHES and matches.mean() > 0.5:
+            return True
+    return False
+
+
+if __name__ == "__main__":
+    if len(sys.argv) != 2:
+        sys.exit("Usage: python -m foresail.data.samples FOLDER")
+    write_samples(Path(sys.argv[1]))
