@@ -1,25 +1,145 @@
 """The `data` block of a study."""
 
-from typing import Literal
+import datetime as dt
+import re
+import zoneinfo
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from foresail.data.gate.settings import GateSettings
+from foresail.data.spacing import Market
+from foresail.errors import suggest
 from foresail.options import Many, Options, Text
 
+_DELAY = re.compile(r"(\d{1,5}) ?(min|minutes?|h|hours?|d|days?|w|weeks?)", re.IGNORECASE)
+_DELAY_UNITS = {"m": "minutes", "h": "hours", "d": "days", "w": "weeks"}
 
-class DataSettings(Options):
+
+def _iso_moment(value: Any) -> str:
+    text = value.isoformat() if isinstance(value, dt.date) else str(value).strip()
+    if parts := re.fullmatch(r"(\d{4})[-./] ?(\d\d?)[-./] ?(\d\d?)\.?([ T].+)?", text):
+        text = f"{parts[1]}-{parts[2]:0>2}-{parts[3]:0>2}{parts[4] or ''}"
+    try:
+        moment = dt.datetime.fromisoformat(text)
+    except ValueError:
+        moment = None
+    if moment is None or not 1700 <= moment.year <= 2200:
+        raise ValueError(f"'{text}' is not a date. Write it as 2014-01-31 or 2014-01-31 09:00.")
+    return moment.date().isoformat() if len(text) <= 10 else moment.isoformat()
+
+
+def _known_zone(name: str) -> str:
+    zones = {zone.lower(): zone for zone in zoneinfo.available_timezones()}
+    if name.lower() not in zones:
+        by_city = [zone for key, zone in zones.items() if key.endswith(f"/{name.lower()}")]
+        advice = suggest(by_city[0] if by_city else name, ["Asia/Seoul", "UTC", *sorted(zones.values())])
+        raise ValueError(f"'{name}' is not a time zone. {advice}")
+    return zones[name.lower()]
+
+
+def _zone(name: str) -> str:
+    try:
+        zoneinfo.ZoneInfo(name)
+    except (KeyError, ValueError, OSError):
+        return _known_zone(name)
+    return name
+
+
+def parse_delay(text: str) -> dt.timedelta:
+    """The length of a delay such as `3D`, `36h` or `2W`."""
+    parts = _DELAY.fullmatch(text)
+    if parts is None:
+        raise ValueError(f"'{text}' is not a delay. Write it with a unit, as in 3D, 36h, 90min or 2W.")
+    return dt.timedelta(**{_DELAY_UNITS[parts[2][0].lower()]: int(parts[1])})
+
+
+def _delay(value: Any) -> str:
+    text = "0D" if str(value) == "0" else str(value).strip()
+    parse_delay(text)
+    return text
+
+
+def _as_text_path(value: Any) -> Any:
+    return value.__fspath__() if hasattr(value, "__fspath__") else value
+
+
+def _named_columns(value: Any) -> Any:
+    if isinstance(value, str):
+        return {value: value}
+    return {name: name for name in value} if isinstance(value, list | tuple) else value
+
+
+Moment = Annotated[str, BeforeValidator(_iso_moment)]
+"""A date, or a date and time, kept as ISO 8601 text."""
+
+
+class FileSettings(Options):
+    """Where some files are and how to read their times and numbers."""
+
+    path: Many[Annotated[Text, BeforeValidator(_as_text_path)]] = ()
+    sheet: Text | None = None
+    time: Text | None = None
+    series: Text | None = None
+    timezone: Annotated[Text, AfterValidator(_zone)] | None = None
+    stamps: Literal["start", "end"] = "start"
+    date_order: Literal["dmy", "mdy", "ymd"] | None = None
+    decimal: Literal[".", ","] | None = None
+
+
+class JoinedColumn(Options):
+    """An input made from a joined file: the sum of some columns, or that sum's change from the row before."""
+
+    sum: Many[Text] = Field(min_length=1)
+    change: bool = False
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_lone_name(cls, values: Any) -> Any:
+        return {"sum": values} if isinstance(values, str | int | float) else values
+
+
+class JoinSettings(FileSettings):
+    """More files on a calendar of their own. `delay` runs from a row's stamp to its publication."""
+
+    columns: Annotated[dict[Text, JoinedColumn], BeforeValidator(_named_columns)] = Field(min_length=1)
+    delay: Annotated[str, BeforeValidator(_delay)] | None = None
+
+    @model_validator(mode="after")
+    def _require_path(self) -> Self:
+        if not self.path:
+            raise ValueError("a joined file needs its path.")
+        return self
+
+
+class DataSettings(FileSettings):
     """Where a study's data is and what its columns mean."""
 
-    path: Many[Text]
-    time: Text | None = None
     target: Text | None = None
-    series: Text | None = None
     past: Many[Text] = ()
     known: Many[Text] = ()
     holidays: Text | None = None
-    extra_holidays: Many[str] = ()
-    timezone: Text | None = None
-    stamps: Literal["start", "end"] = "start"
-    start: str | None = None
-    end: str | None = None
+    extra_holidays: Many[Moment] = ()
+    market: Market | Literal["none"] | None = None
+    closures: Many[Moment] = ()
+    start: Moment | None = None
+    end: Moment | None = None
+    join: Many[JoinSettings] = ()
     simulated: bool = False
     gate: GateSettings = GateSettings()
+
+    @model_validator(mode="after")
+    def _check_roles(self) -> Self:
+        named = [name for name in (self.time, self.series, self.target, *self.past, *self.known) if name]
+        if repeated := [name for name in named if named.count(name) > 1]:
+            raise ValueError(
+                f"'{repeated[0]}' is named twice among time, series, target, past and known. "
+                "A column has one role, and the target's own past is always used."
+            )
+        joined = [name for join in self.join for name in join.columns]
+        for name in joined:
+            if joined.count(name) > 1 or name == self.target:
+                raise ValueError(f"the joined column '{name}' needs a name that no other column has.")
+        if self.start and self.end and self.start[:10] > self.end[:10]:
+            raise ValueError(f"start ({self.start}) is after end ({self.end}).")
+        return self

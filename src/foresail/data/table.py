@@ -25,10 +25,10 @@ class Table:
     """A study's data, ready for modelling.
 
     `frame` has the columns `series` (text), `time` (zone-aware if the schema has a zone), the target, and the
-    `past` and `known` inputs (all float64), sorted by series and time under a default index. Each series has one
-    row for every step from its first target value to its last; a step without a value holds NaN. After them come
-    its future rows, where only `known` inputs have values. `notes` are sentences for the report about what was
-    done to the data.
+    `past` and `known` inputs (all float64), sorted by series and time under a default index. Each series has
+    one row for every step from its first target value to its last; a step without a value holds NaN. After
+    them come its future rows, where only `known` inputs have values. `notes` are sentences for the report
+    about what was done to the data.
     """
 
     frame: pd.DataFrame

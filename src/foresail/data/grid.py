@@ -1,0 +1,173 @@
+"""Laying series out step by step, from their first target value to the end of the horizon."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from foresail.data.limits import MAX_ROWS
+from foresail.data.markets import open_days_after
+from foresail.data.spacing import Spacing
+from foresail.data.times import from_instants, from_wall_clock, instants, spell, wall_clock, zone_of
+from foresail.errors import ForesailError
+
+_DAY = np.timedelta64(1, "D")
+_MINUTE = np.timedelta64(1, "m")
+
+
+@dataclass(frozen=True)
+class Grid:
+    """One entry for each row of a table: its series' code, its time, whether it lies after the series' last
+    target value, and the row of the data that belongs there (-1 for none)."""
+
+    codes: np.ndarray
+    times: pd.Series
+    future: np.ndarray
+    rows: np.ndarray
+
+
+def lay_out(
+    times: pd.Series, codes: np.ndarray, observed: np.ndarray, spacing: Spacing, horizon: int
+) -> Grid:
+    """The grid for rows sorted by series and time, of which the `observed` ones hold a target value.
+
+    `codes` number the series from 0, and every series has an observed row.
+    """
+    seen = np.flatnonzero(observed)
+    ends = np.flatnonzero(np.diff(codes[seen], append=-1))
+    first, last = seen[np.r_[0, ends[:-1] + 1]], seen[ends]
+    kind = _OwnRows if spacing.keeps_own_rows else _Months if spacing.unit == "month" else _Elapsed
+    ruler = kind(times, codes, last, spacing)
+    steps = ruler.steps()
+    history = 1 - steps[first]
+    sizes = history + horizon
+    if sizes.sum() > MAX_ROWS:
+        widest = history.argmax()
+        raise ForesailError(
+            f"With a row for every step ({spacing.describe()}) from {spell(times.iloc[first[widest]])} to "
+            f"{spell(times.iloc[last[widest]])} and {horizon:,} ahead, the table would have {sizes.sum():,} "
+            f"rows; the limit is {MAX_ROWS:,}. Look for a mistyped date, or set data.start."
+        )
+    origins = np.cumsum(sizes) - horizon - 1
+    grid_codes = np.repeat(np.arange(len(sizes)), sizes)
+    grid_steps = np.arange(sizes.sum()) - origins[grid_codes]
+    inside = np.flatnonzero((steps > -history[codes]) & (steps <= horizon))
+    rows = np.full(len(grid_codes), -1)
+    rows[origins[codes[inside]] + steps[inside]] = inside
+    moments = instants(times)[rows]
+    absent = rows < 0
+    if absent.any():
+        moments[absent] = ruler.times(grid_codes[absent], grid_steps[absent])
+    return Grid(grid_codes, from_instants(moments, zone_of(times)), grid_steps > 0, rows)
+
+
+class _Ruler:
+    """Converts between times and steps, which count from each series' `last` target row."""
+
+    def __init__(self, times: pd.Series, codes: np.ndarray, last: np.ndarray, spacing: Spacing) -> None:
+        self.stamps, self.codes, self.last, self.spacing = times, codes, last, spacing
+        self.wall = wall_clock(times)
+
+    def steps(self) -> np.ndarray:
+        """The step of each row."""
+        raise NotImplementedError
+
+    def times(self, codes: np.ndarray, steps: np.ndarray) -> np.ndarray:
+        """The instant of each step of the series with these codes."""
+        raise NotImplementedError
+
+    def _instants(self, wall: np.ndarray) -> np.ndarray:
+        return instants(from_wall_clock(wall, zone_of(self.stamps)))
+
+    def _rounded(self, exact: np.ndarray, slack: float) -> np.ndarray:
+        steps = np.rint(exact).astype(np.int64)
+        stray = np.abs(exact - steps) > slack
+        stray[1:] |= (np.diff(steps) == 0) & (np.diff(self.codes) == 0)
+        if stray.any():
+            # Steps count from the last row, so when most rows look astray it is that one which is.
+            row = stray.argmax()
+            if stray[self.codes == self.codes[row]].mean() > 0.9:
+                row = self.last[self.codes[row]]
+            raise ForesailError(
+                f"The rows are {self.spacing.describe()}, but the one at {spell(self.stamps.iloc[row])} "
+                "falls between two steps. Correct or remove it, or keep one evenly spaced stretch with "
+                "data.start and data.end."
+            )
+        return steps
+
+
+class _Elapsed(_Ruler):
+    """Steps of one length. Weekly stamps may move a few days, as they do around holidays."""
+
+    def __init__(self, times: pd.Series, codes: np.ndarray, last: np.ndarray, spacing: Spacing) -> None:
+        super().__init__(times, codes, last, spacing)
+        self.length = spacing.count * {"minute": _MINUTE, "day": _DAY, "week": 7 * _DAY}[spacing.unit]
+        self.slack = {"minute": 0.1, "day": 0.3, "week": 0.45}[spacing.unit]
+        elapsed = instants(times)
+        # Six-hourly rows may keep to the local clock or to elapsed time; hourly ones always do the latter.
+        shifted = (elapsed - elapsed[last][codes]) % self.length != np.timedelta64(0)
+        self.by_wall = spacing.unit != "minute" or (spacing.count > 60 and bool(shifted.any()))
+        self.clock = self.wall if self.by_wall else elapsed
+        self.anchors = self.clock[last]
+        if spacing.unit == "week":
+            self.anchors = self.anchors + self._days_to_usual_weekday() * _DAY
+
+    def _days_to_usual_weekday(self) -> np.ndarray:
+        weekdays = self.wall.astype("datetime64[D]").astype(np.int64) % 7
+        counts = np.bincount(self.codes * 7 + weekdays, minlength=7 * len(self.last)).reshape(-1, 7)
+        return (counts.argmax(axis=1) - weekdays[self.last] + 3) % 7 - 3
+
+    def steps(self) -> np.ndarray:
+        return self._rounded((self.clock - self.anchors[self.codes]) / self.length, self.slack)
+
+    def times(self, codes: np.ndarray, steps: np.ndarray) -> np.ndarray:
+        moments = self.anchors[codes] + steps * self.length
+        return self._instants(moments) if self.by_wall else moments
+
+
+class _Months(_Ruler):
+    """Calendar months. New stamps fall on the series' usual day of the month, or at the month's end."""
+
+    def steps(self) -> np.ndarray:
+        months = self.wall.astype("datetime64[M]").astype(np.int64)
+        return self._rounded((months - months[self.last][self.codes]) / self.spacing.count, 0)
+
+    def times(self, codes: np.ndarray, steps: np.ndarray) -> np.ndarray:
+        days, months = self.wall.astype("datetime64[D]"), self.wall.astype("datetime64[M]")
+        by_series = pd.Series((days - months) // _DAY).groupby(self.codes)
+        usual = by_series.median().to_numpy().astype(np.int64)
+        usual = np.where((usual >= 27) & (by_series.nunique().to_numpy() > 1), 30, usual)
+        month = months[self.last][codes] + steps * self.spacing.count
+        day = np.minimum(month + usual[codes] * _DAY, month + 1 - _DAY)
+        return self._instants(day + (self.wall - days)[self.last][codes])
+
+
+class _OwnRows(_Ruler):
+    """A market: the past is the rows that exist, and the future is the calendar's open days and bars."""
+
+    def steps(self) -> np.ndarray:
+        steps = np.arange(len(self.codes)) - self.last[self.codes]
+        later = np.flatnonzero(steps > 0)
+        if len(later):
+            steps[later] = self._future_steps(later)
+        return steps
+
+    def _future_steps(self, rows: np.ndarray) -> np.ndarray:
+        """The steps of rows after the last target value; one on a closed day is put out of reach."""
+        codes = self.codes[rows]
+        counts = np.bincount(codes) * 2 + 10 * round(self.spacing.steps_per_day)
+        ahead_codes = np.repeat(np.arange(len(counts)), counts)
+        ahead = np.arange(counts.sum()) - (np.cumsum(counts) - counts)[ahead_codes] + 1
+        calendar = pd.MultiIndex.from_arrays([ahead_codes, self.times(ahead_codes, ahead)])
+        found = calendar.get_indexer(pd.MultiIndex.from_arrays([codes, instants(self.stamps)[rows]]))
+        return np.where(found >= 0, ahead[found], MAX_ROWS)
+
+    def times(self, codes: np.ndarray, steps: np.ndarray) -> np.ndarray:
+        latest = self.wall[self.last][codes]
+        day = latest.astype("datetime64[D]")
+        if not self.spacing.session:
+            return self._instants(open_days_after(day, steps, self.spacing) + (latest - day))
+        session = np.array(self.spacing.session)
+        bars_done = np.searchsorted(session, (latest - day) // _MINUTE, side="right")
+        days_ahead, bar = np.divmod(bars_done + steps - 1, len(session))
+        return self._instants(open_days_after(day, days_ahead, self.spacing) + session[bar] * _MINUTE)

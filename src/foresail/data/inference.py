@@ -1,0 +1,85 @@
+"""Working out the spacing from times alone."""
+
+import numpy as np
+import pandas as pd
+
+from foresail.data.spacing import DAY_MINUTES, Spacing
+from foresail.data.times import instants, wall_clock
+from foresail.errors import ForesailError
+
+_MINUTE = np.timedelta64(1, "m")
+_MONTH_DAYS = 30.44
+_RECENT_DAYS = 370
+_RARE = 0.15
+
+
+def infer_spacing(times: pd.Series, codes: np.ndarray) -> Spacing | None:
+    """The spacing of rows sorted by series (`codes`) and time, or None if no series has two times."""
+    step = usual_step(times, codes)
+    if step is None or step.unit not in ("minute", "day") or (step.unit == "day" and step.count > 1):
+        return step
+    moments = np.sort(pd.unique(wall_clock(times)))
+    days = moments.astype("datetime64[D]")
+    recent = days >= days[-1] - _RECENT_DAYS
+    weekdays = _open_weekdays(pd.unique(days[recent]))
+    if step.unit == "day":
+        return step if len(weekdays) == 7 else Spacing(unit="market_day", weekdays=weekdays)
+    session = _session(moments[recent], step.count, closes_weekly=len(weekdays) < 7)
+    return step.model_copy(update={"weekdays": weekdays, "session": session}) if session else step
+
+
+def usual_step(times: pd.Series, codes: np.ndarray) -> Spacing | None:
+    """The commonest step between neighbouring rows of a series, with no regard to closed days."""
+    gaps = np.diff(instants(times))[codes[1:] == codes[:-1]]
+    counts = pd.Series(gaps[gaps > np.timedelta64(0)] / _MINUTE).value_counts()
+    if counts.empty:
+        return None
+    # Months, and days that hold a clock change, differ in length but are one step.
+    steps: dict[tuple[str, float], int] = {}
+    for minutes, count in counts.head(200).sort_index().items():
+        step = _step_of(minutes)
+        steps[step] = steps.get(step, 0) + count
+    commonest = max(steps.values())
+    unit, count = next(step for step, seen in steps.items() if 2 * seen >= commonest)
+    if count < 1:
+        raise ForesailError(
+            f"The rows are about {count * 60:g} seconds apart, and the finest spacing is one minute. "
+            "Sum or average them by the minute, hour or day first."
+        )
+    return Spacing.model_validate({"unit": unit, "count": round(count)})
+
+
+def _step_of(minutes: float) -> tuple[str, float]:
+    if minutes < DAY_MINUTES - 60:
+        return "minute", minutes if minutes < 0.9 else round(minutes)
+    days = round(minutes / DAY_MINUTES)
+    months = round(days / _MONTH_DAYS)
+    if months and days != 28 and abs(days - months * _MONTH_DAYS) < 3.6:
+        return "month", months
+    return ("week", days // 7) if days % 7 == 0 else ("day", days)
+
+
+def weekday_of(days: np.ndarray) -> np.ndarray:
+    """Monday is 0."""
+    return (days.astype("datetime64[D]").astype(np.int64) + 3) % 7
+
+
+def _open_weekdays(days: np.ndarray) -> tuple[int, ...]:
+    """The weekdays that `days` do not skip. One skipped weekend is enough; another day takes three."""
+    seen = np.bincount(weekday_of(days), minlength=7)
+    passed = np.bincount(weekday_of(np.arange(days[0], days[-1] + 1)), minlength=7)
+    share = seen / np.maximum(passed, 1)
+    weekend_skipped = bool(passed[5:].all() and not seen[5:].any())
+    enough = passed >= np.where(weekend_skipped & (np.arange(7) >= 5), 1, 3)
+    return tuple(int(day) for day in np.flatnonzero(~enough | (share > _RARE * share.max())))
+
+
+def _session(moments: np.ndarray, step: int, closes_weekly: bool) -> tuple[int, ...]:
+    """The minutes of the day at which bars usually start, or () if they run round the clock all week."""
+    days = moments.astype("datetime64[D]")
+    if DAY_MINUTES % step or (len(pd.unique(days)) < 3 and not closes_weekly):
+        return ()
+    seen = np.bincount((moments - days) // _MINUTE, minlength=DAY_MINUTES)
+    usual = np.flatnonzero(seen > _RARE * seen.max())
+    closes_daily = len(usual) < 0.9 * DAY_MINUTES / step and seen.max() >= 3
+    return tuple(int(minute) for minute in usual) if closes_daily or closes_weekly else ()

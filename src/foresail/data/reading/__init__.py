@@ -1,0 +1,1 @@
+"""Turning files as people save them into dated numbers."""
