@@ -1,0 +1,229 @@
+"""Whether a series' newest values have left the level before them, judged by the series' own history.
+
+Everything works on *levels*: logarithms of the values with the weekly (for monthly data, yearly) pattern
+taken out. A fault of reporting or units is then a step, whatever the size and season of the series.
+"""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import pandas as pd
+from numpy.lib.stride_tricks import sliding_window_view
+
+from foresail.data.gate.recent import Recent, in_blocks, median, quantile
+
+_PATTERN_PERIODS = 13
+_BASE_STEPS = 7
+_FEWEST_PRECEDENTS = 10
+_SMOOTHED_FROM = 5
+_ACCEPTED_SLACK = np.timedelta64(3, "D")
+_MOVABLE_FEAST_DAYS = 32
+_SUSTAINED_FACTOR = 1.5
+
+
+@dataclass(frozen=True)
+class Shifts:
+    """For each series, the `factor` by which its level moved at `start`; NaN and NaT if it did not."""
+
+    factor: np.ndarray
+    start: np.ndarray
+
+    @classmethod
+    def none(cls, count: int) -> Self:
+        return cls(np.full(count, np.nan), np.full(count, None, "datetime64[m]"))
+
+    @property
+    def found(self) -> np.ndarray:
+        return ~np.isnan(self.factor)
+
+    def otherwise(self, other: Self) -> Self:
+        """These shifts, and `other` for the series that have none."""
+        found = self.found
+        return type(self)(
+            np.where(found, self.factor, other.factor), np.where(found, self.start, other.start)
+        )
+
+
+@dataclass(frozen=True)
+class Levels:
+    """[series, steps] `logs` without their seasonal pattern, their `times`, and the raw `values`.
+
+    Steps that say nothing about the level (gaps, holidays, hours when the series is always zero) are taken
+    out and the rest moved up to the end, so NaN occurs only in front.
+    """
+
+    logs: np.ndarray
+    times: np.ndarray
+    values: np.ndarray
+    period: int
+
+    @classmethod
+    def of(cls, recent: Recent, ignored: np.ndarray) -> Self:
+        """The levels of `recent`, leaving out the days in `ignored` (datetime64[D])."""
+        values = np.where(recent.falls_on(ignored), np.nan, recent.values) if len(ignored) else recent.values
+        logs = _logarithms(values)
+        period = recent.period if values.shape[1] >= 3 * recent.period else 1
+        if period > 1:
+            logs -= _pattern(logs, values == 0, period)
+        order = np.argsort(~np.isnan(logs), axis=1, kind="stable")
+        logs, times, values = (np.take_along_axis(each, order, 1) for each in (logs, recent.times, values))
+        return cls(logs, times, values, period)
+
+    def only(self, rows: np.ndarray) -> Self:
+        return type(self)(self.logs[rows], self.times[rows], self.values[rows], self.period)
+
+
+def _logarithms(values: np.ndarray) -> np.ndarray:
+    """Zero counts as a half among whole numbers, and otherwise as far below the usual size."""
+    sizes = np.abs(values)
+    usual = np.nan_to_num(median(np.where(sizes > 0, sizes, np.nan)), nan=1)[:, None]
+    # A series that changes sign passes close to zero without that being an event.
+    sizes += usual * ((values < 0).any(axis=1, keepdims=True) & (sizes > 0))
+    counts = ~(values > np.floor(values)).any(axis=1, keepdims=True)
+    return np.log(np.where(sizes == 0, np.where(counts, 0.5, usual / 1e4), sizes)).astype(np.float32)
+
+
+def _pattern(logs: np.ndarray, zero: np.ndarray, period: int) -> np.ndarray:
+    """Each step's usual distance from its period's middle, a quarter at a time; NaN if usually zero."""
+    periods = in_blocks(np.where(zero, np.nan, logs), period)
+    middles = np.repeat(median(periods), period, axis=1)[:, -logs.shape[1] :]
+
+    def usual(matrix: np.ndarray) -> np.ndarray:
+        quarters = in_blocks(matrix, _PATTERN_PERIODS * period).reshape(
+            len(logs), -1, _PATTERN_PERIODS, period
+        )
+        medians = median(quarters.swapaxes(2, 3))[:, :, None]
+        return np.broadcast_to(medians, quarters.shape).reshape(len(logs), -1)[:, -logs.shape[1] :]
+
+    # Periods that are zero throughout have no middle, so a long outage is not learnt as a pattern.
+    distances = logs - middles
+    closed = usual(np.where(np.isnan(distances), np.nan, zero).astype(np.float32)) >= 0.5
+    return np.where(closed, np.nan, np.nan_to_num(usual(distances)))
+
+
+def accepted_between(days: np.ndarray, start: np.ndarray, end: np.ndarray) -> np.ndarray:
+    """Whether one of the accepted `days` lies in each stretch, or just before it."""
+    return ((days >= start[:, None] - _ACCEPTED_SLACK) & (days <= end[:, None])).any(axis=1)
+
+
+def abrupt_shifts(levels: Levels, longest: int, least_factor: float, accepted: np.ndarray) -> Shifts:
+    """Newest stretches of up to `longest` steps that lie wholly `least_factor` times above or below the steps
+    before them, and further than the series has been seen to jump. Stretches in `accepted` are passed over.
+    """
+    shifts = Shifts.none(len(levels.logs))
+    longest = min(longest, levels.logs.shape[1] - _BASE_STEPS - _FEWEST_PRECEDENTS)
+    if longest < 1:
+        return shifts
+    least = np.log(least_factor)
+    best_fit = np.zeros(len(levels.logs))
+    for sign in (1, -1):
+        newest = _newest_rises(sign * levels.logs[:, -longest - _BASE_STEPS :], levels.period)
+        for length in (1 + np.flatnonzero((newest > least).any(axis=0))).tolist():
+            rows = np.flatnonzero(newest[:, length - 1] > least)
+            rows = rows[~accepted_between(accepted, levels.times[rows, -length], levels.times[rows, -1])]
+            rows = rows[_unprecedented(levels.only(rows), sign, length, newest[rows, length - 1])]
+            logs = levels.logs[rows, -length - _BASE_STEPS :]
+            base = median(logs[:, :_BASE_STEPS])
+            size = median(logs[:, _BASE_STEPS:]) - base
+            # Of the lengths that qualify, report the one at which a step describes the values best.
+            fit = (sign * (logs[:, _BASE_STEPS:] - (base + size / 2)[:, None])).sum(axis=1) * np.abs(size)
+            better = fit > best_fit[rows]
+            rows, size = rows[better], size[better]
+            best_fit[rows] = fit[better]
+            shifts.factor[rows] = np.where(median(levels.values[rows, -length:]) == 0, 0, np.exp(size))
+            shifts.start[rows] = levels.times[rows, -length]
+    return shifts
+
+
+def _bases(logs: np.ndarray, period: int) -> np.ndarray:
+    """The level from which a rise at each step from `_BASE_STEPS` on is measured."""
+    bases = np.sort(sliding_window_view(logs[:, :-1], _BASE_STEPS, axis=1), axis=2)[:, :, _BASE_STEPS // 2]
+    bases[np.isnan(logs[:, :-_BASE_STEPS])] = np.nan
+    # A series without a season may trend steeply, so the step just before counts too.
+    return np.maximum(bases, logs[:, _BASE_STEPS - 1 : -1]) if period == 1 else bases
+
+
+def _without_spikes(logs: np.ndarray) -> np.ndarray:
+    """The median of each step and its neighbours, which removes a lone odd day and leaves a jump in place."""
+    before, after = np.hstack([logs[:, :1], logs[:, :-1]]), np.hstack([logs[:, 1:], logs[:, -3:-2]])
+    return np.clip(logs, np.minimum(before, after), np.maximum(before, after))
+
+
+def _newest_rises(logs: np.ndarray, period: int) -> np.ndarray:
+    """[series, lengths]: how far the lowest of the last 1, 2, ... steps lies above the level before them."""
+    lowest, smoothed = (
+        np.minimum.accumulate(each[:, : _BASE_STEPS - 1 : -1], axis=1)
+        for each in (logs, _without_spikes(logs))
+    )
+    lowest[:, _SMOOTHED_FROM - 1 :] = smoothed[:, _SMOOTHED_FROM - 1 :]
+    return lowest - _bases(logs, period)[:, ::-1]
+
+
+def _unprecedented(levels: Levels, sign: int, length: int, rise: np.ndarray) -> np.ndarray:
+    """Whether each newest `rise` over `length` steps is clearly beyond the same measure at earlier times."""
+    logs = sign * levels.logs
+    earlier = logs[:, :-length]
+    starts = earlier.shape[1] - length + 1 - _BASE_STEPS
+    if starts < _FEWEST_PRECEDENTS or not len(logs):
+        return np.zeros(len(logs), bool)
+    bases = _bases(logs[:, : earlier.shape[1] + 1], levels.period)
+    stretches = _without_spikes(earlier) if length >= _SMOOTHED_FROM else earlier
+    lowest = pd.Series(stretches.ravel()).rolling(length).min().to_numpy().reshape(earlier.shape)
+    rises = lowest[:, -starts:] - bases[:, :starts]
+    days_ago = (levels.times[:, [-length]] - levels.times[:, _BASE_STEPS:][:, :starts]) / np.timedelta64(
+        1, "D"
+    )
+    # Lunar and Easter holidays move by up to a month, and a new weekly closure should stop one run, not ten.
+    alike = (days_ago > 300) & ((days_ago + _MOVABLE_FEAST_DAYS) % 365.25 <= 2 * _MOVABLE_FEAST_DAYS)
+    seen = quantile(rises, 0.99)
+    if length < levels.period / 2:
+        alike |= np.round(days_ago) == 7
+        # A quiet weekday, such as a clinic's Sunday, swings more than the others, in both directions.
+        seen = np.fmax(seen, quantile(np.where(np.round(days_ago) % 7 == 0, np.abs(rises), np.nan), 0.98))
+    seen = np.fmax(seen, np.fmax.reduce(np.where(alike, rises, np.nan), axis=1))
+    count = (~np.isnan(rises)).sum(axis=1)
+    margin = 1.25 + _FEWEST_PRECEDENTS / np.maximum(count, 1)
+    beyond = (count >= _FEWEST_PRECEDENTS) & (rise > margin * seen)
+    return beyond & ~_is_recovery(bases, median(logs[:, -length:]), rise)
+
+
+def _is_recovery(bases: np.ndarray, level: np.ndarray, rise: np.ndarray) -> np.ndarray:
+    """Whether the rise only undoes as sudden a fall of the last weeks, as when a plant reopens."""
+    bases = bases[:, -8 * _BASE_STEPS :]
+    before, after = bases[:, :-4], bases[:, 4:]
+    fell = before - after > 0.6 * rise[:, None]
+    return (fell & (np.abs(before - level[:, None]) < rise[:, None] / 2)).any(axis=1)
+
+
+def sustained_shifts(levels: Levels, width: int) -> Shifts:
+    """Series whose level over the last `width` steps has moved further, in four times that long, than it ever
+    did before. The move may have been gradual; `start` is when it was half done.
+    """
+    shifts = Shifts.none(len(levels.logs))
+    blocks = median(in_blocks(levels.logs, width))
+    moves = blocks[:, 4:] - blocks[:, :-4]
+    if moves.shape[1] < 4 + _FEWEST_PRECEDENTS:
+        return shifts
+    newest, earlier = moves[:, -1], moves[:, :-4]
+    seen = np.fmax.reduce(np.sign(newest)[:, None] * earlier, axis=1)
+    count = (~np.isnan(earlier)).sum(axis=1)
+    margin = 1.25 + 3 / np.maximum(count, 1)
+    far = np.abs(newest) > np.maximum(margin * seen, np.log(_SUSTAINED_FACTOR))
+    rows = np.flatnonzero(far & (count >= _FEWEST_PRECEDENTS))
+    halfway = (blocks[rows, -1] - newest[rows] / 2)[:, None]
+    beyond = np.sign(newest[rows, None]) * (levels.logs[rows, : -5 * width - 1 : -1] - halfway)
+    shifts.factor[rows] = np.where(median(levels.values[rows, -width:]) == 0, 0, np.exp(newest[rows]))
+    shifts.start[rows] = levels.times[rows, -1 - np.cumsum(beyond, axis=1).argmax(axis=1)]
+    return shifts
+
+
+def lost_pattern(recent: Recent) -> np.ndarray:
+    """Whether a series with a marked seasonal pattern shows almost none of it in its last two periods."""
+    periods = in_blocks(_logarithms(recent.values), recent.period)[:, -2 * _PATTERN_PERIODS :]
+    if recent.period == 1 or periods.shape[1] < _PATTERN_PERIODS:
+        return np.zeros(len(periods), bool)
+    shapes = periods - median(periods)[:, :, None]
+    usual = np.nan_to_num(median(shapes[:, :-2].swapaxes(1, 2)))[:, None]
+    kept = np.nansum(shapes * usual, axis=2) / np.maximum((usual**2).sum(axis=2), 1e-9)
+    return (quantile(kept[:, :-4], 0.2) > 0.6) & (kept[:, -2:].max(axis=1) < 0.1)
