@@ -123,8 +123,8 @@ class _Verdict:
                 abrupt.found,
                 lambda row: _describe(abrupt, row),
                 lambda row: (
-                    f"That looks {'incomplete' if abrupt.factor[row] < 1 else 'counted twice'} or in other "
-                    f"units. {self._remedies(row, abrupt.start[row], 'the change')}"
+                    f"That looks {_likely_fault(abrupt.factor[row])}. "
+                    f"{self._remedies(row, abrupt.start[row], 'the change')}"
                 ),
                 "shows no sudden jump at its end",
             ),
@@ -170,9 +170,15 @@ class _Verdict:
 
 
 def _describe(shifts: Shifts, row: int) -> str:
-    factor = float(f"{shifts.factor[row]:.2g}")
-    size = "zero" if factor == 0 else f"about {factor:,g} times its earlier level"
+    factor = np.format_float_positional(shifts.factor[row], precision=2, fractional=False, trim="-")
+    size = "zero" if shifts.factor[row] == 0 else f"about {factor} times its earlier level"
     return f"is {size} from {_spell(shifts.start[row])}"
+
+
+def _likely_fault(factor: float) -> str:
+    if factor > _GROSS_FACTOR or 0 < factor < 1 / _GROSS_FACTOR**2:
+        return "like other units"
+    return "incomplete" if factor < 1 else "like double counting or other units"
 
 
 def _spell(time: np.datetime64, with_hour: bool = False) -> str:

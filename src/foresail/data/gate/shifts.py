@@ -115,12 +115,13 @@ def abrupt_shifts(levels: Levels, longest: int, least_factor: float, accepted: n
     longest = min(longest, levels.logs.shape[1] - _BASE_STEPS - _FEWEST_PRECEDENTS)
     if longest < 1:
         return shifts
-    least = np.log(least_factor)
+    least = np.full(longest, np.log(least_factor))
+    least[0] *= 1.4  # one odd step is weaker evidence than a run of them
     best_fit = np.zeros(len(levels.logs))
     for sign in (1, -1):
         newest = _newest_rises(sign * levels.logs[:, -longest - _BASE_STEPS :], levels.period)
         for length in (1 + np.flatnonzero((newest > least).any(axis=0))).tolist():
-            rows = np.flatnonzero(newest[:, length - 1] > least)
+            rows = np.flatnonzero(newest[:, length - 1] > least[length - 1])
             rows = rows[~accepted_between(accepted, levels.times[rows, -length], levels.times[rows, -1])]
             rows = rows[_unprecedented(levels.only(rows), sign, length, newest[rows, length - 1])]
             logs = levels.logs[rows, -length - _BASE_STEPS :]

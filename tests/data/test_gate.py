@@ -1,0 +1,190 @@
+"""The gate as a whole: suites, results, known inputs and users' own expectations."""
+
+import socket
+import subprocess
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+import yaml
+
+from foresail.data.assembly import build_table
+from foresail.data.gate.disguise import measure_disguise
+from foresail.data.gate.result import GateResult
+from foresail.data.gate.suite import check_table
+from foresail.data.samples import SAMPLES
+from foresail.data.settings import DataSettings
+from foresail.data.sources import read_sources
+from foresail.errors import ForesailError
+
+
+@pytest.fixture
+def study(tmp_path):
+    """Save a frame and read it as a study would, giving the table and its settings."""
+
+    def read(frame, horizon=7, **settings):
+        frame.to_csv(tmp_path / "data.csv", index=False)
+        settings = DataSettings.parse(
+            {"path": str(tmp_path / "data.csv"), "time": "date", **settings}, "data"
+        )
+        return build_table(read_sources(settings), settings, horizon), settings
+
+    return read
+
+
+@pytest.fixture
+def claims():
+    return SAMPLES["claims"]().astype({"cold": float, "eye": float})
+
+
+def test_clean_data_passes_quietly_offline_and_the_result_survives_json(study, claims, capfd, monkeypatch):
+    connections = []
+    monkeypatch.setattr(socket.socket, "connect", lambda _, address: connections.append(address))
+    result = check_table(*study(claims, target="cold", past=["eye"]))
+    result.raise_if_failed()
+    assert all(check.passed for check in result.checks)
+    assert {"target_missing", "newest_level", "input_present"} <= {check.name for check in result.checks}
+    assert GateResult.model_validate_json(result.model_dump_json()) == result
+    assert (tuple(capfd.readouterr()), connections) == (("", ""), [])
+
+
+def test_great_expectations_is_imported_only_to_run_a_suite():
+    code = "import sys, foresail.data.gate.suite; sys.exit('great_expectations' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", code]).returncode == 0
+
+
+def test_a_halved_week_stops_and_both_remedies_in_the_message_work(study, claims):
+    claims.loc[claims["date"] >= "2024-11-25", "cold"] /= 2
+    result = check_table(*study(claims, target="cold"))
+    with pytest.raises(
+        ForesailError, match=r"from 2024-11-25.*data.end: 2024-11-24 .*add 2024-11-25 to data.gate"
+    ):
+        result.raise_if_failed()
+    assert not check_table(*study(claims, target="cold", end="2024-11-24")).failures
+    gate = yaml.safe_load("accept_shifts: 2024-11-25")
+    assert not check_table(*study(claims, target="cold", gate=gate)).failures
+
+
+def test_a_sustained_shift_is_an_alert_and_the_run_goes_on(study, claims):
+    claims.loc[claims["date"] >= "2024-11-04", "cold"] /= 2
+    result = check_table(*study(claims, target="cold"))
+    result.raise_if_failed()
+    assert [check.name for check in result.alerts] == ["sustained_shift"]
+
+
+def test_a_mostly_missing_target_and_an_empty_input_stop(study, claims):
+    table, settings = study(claims, target="cold", past=["eye"])
+    table.frame["eye"] = np.nan
+    table.frame.loc[np.random.default_rng(0).random(len(table.frame)) < 0.7, "cold"] = np.nan
+    failed = {(check.name, check.column) for check in check_table(table, settings).failures}
+    assert {("target_missing", "cold"), ("input_present", "eye")} <= failed
+    table.frame["cold"] = np.nan
+    assert "'cold' is empty" in check_table(table, settings).failures[0].message
+
+
+def test_a_known_input_missing_over_the_horizon_names_the_column_and_dates(study, claims):
+    claims["promotion"] = claims.index % 11 == 0
+    claims = claims.astype({"promotion": int})
+    claims.loc[claims["date"] > "2024-11-27", "cold"] = np.nan
+    assert not check_table(*study(claims, horizon=4, target="cold", known=["promotion"])).failures
+    (failure,) = check_table(*study(claims, horizon=7, target="cold", known=["promotion"])).failures
+    assert "'promotion' is missing at 3 of the 7 steps" in failure.message
+    assert "2024-12-02 to 2024-12-04" in failure.message
+
+
+def accused(table, trusted=()):
+    return [each.message for each in measure_disguise(table, trusted) if each.value > each.limit]
+
+
+@pytest.mark.parametrize(
+    "disguise",
+    [lambda y: y, lambda y: 5 - y / 1000, np.log, lambda y: y.round(-3), lambda y: y.where(y.index % 9 > 0)],
+    ids=["copy", "rescaled", "logarithm", "rounded", "with gaps"],
+)
+def test_the_target_in_disguise_is_named_unless_vouched_for(study, claims, disguise):
+    table, _ = study(claims.assign(plan=disguise(claims["cold"])), target="cold", known=["eye", "plan"])
+    (message,) = accused(table)
+    assert "'plan'" in message
+    assert "'eye'" not in message
+    assert not accused(table, ["Plan"])
+    with pytest.raises(ForesailError, match="Did you mean 'plan'"):
+        accused(table, ["plann"])
+
+
+def test_parts_that_add_up_to_the_target_are_named(study, claims):
+    claims["total"] = claims["cold"] / 5 + claims["eye"] + claims["dermatitis"]
+    table, _ = study(claims, target="total", known=["cold", "eye", "asthma", "dermatitis"])
+    assert "'cold', 'eye', 'dermatitis'" in accused(table)[0]
+
+
+def test_the_same_days_sub_indices_stop_the_run(study):
+    known = ["bci", "bpi", "bsi", "bhsi"]
+    result = check_table(*study(SAMPLES["bdi"](), 1, target="bdi", known=known, end="2024-06-28"))
+    assert [check.name for check in result.failures] == ["known_disguise"]
+
+
+def test_honest_inputs_pass_however_much_they_explain(study):
+    random = np.random.default_rng(0)
+    shop = pd.DataFrame({"date": pd.date_range("2022-01-01", periods=800)})
+    shop["promotion"] = random.integers(2, size=800)
+    shop["hours"] = np.where(shop["date"].dt.day_of_week == 6, 4, 12) * (random.random(800) > 0.03)
+    shop["temperature"] = random.normal(15, 5, 800)
+    shop["day"] = shop.index
+    shop["sales"] = (
+        shop["hours"] * (1 + shop["promotion"]) * (shop["temperature"] + random.normal(100, 2, 800))
+    )
+    table, _ = study(shop, target="sales", known=["promotion", "hours", "temperature", "day"])
+    assert not accused(table)
+
+
+def test_own_expectations_say_where_they_fail_and_keep_their_severity(study, claims):
+    claims.loc[100, "eye"] = -1
+    gate = yaml.safe_load("""
+        expectations:
+          - {type: expect_column_values_to_be_between, column: Eye, min_value: 0}
+          - {type: expect_column_mean_to_be_between, kwargs: {column: cold, max_value: 5}, severity: alert}
+          - {type: expect_column_values_to_be_unique, column: date}
+          - {type: expect_column_max_to_be_between, column: date, min_value: 2024-12-01}
+    """)
+    result = check_table(*study(claims, target="cold", past=["eye"], gate=gate))
+    (failure,), (alert,) = result.failures, result.alerts
+    assert "in 1 of 1,463 rows, first at 2021-03-10" in failure.message
+    assert f"found {claims['cold'].mean():.0f}"[:-2] in alert.message
+
+
+@pytest.mark.parametrize(
+    ("expectation", "advice"),
+    [
+        ({"type": "expect_column_values_to_be_betwen"}, "Did you mean 'expect_column_values_to_be_between'"),
+        ({"type": "expect_column_values_to_be_unique", "column": "colt"}, "Did you mean 'cold'"),
+        ({"type": "expect_column_values_to_be_between", "column": "cold", "min_valu": 0}, "'min_value'"),
+        ({"type": "expect_column_values_to_be_unique"}, "column field required"),
+        (
+            {"type": "expect_column_mean_to_be_between", "column": "series", "min_value": 0},
+            "could not be checked",
+        ),
+    ],
+)
+def test_a_mistaken_expectation_is_a_short_error(study, claims, expectation, advice):
+    with pytest.raises(ForesailError, match=f"data.gate.expectations.0: .*{advice}"):
+        check_table(*study(claims, target="cold", gate={"expectations": [expectation]}))
+
+
+@pytest.mark.parametrize("name", ["bdi", "load", "claims", "m4"])
+def test_the_benchmark_studies_pass(real_data, name):
+    written = yaml.safe_load((real_data.parent / "studies" / f"{name}.yml").read_text())[name]
+    path = real_data / written["data"]["path"].partition("/data/")[2]
+    settings = DataSettings.parse({**written["data"], "path": str(path)})
+    result = check_table(build_table(read_sources(settings), settings, written["horizon"]), settings)
+    assert not result.failures + result.alerts
+
+
+@pytest.mark.parametrize(
+    ("known", "stopped"),
+    [(["bci", "bpi", "bsi", "bhsi"], True), (["bci"], True), (["brent", "bunker_hk180"], False), ([], False)],
+)
+def test_real_sub_indices_are_a_disguise_and_oil_is_not(real_data, known, stopped):
+    settings = DataSettings(path=str(real_data / "bdi" / "panel.csv"), time="date", target="bdi", known=known)
+    failures = check_table(build_table(read_sources(settings), settings, 0), settings).failures
+    assert [check.name for check in failures] == ["known_disguise"] * stopped
