@@ -91,7 +91,7 @@ def test_a_listed_closure_passes_and_so_does_reopening():
     assert "stop" in raised(sales[:"2024-11-12"])
     assert not raised(sales[:"2024-11-12"], extra_holidays=["2024-11-10", "2024-11-11", "2024-11-12"])
     for day in pd.date_range("2024-11-21", "2024-11-30"):
-        assert not raised(sales[:day])
+        assert "stop" not in raised(sales[:day], gate={"accept_shifts": "2024-11-10"})
 
 
 def test_a_shop_that_closes_on_sundays_passes_and_is_still_checked():

@@ -79,7 +79,9 @@ class _Changes:
         self.sizes = pd.Series(np.abs(moves[rows])).groupby(series[rows]).transform("median").to_numpy()
         # A flag or a timetable has too few values to carry a target that has more.
         fewest = max(min(_FEW_VALUES, len(np.unique(self.target[:, 0])) // 2), 1)
-        inputs = {name: frame[name].to_numpy()[rows[:, None] - lags] for name in names}
+        steps = rows[:, None] - lags
+        inputs = {name: frame[name].to_numpy()[steps] for name in names}
+        self.carried = {name: inputs[name] == frame[name].to_numpy()[steps - 1] for name in names}
         self.inputs = {name: each for name, each in inputs.items() if len(np.unique(each[:, 0])) > fewest}
         self.like_a_price = spacing.unit == "market_day" and _wanders(moves, series)
 
@@ -90,7 +92,10 @@ class _Changes:
         with np.errstate(all="ignore"):
             plain = np.column_stack([self.inputs[name] @ self.signs for name in names])
             relative = np.column_stack([np.log(self.inputs[name]) @ self.signs for name in names])
-            change, relative_change = self.target @ self.signs, np.log(self.target) @ self.signs
+            # Gaps in an input were filled with the value before, which says nothing about the input.
+            stale = np.all([self.carried[name] for name in names], axis=0)
+            target = np.where(stale, np.nan, self.target)
+            change, relative_change = target @ self.signs, np.log(target) @ self.signs
             return max(
                 _explained(plain / self.sizes[:, None], change / self.sizes),
                 _explained(relative, relative_change),

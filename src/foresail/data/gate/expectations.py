@@ -21,6 +21,7 @@ from great_expectations.expectations.registry import (
 )
 
 from foresail.data.gate.settings import ExpectationSettings
+from foresail.data.times import parse_bound
 from foresail.errors import ForesailError, suggest
 
 _COLUMN_ARGUMENTS = ("column", "column_A", "column_B", "column_list")
@@ -67,7 +68,9 @@ def validate(frame: pd.DataFrame, expectations: Sequence[Expectation]) -> list[E
     return sorted(results, key=lambda result: result.expectation_config.meta["place"])  # type: ignore[union-attr]
 
 
-def build(settings: ExpectationSettings, columns: dict[str, str], where: str) -> Expectation:
+def build(
+    settings: ExpectationSettings, columns: dict[str, str], timezone: str | None, where: str
+) -> Expectation:
     """The user's expectation. `columns` maps each name a user may write to the frame's column."""
     names = list_registered_expectation_implementations()
     if settings.type not in names:
@@ -86,6 +89,10 @@ def build(settings: ExpectationSettings, columns: dict[str, str], where: str) ->
             ]
             arguments[key] = found if isinstance(value, list) else found[0]
     try:
+        if arguments.get("column") == "time":
+            for key in arguments.keys() & {"min_value", "max_value"}:
+                bound = parse_bound(str(arguments[key]), timezone, end=key == "max_value")
+                arguments[key] = bound.to_pydatetime(warn=False)
         return kind(**arguments)
     except (ValueError, gx.exceptions.GreatExpectationsError) as error:
         raise ForesailError(f"{where}: {' '.join(str(error).split())[:300]}") from None

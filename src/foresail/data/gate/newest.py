@@ -140,10 +140,10 @@ class _Verdict:
 
     def _remedies(self, row: int, start: np.datetime64, event: str) -> str:
         times = self.recent.times[row]
-        trim = f", or set data.end: {_spell(times[times < start][-1], self.recent.step_days < 1)} to leave it out"
+        end = _spell(times[times < start][-1], with_hour=self.recent.step_days < 1)
         return (
-            f"Fix the file{trim}. If {event} is real, add {start.astype('datetime64[D]')} to "
-            "data.gate.accept_shifts."
+            f"Fix the file, or set data.end: {end} to leave it out. If {event} is real, add "
+            f"{start.astype('datetime64[D]')} to data.gate.accept_shifts."
         )
 
     def _measure(

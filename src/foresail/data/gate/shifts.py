@@ -20,6 +20,7 @@ _SMOOTHED_FROM = 5
 _ACCEPTED_SLACK = np.timedelta64(3, "D")
 _MOVABLE_FEAST_DAYS = 32
 _SUSTAINED_FACTOR = 1.5
+_NOISE_MULTIPLE = 2.5
 
 
 @dataclass(frozen=True)
@@ -50,13 +51,16 @@ class Levels:
     """[series, steps] `logs` without their seasonal pattern, their `times`, and the raw `values`.
 
     Steps that say nothing about the level (gaps, holidays, hours when the series is always zero) are taken
-    out and the rest moved up to the end, so NaN occurs only in front.
+    out and the rest moved up to the end, so NaN occurs only in front. `noise` is the size of a large
+    ordinary move from one step to the next, for each series.
     """
 
     logs: np.ndarray
     times: np.ndarray
     values: np.ndarray
+    noise: np.ndarray
     period: int
+    step_days: float
 
     @classmethod
     def of(cls, recent: Recent, ignored: np.ndarray) -> Self:
@@ -68,10 +72,20 @@ class Levels:
             logs -= _pattern(logs, values == 0, period)
         order = np.argsort(~np.isnan(logs), axis=1, kind="stable")
         logs, times, values = (np.take_along_axis(each, order, 1) for each in (logs, recent.times, values))
-        return cls(logs, times, values, period)
+        moves = np.abs(np.diff(logs, axis=1, prepend=np.float32(np.nan)))
+        moves[:, -1] = np.nan
+        noise = np.nan_to_num(quantile(np.where(moves > 1e-6, moves, np.nan), 0.9))
+        return cls(logs, times, values, noise, period, recent.step_days)
 
     def only(self, rows: np.ndarray) -> Self:
-        return type(self)(self.logs[rows], self.times[rows], self.values[rows], self.period)
+        return type(self)(
+            self.logs[rows],
+            self.times[rows],
+            self.values[rows],
+            self.noise[rows],
+            self.period,
+            self.step_days,
+        )
 
 
 def _logarithms(values: np.ndarray) -> np.ndarray:
@@ -79,7 +93,8 @@ def _logarithms(values: np.ndarray) -> np.ndarray:
     sizes = np.abs(values)
     usual = np.nan_to_num(median(np.where(sizes > 0, sizes, np.nan)), nan=1)[:, None]
     # A series that changes sign passes close to zero without that being an event.
-    sizes += usual * ((values < 0).any(axis=1, keepdims=True) & (sizes > 0))
+    deepest = np.fmax.reduce(-values, axis=1, keepdims=True, initial=0)
+    sizes += 3 * np.minimum(usual, deepest) * (sizes > 0)
     counts = ~(values > np.floor(values)).any(axis=1, keepdims=True)
     return np.log(np.where(sizes == 0, np.where(counts, 0.5, usual / 1e4), sizes)).astype(np.float32)
 
@@ -117,11 +132,15 @@ def abrupt_shifts(levels: Levels, longest: int, least_factor: float, accepted: n
         return shifts
     least = np.full(longest, np.log(least_factor))
     least[0] *= 1.4  # one odd step is weaker evidence than a run of them
+    lengths = np.minimum(np.arange(1, longest + 1), 9)
+    least = np.maximum(least, _NOISE_MULTIPLE * levels.noise[:, None] / np.sqrt(lengths))
     best_fit = np.zeros(len(levels.logs))
     for sign in (1, -1):
         newest = _newest_rises(sign * levels.logs[:, -longest - _BASE_STEPS :], levels.period)
         for length in (1 + np.flatnonzero((newest > least).any(axis=0))).tolist():
-            rows = np.flatnonzero(newest[:, length - 1] > least[length - 1])
+            rows = np.flatnonzero(newest[:, length - 1] > least[:, length - 1])
+            # A first sale is not a multiple of anything.
+            rows = rows[median(levels.values[rows, -length - _BASE_STEPS : -length]) != 0]
             rows = rows[~accepted_between(accepted, levels.times[rows, -length], levels.times[rows, -1])]
             rows = rows[_unprecedented(levels.only(rows), sign, length, newest[rows, length - 1])]
             logs = levels.logs[rows, -length - _BASE_STEPS :]
@@ -177,7 +196,8 @@ def _unprecedented(levels: Levels, sign: int, length: int, rise: np.ndarray) -> 
     )
     # Lunar and Easter holidays move by up to a month, and a new weekly closure should stop one run, not ten.
     alike = (days_ago > 300) & ((days_ago + _MOVABLE_FEAST_DAYS) % 365.25 <= 2 * _MOVABLE_FEAST_DAYS)
-    seen = quantile(rises, 0.99)
+    # Among weeks or months, one jump a year must not count as usual all year round.
+    seen = quantile(rises, 0.99 if levels.step_days < 7 else 0.96)
     if length < levels.period / 2:
         alike |= np.round(days_ago) == 7
         # A quiet weekday, such as a clinic's Sunday, swings more than the others, in both directions.
@@ -210,7 +230,9 @@ def sustained_shifts(levels: Levels, width: int) -> Shifts:
     seen = np.fmax.reduce(np.sign(newest)[:, None] * earlier, axis=1)
     count = (~np.isnan(earlier)).sum(axis=1)
     margin = 1.25 + 3 / np.maximum(count, 1)
-    far = np.abs(newest) > np.maximum(margin * seen, np.log(_SUSTAINED_FACTOR))
+    far = np.abs(newest) > np.maximum(
+        margin * seen, np.maximum(1.5 * levels.noise, np.log(_SUSTAINED_FACTOR))
+    )
     rows = np.flatnonzero(far & (count >= _FEWEST_PRECEDENTS))
     halfway = (blocks[rows, -1] - newest[rows] / 2)[:, None]
     beyond = np.sign(newest[rows, None]) * (levels.logs[rows, : -5 * width - 1 : -1] - halfway)

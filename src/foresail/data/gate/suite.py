@@ -11,7 +11,7 @@ from foresail.data.gate.recent import Recent, history_rows
 from foresail.data.gate.result import Check, GateResult
 from foresail.data.settings import DataSettings
 from foresail.data.table import Table
-from foresail.data.times import spell
+from foresail.data.times import spell, zone_of
 from foresail.errors import ForesailError
 
 
@@ -107,7 +107,7 @@ def _check_own_expectations(history: pd.DataFrame, settings: DataSettings) -> li
     checks = []
     for place, each in enumerate(own):
         where = f"data.gate.expectations.{place}"
-        (result,) = validate(history, [build(each, columns, where)])
+        (result,) = validate(history, [build(each, columns, zone_of(history["time"]), where)])
         if error := error_of(result):
             raise ForesailError(f"{where}: {each.type} could not be checked: {error}")
         arguments = ", ".join(f"{key}: {value}" for key, value in each.kwargs.items())
