@@ -3,6 +3,7 @@
 import socket
 import subprocess
 import sys
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -13,6 +14,7 @@ from foresail.data.assembly import build_table
 from foresail.data.gate.disguise import measure_disguise
 from foresail.data.gate.result import GateResult
 from foresail.data.gate.suite import check_table
+from foresail.data.gate.unreported import count_unreported
 from foresail.data.samples import SAMPLES
 from foresail.data.settings import DataSettings
 from foresail.data.sources import read_sources
@@ -93,6 +95,21 @@ def test_a_known_input_missing_over_the_horizon_names_the_column_and_dates(study
     assert "2024-12-02 to 2024-12-04" in failure.message
 
 
+def test_blank_last_rows_are_unreported_unless_they_hold_only_known_inputs(study, claims):
+    def unreported(frame, **roles):
+        table, settings = study(frame, target="cold", **roles)
+        values = frame[["cold", *table.schema.past, *table.schema.known]]
+        records = SimpleNamespace(
+            values=values, times=frame["date"], codes=np.zeros(len(frame), int), names=pd.Index(["cold"])
+        )
+        return count_unreported(records, table.schema, settings.end)
+
+    claims.loc[claims["date"] >= "2024-11-25", "cold"] = np.nan
+    assert unreported(claims) == unreported(claims, past=["eye"], known=["asthma"]) == {"cold": 7}
+    assert unreported(claims, known=["asthma"]) == unreported(claims, end="2024-11-24") == {}
+    assert unreported(claims, end="2024-11-27") == {"cold": 3}
+
+
 def accused(table, trusted=()):
     return [each.message for each in measure_disguise(table, trusted) if each.value > each.limit]
 
@@ -136,6 +153,14 @@ def test_honest_inputs_pass_however_much_they_explain(study):
     )
     table, _ = study(shop, target="sales", known=["promotion", "hours", "temperature", "day"])
     assert not accused(table)
+
+
+def test_weather_passes_for_a_series_of_working_days(study):
+    random = np.random.default_rng(0)
+    cold = pd.Series(random.normal(size=700)).ewm(alpha=0.2).mean()
+    gas = pd.DataFrame({"date": pd.bdate_range("2022-01-03", periods=700), "cold": cold})
+    gas["gas"] = 100 + 20 * cold + random.normal(size=700)
+    assert not accused(study(gas, target="gas", known=["cold"])[0])
 
 
 def test_own_expectations_say_where_they_fail_and_keep_their_severity(study, claims):
@@ -186,5 +211,7 @@ def test_the_benchmark_studies_pass(real_data, name):
 )
 def test_real_sub_indices_are_a_disguise_and_oil_is_not(real_data, known, stopped):
     settings = DataSettings(path=str(real_data / "bdi" / "panel.csv"), time="date", target="bdi", known=known)
-    failures = check_table(build_table(read_sources(settings), settings, 0), settings).failures
+    result = check_table(build_table(read_sources(settings), settings, 0), settings)
+    failures = result.failures
     assert [check.name for check in failures] == ["known_disguise"] * stopped
+    assert not result.alerts

@@ -143,6 +143,7 @@ def test_one_small_series_among_many_is_a_note_and_a_large_one_or_many_stop():
         return raised(sales)
 
     assert list(halved([7])) == ["note"]
+    assert list(halved([7], size=5)) == ["alert"]
     assert "series '7' (1 of 100 series)" in halved([7], size=50)["stop"]
     assert "(30 of 100 series)" in halved(list(range(30)))["stop"]
 

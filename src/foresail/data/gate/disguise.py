@@ -15,7 +15,8 @@ from foresail.data.table import Table
 from foresail.errors import ForesailError, suggest
 
 _MOST_EXPLAINED = 0.9
-_MOST_EXPLAINED_OF_A_PRICE = 0.5
+_MOST_EXPLAINED_OF_A_PRICE = 0.3
+_NEGLIGIBLE = 0.005
 _MOST_ROWS = 20_000
 _FEWEST_ROWS = 20
 _FEW_VALUES = 30
@@ -35,17 +36,16 @@ def measure_disguise(table: Table, trusted: Sequence[str] = ()) -> list[Measure]
     changes = _Changes(table, names)
     limit = _MOST_EXPLAINED_OF_A_PRICE if changes.like_a_price else _MOST_EXPLAINED
     alone = {name: changes.explained([name]) for name in changes.inputs}
-    culprits = [name for name, share in alone.items() if share > limit]
-    others = [name for name in changes.inputs if name not in culprits]
-    share = changes.explained(culprits or others)
-    if not culprits and share > limit:
-        culprits = others
-        for name in sorted(others, key=alone.__getitem__):
-            rest = [other for other in culprits if other != name]
-            culprits = rest if changes.explained(rest) > limit else culprits
-    if not culprits:
+    together = changes.explained(list(alone))
+    share = max([together, *alone.values()])
+    if share <= limit:
         return [Measure("known_disguise", target, share, limit, f"No known input is '{target}' in disguise.")]
-    share = max(share, *alone.values())
+    culprits = list(alone)
+    # Name every input that adds to the fit, so that moving them leaves no part of the target behind.
+    for name in sorted(alone, key=alone.__getitem__):
+        rest = [other for other in culprits if other != name]
+        if rest and alone[name] <= limit and changes.explained(rest) > together - _NEGLIGIBLE:
+            culprits = rest
     listed = ", ".join(f"'{name}'" for name in culprits)
     subject, them = (
         (f"input {listed} gives", "it") if len(culprits) == 1 else (f"inputs {listed} give", "them")
@@ -83,7 +83,7 @@ class _Changes:
         inputs = {name: frame[name].to_numpy()[steps] for name in names}
         self.carried = {name: inputs[name] == frame[name].to_numpy()[steps - 1] for name in names}
         self.inputs = {name: each for name, each in inputs.items() if len(np.unique(each[:, 0])) > fewest}
-        self.like_a_price = spacing.unit == "market_day" and _wanders(moves, series)
+        self.like_a_price = spacing.unit == "market_day" and _wanders(target, series)
 
     def explained(self, names: list[str]) -> float:
         """The best of three readings: a sum of the inputs, a product of them, or the target's logarithm."""
@@ -103,11 +103,12 @@ class _Changes:
             )
 
 
-def _wanders(moves: np.ndarray, series: np.ndarray) -> bool:
-    """Whether changes last, as a price's do, where a busy day's are undone the day after."""
-    same = (series[2:] == series[:-2]) & np.isfinite(moves[2:] + moves[1:-1])
-    turns = np.sign(moves[2:][same] * moves[1:-1][same])
-    return len(turns) >= 100 and turns.mean() > -0.1
+def _wanders(target: np.ndarray, series: np.ndarray) -> bool:
+    """Whether changes add up over a month, as a price's do, where a busy or cold spell's are undone."""
+    daily, monthly = (np.abs(target[lag:] - target[:-lag])[series[lag:] == series[:-lag]] for lag in (1, 20))
+    if np.isfinite(monthly).sum() < 100:
+        return False
+    return bool(np.nanmedian(monthly) > 0.8 * np.sqrt(20) * np.nanmedian(daily))
 
 
 def _explained(inputs: np.ndarray, target: np.ndarray) -> float:

@@ -28,6 +28,7 @@ _NEWEST_DAYS = 14
 _GROSS_FACTOR = 7
 _GROSS_DAYS = 91
 _MATERIAL_SHARE = 0.1
+_NOTABLE_SHARE = 0.02
 
 
 def measure_newest(table: Table, settings: DataSettings) -> list[Measure]:
@@ -65,7 +66,8 @@ def _find_shifts(recent: Recent, days: Days) -> tuple[Shifts, Shifts]:
         hours = Levels.of(recent, days.around_holidays)
         abrupt = abrupt.otherwise(abrupt_shifts(hours, recent.steps(1), _GROSS_FACTOR, days.accepted))
     lasting = abrupt_shifts(ordinary, 4 * newest, _LEAST_FACTOR, days.accepted[:0])
-    sustained = lasting.otherwise(sustained_shifts(ordinary, newest))
+    # A market's level wanders by nature, so there only a jump is news.
+    sustained = lasting if recent.is_market else lasting.otherwise(sustained_shifts(ordinary, newest))
     rows = np.flatnonzero(
         sustained.found & ~accepted_between(days.accepted, sustained.start, daily.times[:, -1])
     )
@@ -166,7 +168,10 @@ class _Verdict:
             return Measure(
                 name, self.target, self.share(found), _MATERIAL_SHARE, f"{message}. {advice(row)}", severity
             )
-        return Measure(name, self.target, self.share(found), 0, f"{message}. Check their forecasts.", "note")
+        severity = "alert" if severity == "stop" and self.share(found) > _NOTABLE_SHARE else "note"
+        return Measure(
+            name, self.target, self.share(found), 0, f"{message}. Check those forecasts.", severity
+        )
 
 
 def _describe(shifts: Shifts, row: int) -> str:

@@ -44,6 +44,7 @@ class Recent:
     times: np.ndarray
     period: int
     step_days: float
+    is_market: bool
 
     @classmethod
     def of(cls, table: Table) -> Self:
@@ -65,7 +66,7 @@ class Recent:
         else:
             period = round(spacing.steps_per_day * (1 if spacing.keeps_own_rows else 7))
         names = frame["series"].iloc[starts].to_numpy()
-        return cls(names, values, times, max(period, 1), 1 / spacing.steps_per_day)
+        return cls(names, values, times, max(period, 1), 1 / spacing.steps_per_day, spacing.keeps_own_rows)
 
     def steps(self, days: float) -> int:
         """The whole steps in so many days, at least one."""

@@ -69,7 +69,7 @@ def _check_inputs(history: pd.DataFrame, inputs: tuple[str, ...]) -> list[Check]
         message = (
             f"'{name}' has values in {result.result['observed_value']:.0%} of the history."
             if result.success
-            else f"The input '{name}' is empty from {_span(history['time'])}. Fill it in, or take it out of "
+            else f"The input '{name}' is empty {_span(history['time'])}. Fill it in, or take it out of "
             "data.past or data.known."
         )
         checks.append(Check(name="input_present", column=name, passed=bool(result.success), message=message))
@@ -91,7 +91,7 @@ def _check_horizon(future: pd.DataFrame, known: tuple[str, ...]) -> list[Check]:
             missing = future[future[name].isna()]
             message = (
                 f"The known input '{name}' is missing at {len(missing):,} of the {len(future):,} steps to "
-                f"forecast, from {_span(missing['time'])}{_in_series(missing, future)}. Add rows for those "
+                f"forecast, {_span(missing['time'])}{_in_series(missing, future)}. Add rows for those "
                 "times with the target left blank, shorten the horizon, or move it to data.past."
             )
         checks.append(Check(name="known_ahead", column=name, passed=bool(result.success), message=message))
@@ -136,7 +136,8 @@ def _check_own_expectations(history: pd.DataFrame, settings: DataSettings) -> li
 
 
 def _span(times: pd.Series) -> str:
-    return f"{spell(times.min())} to {spell(times.max())}"
+    first, last = spell(times.min()), spell(times.max())
+    return f"at {first}" if first == last else f"from {first} to {last}"
 
 
 def _in_series(rows: pd.DataFrame, among: pd.DataFrame) -> str:
