@@ -5,9 +5,11 @@ import pandas as pd
 
 from foresail.data.grid import Grid, lay_out
 from foresail.data.inference import infer_spacing, usual_step
+from foresail.data.joins import Destination, join_columns
 from foresail.data.markets import infer_market
+from foresail.data.reading.parts import Wanted
 from foresail.data.reading.records import Records, read_records
-from foresail.data.reading.sheet import table_name
+from foresail.data.reading.sheet import name_key, table_name
 from foresail.data.samples import is_sample
 from foresail.data.settings import DataSettings
 from foresail.data.sources import Sources
@@ -26,19 +28,30 @@ def build_table(
     """
     past = schema.past if schema else tuple(map(table_name, settings.past))
     known = schema.known if schema else tuple(map(table_name, settings.known))
-    records = read_records(
-        sources.main,
-        settings,
-        target=schema.target if schema else settings.target,
-        inputs=[*past, *known],
-        schema=schema,
+    joined = {
+        name_key(table_name(name))
+        for join in settings.join
+        for name in join.columns
+        if name not in sources.supplied
+    }
+    own_past, own_known = (
+        tuple(name for name in names if name_key(name) not in joined) for names in (past, known)
     )
+    wanted = Wanted(schema.target if schema else settings.target, own_past, own_known)
+    records = read_records(sources.main, settings, wanted, schema)
     target = records.values.columns[0]
     records, observed, notes = _in_period(records, settings)
     spacing = _spacing(records, settings, schema)
     horizon = spacing.season if horizon is None else horizon
     grid = lay_out(records.times, records.codes, observed, spacing, horizon)
     columns = {name: _on_grid(column.to_numpy(), grid) for name, column in records.values.items()}
+    inputs = {name: name in known for name in (*past, *known) if name not in columns}
+    destination = Destination(grid, records.names, spacing, inputs)
+    for join, sheets in zip(settings.join, sources.joined, strict=True):
+        if sheets:
+            added, join_notes = join_columns(sheets, join, settings, destination)
+            columns |= added
+            notes += join_notes
     for name in (target, *past):
         columns[name][grid.future] = np.nan
     for name in (*past, *known):

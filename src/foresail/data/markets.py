@@ -25,7 +25,7 @@ def _closed_in(market: str, year: int) -> tuple[dt.date, ...]:
 
 
 def _calendar(spacing: Spacing, first: np.datetime64, last: np.datetime64) -> np.busdaycalendar:
-    years = range(first.item().year, last.item().year + 1)
+    years = range(int(str(first)[:4]), int(str(last)[:4]) + 1)
     closed = [day for year in years for day in _closed_in(spacing.market, year)] if spacing.market else []
     return np.busdaycalendar(
         weekmask=[day in spacing.weekdays for day in range(7)],

@@ -39,6 +39,8 @@ def _known_zone(name: str) -> str:
 
 
 def _zone(name: str) -> str:
+    if re.fullmatch(r"UTC[+-](0\d|1[0-4]):[0-5]\d", name):
+        return name
     try:
         zoneinfo.ZoneInfo(name)
     except (KeyError, ValueError, OSError):

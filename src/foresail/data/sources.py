@@ -6,6 +6,8 @@ from typing import Self
 import pandas as pd
 
 from foresail.data.reading.files import read_sheets
+from foresail.data.reading.parts import Wanted
+from foresail.data.reading.records import Records, read_records
 from foresail.data.reading.sheet import Sheet
 from foresail.data.settings import DataSettings
 from foresail.errors import ForesailError
@@ -13,21 +15,25 @@ from foresail.errors import ForesailError
 
 @dataclass(frozen=True)
 class Sources:
-    """The main files in order, and the files of each entry of `data.join` (none where the main data has its
-    columns already)."""
+    """The main files in order, and the files of each entry of `data.join`.
+
+    `supplied` names the joined columns that the main data holds already; an entry with no others has no
+    files.
+    """
 
     main: tuple[Sheet, ...]
     joined: tuple[tuple[Sheet, ...], ...] = ()
+    supplied: frozenset[str] = frozenset()
 
     @classmethod
     def from_frame(cls, frame: pd.DataFrame, settings: DataSettings) -> Self:
         """Take `frame` in place of the main files. A joined file is read only for columns that it lacks."""
         sheet = Sheet.from_frame(frame, "the data")
+        supplied = frozenset(name for join in settings.join for name in join.columns if sheet.find(name))
         joined = tuple(
-            () if all(sheet.find(name) for name in join.columns) else read_sheets(join)
-            for join in settings.join
+            () if supplied.issuperset(join.columns) else read_sheets(join) for join in settings.join
         )
-        return cls((sheet,), joined)
+        return cls((sheet,), joined, supplied)
 
 
 def read_sources(settings: DataSettings) -> Sources:
@@ -35,3 +41,9 @@ def read_sources(settings: DataSettings) -> Sources:
     if not settings.path:
         raise ForesailError("data.path is required: give a file, a glob such as exports/*.csv, or a list.")
     return Sources(read_sheets(settings), tuple(read_sheets(join) for join in settings.join))
+
+
+def understand(sources: Sources, settings: DataSettings) -> Records:
+    """The main data's own rows, with nothing cut, filled or joined: the target, or without one every column
+    of numbers under the file's headers. `to_frame()` gives them after `series` and `time`."""
+    return read_records(sources.main, settings, Wanted(settings.target, everything=settings.target is None))

@@ -1,20 +1,31 @@
-"""Dated numbers, sorted by series and time."""
+"""Sheets merged into dated numbers, sorted by series and time."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import groupby
 from typing import Self
 
 import numpy as np
 import pandas as pd
 
-from foresail.data.reading.sheet import Sheet, table_name
+from foresail.data.inference import usual_step
+from foresail.data.reading.duplicates import Origins, collapse
+from foresail.data.reading.parts import Part, Wanted, read_part, upright
+from foresail.data.reading.sheet import AmbiguityError, Sheet, name_key, quoted
+from foresail.data.reading.timecolumns import has_times
+from foresail.data.reading.zones import own_zone, start_instants
 from foresail.data.settings import FileSettings
 from foresail.data.table import Schema
+from foresail.data.times import from_instants
+from foresail.errors import ForesailError
 
 
 @dataclass(frozen=True)
 class Records:
-    """Rows sorted by series and time. `codes` index the sorted `names`; `values` holds float64 columns."""
+    """Rows sorted by series and time, one for each pair.
+
+    `codes` index the sorted `names` of the series, and `values` holds float64 columns with the target first.
+    """
 
     names: pd.Index
     codes: np.ndarray
@@ -35,29 +46,123 @@ class Records:
             values=self.values[kept].reset_index(drop=True),
         )
 
+    def to_frame(self) -> pd.DataFrame:
+        """The columns `series` and `time`, then the values."""
+        keys = pd.DataFrame({"series": self.names.take(self.codes), "time": self.times})
+        return pd.concat([keys, self.values], axis=1)
+
 
 def read_records(
-    sheets: Sequence[Sheet],
-    settings: FileSettings,
-    target: str | None,
-    inputs: Sequence[str],
-    schema: Schema | None,
+    sheets: Sequence[Sheet], settings: FileSettings, wanted: Wanted, schema: Schema | None = None
 ) -> Records:
-    sheet = sheets[0]
-    cells = pd.concat([each.cells for each in sheets], ignore_index=True)
-    time = sheet.column(settings.time) if settings.time else cells.columns[0]
-    cells[time] = pd.to_datetime(cells[time]).dt.as_unit("us")
-    if "24시" in cells:
-        hours = cells.set_index(time).set_axis(range(24), axis=1).stack().reset_index(name="value")
-        cells = pd.DataFrame(
-            {time: hours[time] + pd.to_timedelta(hours["level_1"], "h"), "value": hours["value"]}
-        )
-    if settings.timezone:
-        cells[time] = cells[time].dt.tz_localize(settings.timezone)
-    sheet = Sheet(sheet.source, cells)
-    target = target or next(name for name in cells if name not in (time, settings.series, *inputs))
-    cells["series_id"] = cells[sheet.column(settings.series)].astype("str") if settings.series else target
-    cells = cells.sort_values(["series_id", time], ignore_index=True)
-    codes, names = pd.factorize(cells["series_id"])
-    values = {table_name(name): cells[sheet.column(name)].astype(float) for name in (target, *inputs)}
-    return Records(names, codes, cells[time], pd.DataFrame(values))
+    """The `wanted` columns of `sheets`, a later sheet overriding an earlier one.
+
+    A lone series is named after the first column. With a `schema`, times are put in its zone.
+    """
+    if schema:
+        settings = settings.model_copy(update={"timezone": settings.timezone or schema.timezone})
+    parts = _read_parts([upright(sheet, settings) for sheet in sheets], settings, wanted)
+    notes = [note for part in parts for note in part.sheet.notes]
+    columns = _common_columns(parts, wanted)
+    names, codes = _series_codes(parts, next(iter(columns)))
+    zone = settings.timezone
+    if zone is None and schema is None:
+        zone, zone_notes = own_zone(parts)
+        notes += zone_notes
+
+    length = _period_length(parts, codes, schema) if settings.stamps == "end" else np.timedelta64(0, "us")
+    part_codes = np.split(codes, np.cumsum([len(part.rows) for part in parts])[:-1])
+    moments = np.concatenate(
+        [start_instants(part, each, zone, length) for part, each in zip(parts, part_codes, strict=True)]
+    )
+    order = _sorted_order(codes, moments)
+    order = order[~np.isnat(moments[order])]
+    codes, moments = codes[order], moments[order]
+    values = {name: column[order] for name, column in columns.items()}
+    kept, merged = collapse(codes, moments, values, Origins(parts, order))
+    times = from_instants(moments, zone)
+    if schema and zone:
+        times = times.dt.tz_convert(schema.timezone) if schema.timezone else times.dt.tz_localize(None)
+    return Records(names, codes, times, pd.DataFrame(values, copy=False), (*notes, *merged)).only(kept)
+
+
+def _read_parts(sheets: list[Sheet], settings: FileSettings, wanted: Wanted) -> list[Part]:
+    """Read each file. One too short to show the order of its dates takes that of the others."""
+    results: list[list[Part] | AmbiguityError] = []
+    files = [list(group) for _, group in groupby(sheets, lambda sheet: sheet.workbook or sheet.source)]
+    for file in files:
+        try:
+            results.append(_read_file(file, settings, wanted))
+        except AmbiguityError as error:
+            results.append(error)
+    orders = {part.stamps.order for parts in results if isinstance(parts, list) for part in parts} - {None}
+    parts = []
+    for file, result in zip(files, results, strict=True):
+        if isinstance(result, AmbiguityError):
+            if len(orders) != 1:
+                raise result
+            result = _read_file(file, settings.model_copy(update={"date_order": next(iter(orders))}), wanted)
+        parts += result
+    return parts
+
+
+def _read_file(sheets: list[Sheet], settings: FileSettings, wanted: Wanted) -> list[Part]:
+    """Of several worksheets, read those that have the columns asked for, which must then be alike."""
+    if len(sheets) > 1:
+        asked = [name for name in (settings.series, *wanted.named) if name]
+        sheets = [sheet for sheet in sheets if all(map(sheet.find, asked))] or sheets
+        sheets = [sheet for sheet in sheets if has_times(sheet, settings)] or sheets
+        if len({frozenset(map(name_key, sheet.cells)) for sheet in sheets}) > 1:
+            names = [sheet.source.rpartition(", sheet ")[2].strip("'") for sheet in sheets]
+            raise ForesailError(
+                f"{sheets[0].workbook} has different tables in {quoted(names)}. Choose one with sheet "
+                "(--sheet)."
+            )
+    return [read_part(sheet, settings, wanted) for sheet in sheets]
+
+
+def _common_columns(parts: list[Part], wanted: Wanted) -> dict[str, np.ndarray]:
+    """Each column through all the parts, under the first spelling of its name."""
+    spellings: dict[str, str] = {}
+    for index, part in enumerate(parts):
+        if index:
+            renamed = {spellings.get(name_key(name), name): each for name, each in part.values.items()}
+            part = parts[index] = replace(part, values=renamed)
+            shared = part.values.keys() & parts[0].values.keys()
+            if not shared or (not wanted.everything and len(shared) < len(part.values)):
+                raise ForesailError(
+                    f"{parts[0].sheet.source} has {quoted(list(parts[0].values))}, but {part.sheet.source} "
+                    f"has {quoted(list(part.values))}. Files that are merged need the same columns."
+                )
+        spellings = {name_key(name): name for name in part.values} | spellings
+    names = dict.fromkeys(name for part in parts for name in part.values)
+    return {
+        name: np.concatenate([part.values.get(name, np.full(len(part.rows), np.nan)) for part in parts])
+        for name in names
+    }
+
+
+def _series_codes(parts: list[Part], lone_name: str) -> tuple[pd.Index, np.ndarray]:
+    ids = [part.series for part in parts if part.series is not None]
+    if not ids:
+        return pd.Index([lone_name], dtype="str"), np.zeros(sum(len(part.rows) for part in parts), np.int64)
+    codes, names = pd.factorize(pd.concat(ids), sort=True)
+    return names, codes
+
+
+def _sorted_order(codes: np.ndarray, moments: np.ndarray) -> np.ndarray:
+    """A stable sort by series and time that is quick where each series is in order already."""
+    order = np.argsort(codes.astype(np.uint16) if codes.max() < 2**16 else codes, kind="stable")
+    ticks = moments.view(np.int64)
+    in_series, in_time = codes[order], ticks[order]
+    if ((in_time[1:] >= in_time[:-1]) | (in_series[1:] != in_series[:-1])).all():
+        return order
+    return np.lexsort((ticks, codes))
+
+
+def _period_length(parts: list[Part], codes: np.ndarray, schema: Schema | None) -> np.timedelta64:
+    """How far an end stamp lies after its period's start. A date names its whole period, and stays."""
+    wall = np.concatenate([part.stamps.wall for part in parts])
+    order = _sorted_order(codes, wall)
+    step = schema.spacing if schema else usual_step(pd.Series(wall[order]), codes[order])
+    return np.timedelta64(step.count if step and step.unit == "minute" else 0, "m").astype("timedelta64[us]")

@@ -12,6 +12,10 @@ from foresail.data.limits import MAX_COLUMNS, MAX_ROWS
 from foresail.errors import ForesailError, suggest
 
 
+class AmbiguityError(ForesailError):
+    """The data can be read in two ways, and a setting must say which."""
+
+
 def table_name(name: str) -> str:
     """The name of a column in the table, where `series` and `time` are taken."""
     return f"{name}_" if name in ("series", "time") else name
@@ -34,13 +38,16 @@ def require_size(source: str, rows: int, columns: int = 0) -> None:
 class Sheet:
     """`cells` has distinct column names, holds text or typed values, and is indexed by line or row number.
 
-    `aliases` are the other names of a column that has several header rows. `separator` is set for text files.
+    `aliases` are the other names of a column that has several header rows. `separator` is set for text files,
+    and `workbook` for worksheets.
     """
 
     source: str
     cells: pd.DataFrame
     aliases: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     separator: str | None = None
+    workbook: str | None = None
+    numbering: str = "row"
     notes: tuple[str, ...] = ()
 
     @classmethod
@@ -55,7 +62,7 @@ class Sheet:
         columns = [column.array for _, column in frame.items()]
         for level in reversed(range(frame.index.nlevels)):
             labels = frame.index.get_level_values(level)
-            counts_rows = labels.name is None and labels.dtype.kind in "iu" and labels.max() < 10**9
+            counts_rows = labels.name is None and labels.dtype.kind in "iu" and labels.max() < 17_000_000
             if not counts_rows and labels.name not in names:
                 names.insert(0, "" if labels.name is None else str(labels.name))
                 columns.insert(0, labels.array)
@@ -63,7 +70,7 @@ class Sheet:
         return cls(source, pd.DataFrame(cells, index=pd.RangeIndex(1, len(frame) + 1), copy=False))
 
     def where(self, line: int) -> str:
-        return f"{self.source}, {'line' if self.separator else 'row'} {line}"
+        return f"{self.source}, {self.numbering} {line}"
 
     def find(self, name: str) -> str | None:
         """The column that `name` means, whatever its case and spaces; an error if it could mean several."""

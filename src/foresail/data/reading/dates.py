@@ -1,0 +1,205 @@
+"""Reading a whole column of dates, in one format."""
+
+import datetime as dt
+import re
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from foresail.data.reading.sheet import AmbiguityError, Sheet
+from foresail.data.reading.spellings import STAMP, YEARS, is_plain_number, plain, read_clock, read_date
+from foresail.data.reading.text import as_text, sample, shown
+from foresail.data.times import instants, wall_clock
+from foresail.errors import ForesailError
+
+SECOND = np.timedelta64(1_000_000, "us")
+_ORDER_WORDS = {"dmy": "day first", "mdy": "month first", "ymd": "year first", "ym": "year and month"}
+_SERIAL_EPOCH = np.datetime64("1899-12-30", "us")
+_EVEN_ENOUGH = 0.6
+
+
+@dataclass(frozen=True)
+class Stamps:
+    """Times as a file gives them, each array datetime64[us].
+
+    `wall` is the time written. `utc` is the instant, if the file says, and `zone` is then the file's own zone
+    if it has just one. `days` is set where `wall` came from numbered hours of those days, which already stand
+    at their start. `order` is the order of day and month that the column proved to have.
+    """
+
+    wall: np.ndarray
+    utc: np.ndarray | None = None
+    zone: str | None = None
+    days: np.ndarray | None = None
+    order: str | None = None
+    is_epoch: bool = False
+
+
+def read_stamps(sheet: Sheet, column: pd.Series, order: str | None) -> Stamps:
+    """The times in `column`, whose index is that of `sheet`. Every cell must hold one."""
+    if isinstance(column.dtype, pd.PeriodDtype):
+        column = column.dt.start_time
+    if isinstance(column.dtype, np.dtype | pd.DatetimeTZDtype) and column.dtype.kind == "M":
+        _require(sheet, column, column.notna().to_numpy())
+        stamps = Stamps(wall_clock(column))
+        if column.dt.tz is not None:
+            stamps = replace(stamps, utc=instants(column), zone=_zone_name(column))
+    else:
+        text = as_text(column)
+        stamps = _from_iso(text) or _from_counts(sheet, text) or _from_spellings(sheet, text, order)
+    first, last = (np.datetime64(str(year), "us") for year in (YEARS.start, YEARS.stop))
+    _require(sheet, column, (stamps.wall >= first) & (stamps.wall < last))
+    # Spreadsheets hold times as fractions of a day, which come back a moment early or late.
+    stray = ((stamps.wall.view(np.int64) + 500_000) % 1_000_000 - 500_000).view("timedelta64[us]")
+    return replace(stamps, wall=stamps.wall - stray, utc=None if stamps.utc is None else stamps.utc - stray)
+
+
+def _zone_name(times: pd.Series) -> str | None:
+    zone = times.dt.tz
+    return getattr(zone, "key", None) or _fixed_zone(wall_clock(times) - instants(times))
+
+
+def _fixed_zone(offsets: np.ndarray) -> str | None:
+    return str(dt.timezone(offsets[0].item())) if (offsets == offsets[0]).all() else None
+
+
+def _require(sheet: Sheet, column: pd.Series, good: np.ndarray, like: object = None) -> None:
+    if good.all():
+        return
+    row = int(good.argmin())
+    cell = shown(column.iloc[row])
+    found = "the date is empty" if cell == "''" else f"{cell} is not a date"
+    if like is not None and cell != "''":
+        found += f" written like {shown(like)}"
+    advice = "Correct or remove the row." if good.any() else "Write dates as 2014-01-31, or set data.time."
+    raise ForesailError(f"{sheet.where(column.index[row])}, column '{column.name}': {found}. {advice}")
+
+
+def _from_iso(text: pd.Series) -> Stamps | None:
+    first = text.iloc[0]
+    if not re.match(r"\d{4}-\d\d-\d\d", first):
+        return None
+    cells = pa.array(text)
+    offset = re.search(r"(?<=:\d\d)(Z|[+-]\d\d:\d\d)$", first)
+    try:
+        if offset is None:
+            return Stamps(pc.cast(cells, pa.timestamp("us")).to_numpy(zero_copy_only=False))
+        utc = pc.cast(cells, pa.timestamp("us", "UTC")).to_numpy(zero_copy_only=False)
+        if not pc.all(
+            pc.match_substring_regex(cells, r"[+-]\d\d:\d\d$" if offset[0] != "Z" else "Z$")
+        ).as_py():
+            return None
+        local = pc.utf8_slice_codeunits(cells, 0, -len(offset[0]))
+        wall = pc.cast(local, pa.timestamp("us")).to_numpy(zero_copy_only=False)
+    except pa.ArrowInvalid:
+        return None
+    return Stamps(wall, utc, _fixed_zone(wall - utc))
+
+
+def _from_counts(sheet: Sheet, text: pd.Series) -> Stamps | None:
+    """Spreadsheet serial days, or seconds (or their thousandths and so on) since 1970."""
+    cells = sample(text)
+    if not cells or not all(map(is_plain_number, cells)):
+        return None
+    if sum(bool(read_date(cell.removesuffix(".0"))) for cell in cells) > 0.9 * len(cells):
+        return None
+    counts = pd.to_numeric(text, errors="coerce").to_numpy(float)
+    usual, largest = np.nanmedian(counts), np.nanmax(np.abs(counts))
+    if 10_000 <= usual < 80_000:
+        _require(sheet, text, (counts > 366) & (counts < 110_000))
+        return Stamps(_SERIAL_EPOCH + np.rint(counts * 86_400).astype(np.int64) * SECOND)
+    if not 1e8 <= usual < 1e19:
+        return None
+    _require(sheet, text, np.isfinite(counts))
+    seconds = counts / next((unit for unit in (1, 1e3, 1e6) if largest / unit < 1e10), 1e9)
+    _require(sheet, text, np.abs(seconds) < 1e10)
+    moments = np.datetime64(0, "us") + np.rint(seconds).astype(np.int64) * SECOND
+    return Stamps(moments, moments, is_epoch=True)
+
+
+def _from_spellings(sheet: Sheet, text: pd.Series, order: str | None) -> Stamps:
+    codes, distinct = pd.factorize(text)
+    cells = pc.utf8_lower(pa.array(distinct))
+    if not pc.all(pc.string_is_ascii(cells)).as_py():
+        cells = pc.utf8_normalize(cells, "NFKC")
+    parts = pc.extract_regex(pc.replace_substring(cells, "\n", " "), STAMP)
+    date_codes, dates = pd.factorize(pc.struct_field(parts, "date").to_pandas())
+    clock_codes, clock_texts = pd.factorize(pc.struct_field(parts, "clock").to_pandas())
+    date_codes, clock_codes = date_codes[codes], clock_codes[codes]
+
+    clocks = [read_clock(plain(each) or "0:00") for each in clock_texts]
+    _require(sheet, text, np.array([clock is not None for clock in clocks])[clock_codes])
+    days, order = _decide(sheet, text, _restore_zeros([plain(each) for each in dates]), date_codes, order)
+    wall = days[date_codes] + np.array([clock.seconds for clock in clocks if clock])[clock_codes] * SECOND
+    offsets = np.array([clock.offset for clock in clocks if clock], dtype=float)[clock_codes]
+    stated = ~np.isnan(offsets)
+    if not stated.any():
+        return Stamps(wall, order=order)
+    _require(sheet, text, stated, like=text.iloc[stated.argmax()])
+    ahead = offsets.astype(np.int64) * SECOND
+    return Stamps(wall, wall - ahead, _fixed_zone(ahead), order=order)
+
+
+def _restore_zeros(dates: list[str]) -> list[str]:
+    """Undo what reading dates as numbers does: 20140101 gains a ".0", and October, 2020.10, loses its
+    zero."""
+    padded = any(re.fullmatch(r"\d{4}\.0\d", date) for date in dates)
+    dates = [date.removesuffix(".0") if is_plain_number(date) else date for date in dates]
+    return [f"{date}0" if padded and re.fullmatch(r"\d{4}\.1", date) else date for date in dates]
+
+
+def _decide(
+    sheet: Sheet, text: pd.Series, dates: list[str], codes: np.ndarray, order: str | None
+) -> tuple[np.ndarray, str | None]:
+    """The distinct `dates` read in the one order that suits them all, and that order if it mattered."""
+    readings = [read_date(date) for date in dates]
+    found = [each for each in _ORDER_WORDS if any(each in reading for reading in readings)]
+    orders = [order] if order and found and found != ["ym"] else found or ["any"]
+    options = {
+        each: pd.DatetimeIndex([reading.get(each, reading.get("any")) for reading in readings]).as_unit("us")
+        for each in orders
+    }
+    best = max(options, key=lambda each: options[each].notna().sum())
+    good = options[best].notna()[codes]
+    _require(sheet, text, good, like=text.iloc[good.argmax()] if good.any() else None)
+    fixed = np.array(["any" in reading for reading in readings])
+    if fixed.any() and not fixed.all():
+        # A spreadsheet in another locale converts only the dates it can, and swaps their day and month.
+        usual = fixed[codes] == (fixed.mean() > 0.5)
+        _require(sheet, text, usual, like=text.iloc[usual.argmax()])
+    valid = {each: days for each, days in options.items() if not days.hasnans}
+    if any(not days.equals(options[best]) for days in valid.values()):
+        best = _only_sensible(valid, dates) or _refuse(sheet, text, valid, codes)
+    elif len(valid) > 1:
+        return options[best].to_numpy(), None
+    return options[best].to_numpy(), best if best in ("dmy", "mdy", "ymd") else None
+
+
+def _only_sensible(options: dict[str, pd.DatetimeIndex], dates: list[str]) -> str | None:
+    """The one order that spaces the dates evenly; failing that, 01.02.2024 is day first wherever it is
+    used."""
+    even = []
+    for order, days in options.items():
+        gaps = np.diff(np.unique(days.to_numpy()))
+        if len(gaps) >= 5 and np.median(gaps) / gaps.mean() > _EVEN_ENOUGH:
+            even.append(order)
+    if len(even) == 1:
+        return even[0]
+    if "ym" in options:
+        return "ym"
+    return "dmy" if "dmy" in options and re.search(r"\d\. ?\d\d?\. ?\d{4}", dates[0]) else None
+
+
+def _refuse(sheet: Sheet, text: pd.Series, options: dict[str, pd.DatetimeIndex], codes: np.ndarray) -> str:
+    first, *others = options.values()
+    row = int(np.any([first != other for other in others], axis=0)[codes].argmax())
+    readings = " or ".join(
+        f"{days[codes[row]]:%Y-%m-%d} ({_ORDER_WORDS[order]})" for order, days in options.items()
+    )
+    raise AmbiguityError(
+        f"{sheet.where(text.index[row])}, column '{text.name}': {shown(text.iloc[row])} could be {readings}, "
+        f"and no other date settles it. Set date_order (--date-order) to {' or '.join(options)}."
+    )

@@ -1,0 +1,125 @@
+"""CSV, TSV and their relatives."""
+
+import csv
+import io
+import re
+from itertools import islice
+
+import charset_normalizer
+import pandas as pd
+import pyarrow as pa
+import pyarrow.csv
+
+from foresail.data.reading.layout import HEAD_ROWS, Layout, find_layout, to_sheet
+from foresail.data.reading.numbers import is_number
+from foresail.data.reading.sheet import Sheet, require_size
+from foresail.data.reading.spellings import is_date
+from foresail.errors import ForesailError
+
+_ENCODINGS = ["utf_8", "utf_16", "cp949", "cp932", "cp1252"]
+_SEPARATORS = ",;\t| "
+_HEAD_CHARACTERS = 2_000_000
+
+
+def read_delimited(raw: bytes, source: str) -> Sheet:
+    """The table in a text file, with every cell as text."""
+    decoded = charset_normalizer.from_bytes(raw, cp_isolation=_ENCODINGS).best()
+    if decoded is None:
+        raise ForesailError(f"{source} is not text in a known encoding. Save it as CSV UTF-8.")
+    text = str(decoded).lstrip("\ufeff").rstrip("\x1a\0")
+    if "\r" in text:
+        text = text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")
+    if re.match(r"\s*(<[!?a-zA-Z]|\{\s*\"|\[\s*[{\[])", text[:200]) and not re.match(r"<\w+>[,;\t]", text):
+        raise ForesailError(
+            f"{source} is a web page, XML or JSON, not a table. Open it in a spreadsheet and save it as "
+            ".xlsx or CSV."
+        )
+    require_size(source, text.count("\n") - HEAD_ROWS)
+    lines = text[:_HEAD_CHARACTERS].split("\n", HEAD_ROWS)
+    lines = [f"{line}\n" for line in (lines if len(text) <= _HEAD_CHARACTERS else lines[:-1])[:HEAD_ROWS]]
+    try:
+        separator = _separator(lines)
+        head, line_ends = _rows(lines, separator)
+        require_size(source, 0, max(map(len, head), default=0))
+        layout = find_layout(head)
+        if layout is None:
+            found = "is empty" if not text.strip() else "has no rows with a date and a number"
+            raise ForesailError(
+                f"{source} {found}. It should hold a header, then lines like 2024-01-31,1250."
+            )
+        skipped = line_ends[layout.first - 1] if layout.first else 0
+        body = _body(text[sum(map(len, lines[:skipped])) :], separator, head, layout, skipped, source)
+    except csv.Error as error:
+        raise ForesailError(f"{source} is not a well-formed CSV file: {error}.") from None
+    return to_sheet(Sheet(source, body, separator=separator, numbering="line"), layout)
+
+
+def _rows(lines: list[str], separator: str) -> tuple[list[list[str]], list[int]]:
+    """Stripped cells, and the line on which each row ends."""
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+    numbered = [([cell.strip() for cell in row], reader.line_num) for row in reader]
+    return [row for row, _ in numbered], [line for _, line in numbered]
+
+
+def _separator(lines: list[str]) -> str:
+    """The separator that leaves the most rows with a whole date, then with nothing but whole numbers."""
+    lines = [line for line in lines if any(map(str.isdigit, line))]
+    lines = lines[:: 1 + len(lines) // 20]
+
+    def merit(separator: str) -> tuple[int, int, int]:
+        try:
+            rows = [row[:30] for row in _rows(lines, separator)[0] if len(row) > 1]
+        except csv.Error:
+            rows = []
+        dated = sum(any(map(is_date, row)) for row in rows)
+        counted = sum(any(map(is_number, row)) for row in rows)
+        mixed = sum(any(mark in cell for cell in row for mark in ";\t|") for row in rows)
+        return dated, counted - mixed, len(rows)
+
+    best = max(_SEPARATORS[:-1], key=merit)
+    return best if 2 * merit(best)[2] >= len(lines) else max(_SEPARATORS, key=merit)
+
+
+def _body(
+    text: str, separator: str, head: list[list[str]], layout: Layout, skipped: int, source: str
+) -> pd.DataFrame:
+    """The cells of `text` under their positions, indexed by line number."""
+    text = text.rstrip("\n") + "\n"
+    width = max(len(row) for row in (*layout.headers, *head[layout.first : layout.first + 3]))
+    if separator != " " and not ('"' in text and f'{separator} "' in text):
+        names = list(map(str, range(width)))
+        try:
+            table = pyarrow.csv.read_csv(
+                pa.py_buffer(text.encode()),
+                pyarrow.csv.ReadOptions(column_names=names, use_threads=False),
+                pyarrow.csv.ParseOptions(delimiter=separator, ignore_empty_lines=False),
+                pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.large_string())),
+            )
+        except pa.ArrowInvalid:
+            pass
+        else:
+            if table.num_rows == text.count("\n"):
+                lines = pd.RangeIndex(skipped + 1, skipped + 1 + table.num_rows)
+                return table.to_pandas().set_axis(range(width), axis=1).set_axis(lines)
+    return _ragged_body(text, separator, width, skipped, source)
+
+
+def _ragged_body(text: str, separator: str, width: int, skipped: int, source: str) -> pd.DataFrame:
+    """The slower way, for rows of differing lengths and cells with line breaks."""
+    # A quote that is never closed would swallow the rest of the file, this last empty line included.
+    reader = csv.reader(io.StringIO(f"{text}\n"), delimiter=separator, skipinitialspace=True)
+    numbered = ((row, reader.line_num) for row in reader)
+    chunks, ends, row = [], [0], [""]
+    try:
+        while chunk := list(islice(numbered, 100_000)):
+            ends += [end for _, end in chunk]
+            rows = [row if len(row) <= width else [*row[:width], "".join(row[width:])] for row, _ in chunk]
+            chunks.append(pd.DataFrame(rows, dtype="str"))
+            row = rows[-1]
+    except csv.Error:
+        ends.append(reader.line_num)
+    if row:
+        raise ForesailError(f"{source}, line {skipped + ends[-2] + 1}: a double quote is never closed.")
+    body = pd.concat(chunks)
+    body = body.reindex(columns=range(max(width, body.shape[1]))).astype("str").fillna("")
+    return body.set_axis(pd.Index(ends[:-1]) + skipped + 1)

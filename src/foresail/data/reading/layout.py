@@ -1,0 +1,241 @@
+"""Finding the table among a file's titles, header rows and footnotes."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+
+from foresail.data.reading.axes import date_columns, hour_columns
+from foresail.data.reading.numbers import is_missing, is_number
+from foresail.data.reading.sheet import Sheet, distinct_names, name_key
+from foresail.data.reading.spellings import is_date, plain
+from foresail.data.reading.text import as_text, cell_text, shown
+from foresail.errors import ForesailError
+
+HEAD_ROWS = 300
+_BODY_ROWS = 30
+_TAIL_ROWS = 100
+_MOST_HEADER_ROWS = 6
+_UNIT = re.compile(
+    r"[(\[].*[)\]]|.{0,8}[$€£¥₩%°/].{0,8}|[kmgt]?wh?|usd|eur|krw|jpy|no\.?|units?|index|count|tons?|tonnes|mm|kg"
+    r"|[천만억]?[원명건톤개]|백만원"
+)
+_SUMMARY = re.compile(
+    r"(?:grand |sub-?)?(?:totals?|sum|summe|gesamt|average|avg|mean|min|max|minimum|maximum|count)\b.*"
+    r"|.*(?:합 ?계|총 ?계|소 ?계|누 ?계|평 ?균|合計|平均).*|계|전체|최[대소고저]|計"
+)
+
+Row = Sequence[str]
+
+
+@dataclass(frozen=True)
+class Layout:
+    """The `headers` of a table and the position of its `first` row of data.
+
+    `key` is the column that tells data from other rows (the dates), or None where the dates run across.
+    """
+
+    headers: tuple[Row, ...]
+    first: int
+    key: int | None
+
+
+def _is_value(cell: str) -> bool:
+    return is_number(cell) or is_date(cell)
+
+
+def _is_word(cell: str) -> bool:
+    return not is_missing(cell) and not _is_value(cell)
+
+
+def _at(row: Row, place: int) -> str:
+    return row[place] if place < len(row) else ""
+
+
+def find_layout(head: Sequence[Row]) -> Layout | None:
+    """The layout that a file's first rows (stripped text) show, or None if they hold no table of numbers."""
+    busy = [row for row in head if sum(map(bool, row)) > 1 and any(map(_is_value, filter(None, row[:40])))]
+    body = busy[:: 1 + len(busy) // _BODY_ROWS]
+    typed, dated = [], []
+    for place in range(min(max(map(len, body), default=0), 40)):
+        cells = [cell for row in body if not is_missing(cell := _at(row, place))]
+        if cells and 2 * sum(map(_is_value, cells)) >= len(cells):
+            typed.append(place)
+            dated += [place] * (2 * sum(map(is_date, cells)) >= len(body))
+    if not typed:
+        return None
+    if not dated or len(busy) <= 2:
+        for position, row in enumerate(head[:-1]):
+            across = date_columns(row)
+            if (
+                across
+                and _is_word("".join(row[: across[0]]) or "label")
+                and any(map(any, head[position + 1 :]))
+            ):
+                return Layout((row,), position + 1, None)
+    key = (dated or typed)[0]
+    others = [place for place in typed if place != key]
+    starts = (
+        position
+        for position, row in enumerate(head)
+        if _is_value(_at(row, key))
+        and (not others or any(_is_value(_at(row, place)) for place in others))
+        and not hour_columns(row)
+    )
+    first = next(starts, None)
+    if first is None:
+        return None
+    while first and _belongs_to_data(head, first - 1, key, others):
+        first -= 1
+    return Layout(_header_rows(head[:first]), first, key)
+
+
+def _belongs_to_data(head: Sequence[Row], position: int, key: int, others: list[int]) -> bool:
+    """Whether a row just above the data is data too, with its values or its date missing or spoilt."""
+    row = head[position]
+    if not any(row) or is_date(_at(row, key)):
+        return True
+    if hour_columns(row) or not position:
+        return False
+    above = head[position - 1]
+    under_header = all(_at(above, place) for place in others) and sum(map(bool, above)) > 1
+    cells = [cell for place in others if (cell := _at(row, place))]
+    if _is_value(_at(row, key)):
+        return not any(map(_is_word, cells))
+    return under_header and bool(cells) and not any(map(_is_word, cells))
+
+
+def _header_rows(above: Sequence[Row]) -> tuple[Row, ...]:
+    rows: list[Row] = []
+    for row in reversed(above):
+        is_comment = bool(rows) and _at(row, 0).startswith("#")
+        is_title = not any(row[1:]) and (bool(rows) and any(rows[0][1:]))
+        if not any(row) or is_comment or is_title or len(rows) == _MOST_HEADER_ROWS:
+            break
+        rows.insert(0, row)
+    return tuple(rows)
+
+
+def _names(layout: Layout, used: list[int]) -> tuple[list[str], list[tuple[str, ...]]]:
+    """A name for each `used` column, and its other names.
+
+    Of several header rows, the lowest that tells the columns apart with more than units gives the names; if
+    none does, the rows are joined, with a merged cell standing over the columns to its right.
+    """
+    rows = [[_at(row, place) for place in used] for row in layout.headers] or [[""] * len(used)]
+    if len(rows) == 1:
+        return rows[0], [()] * len(used)
+    spread = pd.DataFrame(rows).replace("", None).ffill(axis=1).fillna("").to_numpy().tolist()
+    if layout.key in used:
+        for row, original in zip(spread, rows, strict=True):
+            lone_key = used.index(layout.key)
+            row[:] = [
+                each if own or each != original[lone_key] else ""
+                for each, own in zip(row, original, strict=True)
+            ]
+    spread[-1] = rows[-1]
+    stacks = [list(dict.fromkeys(filter(None, stack))) for stack in zip(*spread, strict=True)]
+    joined = [" ".join(stack) for stack in stacks]
+    aliases = [(*stack, whole) for stack, whole in zip(stacks, joined, strict=True)]
+    for row in reversed(rows):
+        labels = [cell for place, cell in zip(used, row, strict=True) if place != layout.key and cell]
+        telling = len(set(labels)) == len(labels) and 3 * len(labels) >= 2 * (len(used) - 1) and labels
+        if hour_columns(row) or (
+            telling and not all(_UNIT.fullmatch(plain(cell)) or is_number(cell) for cell in labels)
+        ):
+            lowest = [stack[-1] if stack else "" for stack in stacks]
+            named = zip(used, row, lowest, strict=True)
+            return [own if own and place != layout.key else low for place, own, low in named], aliases
+    return joined, aliases
+
+
+def to_sheet(sheet: Sheet, layout: Layout) -> Sheet:
+    """Name the columns of `sheet`, whose cells are the rows from `layout.first` on under their positions, and
+    drop its empty columns and the rows that are not data."""
+    body, notes = sheet.cells, sheet.notes
+    if layout.key is not None:
+        stray = _stray_rows(sheet, layout, layout.key)
+        body = body.drop(index=body.index[list(stray)]) if stray else body
+        if texts := [(row, text) for row, text in stray.items() if text]:
+            row, text = texts[0]
+            notes += (
+                f"Skipped {len(texts):,} row(s) of notes, totals or repeated headers, the first at "
+                f"{sheet.where(sheet.cells.index[row])}: {shown(text)}.",
+            )
+    if layout.key is not None and sheet.separator and layout.headers:
+        _require_width(replace(sheet, cells=body), max(map(len, layout.headers)))
+    if body.empty:
+        raise ForesailError(f"{sheet.source} has a header and no rows of data.")
+    used = [
+        place
+        for place in range(body.shape[1])
+        if any(_at(row, place) for row in layout.headers[-1:]) or (as_text(body[place]) != "").any()
+    ]
+    names, aliases = _names(layout, used)
+    names = distinct_names(names)
+    cells = body[used].set_axis(names, axis=1)
+    return replace(sheet, cells=cells, aliases=dict(zip(names, aliases, strict=True)), notes=notes)
+
+
+def _require_width(sheet: Sheet, width: int) -> None:
+    for place in range(width, sheet.cells.shape[1]):
+        extra = (as_text(sheet.cells[place]) != "").to_numpy()
+        if extra.any():
+            raise ForesailError(
+                f"{sheet.where(sheet.cells.index[extra.argmax()])} has more cells than the header's {width}. "
+                f"If a value holds a '{sheet.separator}', put the value in double quotes."
+            )
+
+
+def _stray_rows(sheet: Sheet, layout: Layout, key: int) -> dict[int, str]:
+    """The position and text of each row that is empty, a note, a total or the header again.
+
+    A row with numbers and a spoilt date is none of these: it stays, to be reported.
+    """
+    body = sheet.cells
+    suspects = _suspects(body, key)
+    rows = {
+        int(position): [cell_text(cell) for cell in row]
+        for position, row in zip(suspects, body.iloc[suspects].to_numpy(object), strict=True)
+    }
+    undated = {position: row for position, row in rows.items() if not _is_value(row[key])}
+    last = len(body) - 1
+    while last in undated:
+        last -= 1
+    footer = next((position for position in range(last + 1, len(body)) if not any(rows[position])), len(body))
+    headers = [[name_key(cell) for cell in row if cell] for row in layout.headers]
+    stray = {}
+    for position, row in undated.items():
+        filled = [cell for cell in row if cell]
+        repeats_header = [name_key(cell) for cell in filled] in headers
+        has_numbers = any(map(is_number, filled)) and not _at(row, 0).startswith("#")
+        is_summary = any(_SUMMARY.fullmatch(plain(cell)) for cell in filled[:3]) and not is_date(row[key])
+        if has_numbers and not (repeats_header or is_summary or position > footer):
+            continue
+        is_header = len(filled) > 1 and len(filled) >= 0.6 * len(row) and all(map(_is_word, filled))
+        if is_header and not repeats_header and position < last and position + 1 not in undated:
+            raise ForesailError(
+                f"{sheet.where(body.index[position])} starts a second table, headed "
+                f"{shown(', '.join(filled))}. Keep one table in a file or worksheet."
+            )
+        stray[position] = " ".join(filled)
+    return stray
+
+
+def _suspects(body: pd.DataFrame, key: int) -> np.ndarray:
+    """The last rows, and those with no digit in the `key` column or none in any other: a quick first
+    sieve."""
+
+    def lacks_digit(column: pd.Series) -> np.ndarray:
+        text = column if isinstance(column.dtype, pd.StringDtype) else as_text(column)
+        return ~text.str.contains("[0-9]").to_numpy(bool)
+
+    bare = np.arange(len(body))
+    for place in reversed(range(body.shape[1])):
+        if place != key and len(bare):
+            bare = bare[lacks_digit(body[place] if len(bare) == len(body) else body[place].iloc[bare])]
+    suspect = lacks_digit(body[key])
+    suspect[bare] = suspect[-_TAIL_ROWS:] = True
+    return np.flatnonzero(suspect)

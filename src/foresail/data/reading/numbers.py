@@ -1,0 +1,188 @@
+"""Reading a whole column of numbers, with one decimal mark."""
+
+import decimal
+import re
+from collections.abc import Iterable
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from foresail.data.reading.sheet import AmbiguityError, Sheet
+from foresail.data.reading.spellings import plain
+from foresail.data.reading.text import as_text, sample, shown
+from foresail.errors import ForesailError
+
+# The patterns are for lower-case text, and both Python and Arrow can run them.
+_MISSING = (
+    r"[-–—―−.…?*_/: ]*|x|n[./]?[ade]\.?|-?nan|nat|null|\(null\)|none|nil|<na>|\\n|missing|k\.a\."
+    r"|결측|없음|欠測|#n/a.*|#nv|#(?:value|div/0|ref|num|null)!"
+)
+_CURRENCY = r"[$€£¥₩\\]|us\$|usd|eur|krw|jpy|gbp"
+_NUMBER = (
+    rf"^(?:'|=\")?(?P<open>\()?(?P<lead>[-+−–]?) ?(?P<currency>{_CURRENCY})? ?(?P<sign>[-+−–(]?)"
+    r"(?P<digits>[.,]?[0-9](?:[0-9.,'’ ]*[0-9])?\.?)(?:e(?P<power>[-+]?[0-9]{1,3}))? ?"
+    r"(?P<unit>(?:[%‰$€£¥₩°a-zµ가-힣円万千億][a-z가-힣円/]{0,5})?) ?(?P<close>[-)]?)\"?$"
+)
+_SCALES = {"k": 3, "m": 6, "mn": 6, "b": 9, "bn": 9, "천": 3, "만": 4, "백만": 6, "억": 8, "조": 12}
+_SCALES |= {"千": 3, "万": 4, "億": 8}
+_NEUTRAL_UNITS = ("", "%", "$", "€", "£", "¥", "₩", "원", "円")
+_FLAGS = dict.fromkeys(("true", "t", "yes", "y", "wahr", "예"), 1.0)
+_FLAGS |= dict.fromkeys(("false", "f", "no", "n", "falsch", "아니오", "아니요"), 0.0)
+
+
+def _written_with(mark: str) -> str:
+    """A pattern for digits whose decimal mark is `mark`, in groups of three (or India's two) if grouped."""
+    group = "[,'’ ]" if mark == "." else "[.'’ ]"
+    whole = rf"[0-9]*|[1-9][0-9]{{0,2}}(?:{group}[0-9]{{3}})+|[1-9][0-9]?(?:,[0-9]{{2}})+,[0-9]{{3}}"
+    return rf"(?:{whole})(?:[{mark}][0-9]*)?"
+
+
+_WRITTEN_WITH = {mark: _written_with(mark) for mark in ".,"}
+
+
+def is_missing(text: str) -> bool:
+    return re.fullmatch(_MISSING, plain(text)) is not None
+
+
+def is_number(text: str) -> bool:
+    parts = re.match(_NUMBER, plain(text)) if len(text) < 60 else None
+    return parts is not None and any(re.fullmatch(each, parts["digits"]) for each in _WRITTEN_WITH.values())
+
+
+def holds_numbers(column: pd.Series) -> bool:
+    """Whether most of what `column` holds is numbers. Codes such as 069500 are not."""
+    if column.dtype.kind in "iuf":
+        return bool(column.notna().any())
+    cells = [cell for cell in sample(column) if not is_missing(cell)]
+    if all(re.fullmatch(r"0[0-9]{5,}", cell) for cell in cells):
+        return False
+    return 2 * sum(map(is_number, cells)) >= len(cells)
+
+
+def holds_flags(column: pd.Series) -> bool:
+    cells = [cell for cell in sample(column) if not is_missing(cell)]
+    return bool(cells) and all(cell.lower() in _FLAGS for cell in cells)
+
+
+def read_numbers(sheet: Sheet, name: str, mark: str | None) -> np.ndarray:
+    """A column as float64, with NaN for missing values and 1 and 0 for yes and no.
+
+    A percentage keeps its figure (5% is 5). `mark` is the decimal mark, or None to work it out.
+    """
+    column = sheet.cells[name]
+    if column.dtype.kind in "iufb":
+        values = column.to_numpy(float, na_value=np.nan)
+    elif column.dtype == object:
+        typed = np.array([isinstance(cell, int | float | np.number | decimal.Decimal) for cell in column])
+        values = np.empty(len(column))
+        values[typed] = column[typed].to_numpy(float)
+        if not typed.all():
+            values[~typed] = _from_text(sheet, as_text(column[~typed]), mark, alone=not typed.any())
+    else:
+        values = _from_text(sheet, as_text(column), mark, alone=True)
+    _require(sheet, column, ~np.isinf(values))
+    return values
+
+
+def _require(sheet: Sheet, column: pd.Series, good: np.ndarray, problem: str = "is not a number") -> None:
+    if not good.all():
+        row, others = int(good.argmin()), int((~good).sum()) - 1
+        raise ForesailError(
+            f"{sheet.where(column.index[row])}, column '{column.name}': {shown(column.iloc[row])} {problem}"
+            f"{f' ({others:,} more like it)' if others else ''}. Correct it, or leave the cell empty."
+        )
+
+
+def _from_text(sheet: Sheet, text: pd.Series, mark: str | None, alone: bool) -> np.ndarray:
+    if mark != "," and (values := _from_plain_text(text, mark)) is not None:
+        return values
+    codes, distinct = pd.factorize(text)
+    cells = pd.Series(distinct).str.lower()
+    if not cells.str.isascii().all():
+        cells = cells.str.normalize("NFKC")
+    missing = cells.str.fullmatch(_MISSING).to_numpy()
+    flags = cells.isin(_FLAGS).to_numpy()
+    if flags.any() and (missing | flags | cells.isin(["0", "1"]).to_numpy()).all():
+        return cells.map(_FLAGS | {"0": 0.0, "1": 1.0}).to_numpy(float)[codes]
+
+    found = pc.extract_regex(pa.array(cells), _NUMBER)
+    parts = {field.name: pc.struct_field(found, field.name).to_pandas().fillna("") for field in found.type}
+    digits, unit = parts["digits"], parts["unit"]
+    bracketed = ((parts["open"] + parts["sign"]).str.contains("(", regex=False)).to_numpy()
+    signs = parts["lead"] + parts["sign"] + parts["open"] + parts["close"].str.replace(")", "")
+    fits = {each: digits.str.fullmatch(pattern).to_numpy() for each, pattern in _WRITTEN_WITH.items()}
+    good = (digits != "").to_numpy() & (fits["."] | fits[","]) & (signs.str.len() <= 1).to_numpy()
+    good &= bracketed == (parts["close"] == ")").to_numpy()
+    # A unit such as MW is harmless only when every number has the same one.
+    if not alone or unit[good].nunique() > 1:
+        good &= unit.isin([*_SCALES, *_NEUTRAL_UNITS]).to_numpy()
+    _require(sheet, text, (good | missing)[codes])
+
+    mark = mark or _decide_mark(sheet, text, codes, digits, {each: fits[each] & good for each in fits})
+    problem = f"does not have the column's decimal mark, '{mark}'"
+    _require(sheet, text, (fits[mark] | missing)[codes], problem)
+    bare = digits.str.replace(rf"[^0-9{mark}]", "", regex=True).str.replace(",", ".")
+    power = parts["power"].replace("", "0").astype(int) + unit.map(_SCALES).fillna(0).astype(int)
+    spelled = (bare + "e" + power.astype("str")).mask(missing)
+    values = pc.cast(pa.array(spelled), pa.float64()).to_numpy(zero_copy_only=False)
+    return np.where(signs.isin(["", "+"]), values, -values)[codes]
+
+
+def _from_plain_text(text: pd.Series, mark: str | None) -> np.ndarray | None:
+    """The quick way, for a column of numbers as programs write them."""
+    cells = pa.array(text)
+    try:
+        values = pc.cast(pc.if_else(pc.equal(cells, ""), None, cells), pa.float64())
+    except pa.ArrowInvalid:
+        return None
+    if mark is None and "." not in _proven_marks(sample(text)) and text.str.contains(".", regex=False).any():
+        return None
+    return values.to_numpy(zero_copy_only=False)
+
+
+def _proven_marks(cells: Iterable[str]) -> set[str]:
+    """The decimal marks of those `cells` that can be read with only one."""
+    proven: set[str] = set()
+    for cell in cells:
+        if ("." in cell or "," in cell) and (parts := re.match(_NUMBER, cell.lower())):
+            fits = [mark for mark, pattern in _WRITTEN_WITH.items() if re.fullmatch(pattern, parts["digits"])]
+            proven.update(fits if len(fits) == 1 else ())
+    return proven
+
+
+def _decide_mark(
+    sheet: Sheet, text: pd.Series, codes: np.ndarray, digits: pd.Series, fits: dict[str, np.ndarray]
+) -> str:
+    """The column's own evidence decides, then the other columns', then what is usual in such a file."""
+    points, commas = (fits["."] & ~fits[","]).sum(), (fits[","] & ~fits["."]).sum()
+    if points or commas:
+        return "." if points >= commas else ","
+    marked = fits["."] & digits.str.contains("[.,]").to_numpy()
+    if not marked.any():
+        return "."
+    others = [column for name, column in sheet.cells.items() if name != text.name]
+    proven = _proven_marks(
+        cell
+        for column in others[:50]
+        if column.dtype.kind == "O"
+        for cell in column.array[:: 1 + len(column) // 200].tolist()
+        if isinstance(cell, str) and not re.fullmatch(r"(19|20)\d\d\.\d\d?", cell)
+    )
+    if len(proven) == 1:
+        return proven.pop()
+    has_points = digits[marked].str.contains(".", regex=False).any()
+    beside_hundreds = digits.str.fullmatch("[1-9][0-9]{2}").any()
+    # Semicolons hint at decimal commas, and 987 beside 1.234 or 1,234 hints at thousands.
+    if has_points and sheet.separator != ";" and not beside_hundreds:
+        return "."
+    if not has_points and (sheet.separator != ";" or beside_hundreds):
+        return "."
+    row = int(marked[codes].argmax())
+    figure = digits[codes[row]]
+    raise AmbiguityError(
+        f"{sheet.where(text.index[row])}, column '{text.name}': {shown(text.iloc[row])} could be "
+        f"{figure.replace(',', '.')} or {re.sub('[.,]', '', figure)}, and no other number settles it. "
+        "Set decimal (--decimal) to '.' or ','."
+    )

@@ -1,0 +1,163 @@
+"""Giving one sheet's columns their roles."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+
+from foresail.data.reading.axes import date_columns, hour_columns
+from foresail.data.reading.dates import SECOND, Stamps
+from foresail.data.reading.numbers import holds_flags, holds_numbers, is_missing, read_numbers
+from foresail.data.reading.sheet import Sheet, distinct_names, quoted, require_size, table_name
+from foresail.data.reading.spellings import is_date
+from foresail.data.reading.text import as_text, sample
+from foresail.data.reading.timecolumns import read_timing
+from foresail.data.settings import FileSettings
+from foresail.data.spacing import DAY_MINUTES
+from foresail.errors import ForesailError
+
+VALUE = "value"
+"""The name of the one column that a table of hours, or of dates across the page, turns into."""
+
+
+@dataclass(frozen=True)
+class Wanted:
+    """The columns to read, by the names they are to have.
+
+    With no `target`, the only other number column is taken, or with `everything` each of them.
+    """
+
+    target: str | None = None
+    past: tuple[str, ...] = ()
+    known: tuple[str, ...] = ()
+    everything: bool = False
+
+    @property
+    def named(self) -> tuple[str, ...]:
+        return (*([self.target] if self.target else []), *self.past, *self.known)
+
+
+@dataclass(frozen=True)
+class Part:
+    """The rows of one sheet in its own order. `rows` are their positions in the sheet, and `values` has the
+    target first."""
+
+    sheet: Sheet
+    rows: np.ndarray
+    series: pd.Series | None
+    stamps: Stamps
+    values: dict[str, np.ndarray]
+
+    def where(self, row: int) -> str:
+        return self.sheet.where(self.sheet.cells.index[self.rows[row]])
+
+
+def upright(sheet: Sheet, settings: FileSettings) -> Sheet:
+    """`sheet`, turned if its dates run across the page.
+
+    Each row becomes a column named by its labels, or a series if `settings.series` names a label column.
+    """
+    names = list(sheet.cells)
+    places = date_columns(names)
+    if not places or any(
+        is_date(cell) for name in names[: places[0]] for cell in sample(sheet.cells[name])[:1]
+    ):
+        return sheet
+    dates = [names[place] for place in places]
+    filled = np.any([(as_text(sheet.cells[date]) != "").to_numpy() for date in dates], axis=0)
+    cells = sheet.cells[filled]
+    require_size(sheet.source, len(cells) * len(dates))
+    labels = pd.DataFrame({name: as_text(cells[name]) for name in names[: places[0]]})
+    labels = labels.replace("", None).ffill().fillna("")
+    time = settings.time or "date"
+    if settings.series:
+        long = labels.loc[labels.index.repeat(len(dates))]
+        long = long.assign(**{time: np.tile(dates, len(cells)), VALUE: cells[dates].to_numpy().ravel()})
+        return replace(sheet, cells=long[[sheet.column(settings.series), time, VALUE]], aliases={})
+    require_size(sheet.source, 0, len(cells))
+    worded = [name for name in labels if not holds_numbers(labels[name])]
+    telling = [name for name in worded if labels[name].nunique() > 1] or worded[:1]
+    headers = [" ".join(row) for row in labels[telling].to_numpy()]
+    _, *headers = distinct_names([time, *headers])
+    turned = pd.DataFrame(cells[dates].to_numpy().T, pd.Index(places) + 1, headers)
+    turned.insert(0, time, dates)
+    aliases = dict(zip(headers, map(tuple, labels.to_numpy()), strict=True))
+    return replace(sheet, cells=turned, aliases=aliases, numbering="column")
+
+
+def read_part(sheet: Sheet, settings: FileSettings, wanted: Wanted) -> Part:
+    names = list(sheet.cells)
+    series = sheet.column(settings.series) if settings.series else None
+    hours = {names[place]: start for place, start in hour_columns(names).items()}
+    if wanted.target and sheet.find(wanted.target):
+        hours = {}
+    given = {name: sheet.column(name) for name in wanted.named if not (hours and name == wanted.target)}
+    taken = [
+        *hours,
+        *([series] if series else []),
+        *([given[wanted.target]] if wanted.target in given else []),
+    ]
+    timing = read_timing(sheet, settings, taken)
+    ids = _series_ids(sheet, series) if series else None
+    if not hours and not wanted.target:
+        spare = [name for name in names if name not in (*taken, *timing.columns, *given.values())]
+        given = {name: name for name in _number_columns(sheet, spare, wanted.everything)} | given
+    values = {
+        table_name(name): read_numbers(sheet, column, settings.decimal) for name, column in given.items()
+    }
+    part = Part(sheet, np.arange(len(sheet.cells)), ids, timing.stamps, values)
+    if not hours:
+        return part
+    if wanted.past:
+        raise ForesailError(
+            f"{sheet.source} has one '{wanted.past[0]}' a day, which is not yet known during that day's "
+            "hours. Bring it in with data.join, which delays it."
+        )
+    return _by_hour(part, hours, table_name(wanted.target or VALUE), settings)
+
+
+def _series_ids(sheet: Sheet, name: str) -> pd.Series:
+    ids = as_text(sheet.cells[name])
+    if (blank := (ids == "").to_numpy()).any():
+        raise ForesailError(
+            f"{sheet.where(ids.index[blank.argmax()])}, column '{name}': the series id is empty. Fill it in "
+            "on every row, or remove the row."
+        )
+    return ids
+
+
+def _number_columns(sheet: Sheet, names: list[str], everything: bool) -> list[str]:
+    numbers = [name for name in names if holds_numbers(sheet.cells[name]) and not _counts_rows(sheet, name)]
+    if everything:
+        numbers = [name for name in names if name in numbers or holds_flags(sheet.cells[name])]
+    if len(numbers) > 1 and not everything:
+        raise ForesailError(
+            f"{sheet.source} has numbers in {quoted(numbers)}. Say which to forecast with data.target "
+            "(--target)."
+        )
+    if not numbers and len(names) == 1 and not all(map(is_missing, sample(sheet.cells[names[0]]))):
+        return names
+    if not numbers:
+        raise ForesailError(
+            f"{sheet.source} has no column of numbers to forecast among {quoted(list(sheet.cells))}."
+        )
+    return numbers
+
+
+def _counts_rows(sheet: Sheet, name: str) -> bool:
+    """Whether a column is the row numbers that pandas and R write first, without a header."""
+    if name not in ("column 1", "Unnamed: 0") or name != sheet.cells.columns[0]:
+        return False
+    return all(cell.isdigit() for cell in sample(sheet.cells[name])) and sheet.cells.shape[1] > 2
+
+
+def _by_hour(part: Part, hours: dict[str, int], name: str, settings: FileSettings) -> Part:
+    """One row for each cell under an hour. Other columns repeat through their day."""
+    sheet, starts = part.sheet, np.array(list(hours.values()))
+    require_size(sheet.source, len(sheet.cells) * len(hours))
+    table = np.column_stack([read_numbers(sheet, column, settings.decimal) for column in hours])
+    rows, columns = np.nonzero(~np.isnan(table) | (starts < DAY_MINUTES))
+    days = part.stamps.wall.astype("datetime64[D]").astype("datetime64[us]")[rows]
+    stamps = Stamps(days + 60 * starts[columns] * SECOND, days=days, order=part.stamps.order)
+    values = {name: table[rows, columns], **{other: each[rows] for other, each in part.values.items()}}
+    return Part(sheet, rows, None if part.series is None else part.series.iloc[rows], stamps, values)

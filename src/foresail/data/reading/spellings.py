@@ -1,0 +1,187 @@
+"""The ways in which one date, or one time of day, is written."""
+
+import datetime as dt
+import re
+import unicodedata
+from functools import lru_cache
+from typing import NamedTuple
+
+_MONTH_NAMES = (
+    "january januar jänner janvier enero",
+    "february februar février febrero",
+    "march märz mrz mars marzo",
+    "april avril abril",
+    "may mai mayo",
+    "june juni juin junio",
+    "july juli juillet julio",
+    "august août agosto",
+    "september septembre septiembre",
+    "october oktober octobre octubre",
+    "november novembre noviembre",
+    "december dezember décembre diciembre",
+)
+_MONTHS = {
+    name[:length]: number
+    for number, names in enumerate(_MONTH_NAMES, 1)
+    for name in names.split()
+    for length in (3, 4, None)
+}
+_ZONE_HOURS = {"z": 0, "utc": 0, "gmt": 0, "kst": 9, "jst": 9, "cet": 1, "cest": 2, "mez": 1, "mesz": 2}
+_ZONE_HOURS |= {"est": -5, "edt": -4, "pst": -8, "pdt": -7, "aest": 10, "aedt": 11}
+_DECORATION = re.compile(
+    r"\b(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\b\.?|\(\w\)|\w요일|\w曜日|\s[월화수목금토일]$"  # weekdays
+    r"|^(?:mo|di|mi|do|fr|sa|so)\b\.?|(?<=\d)(?:st|nd|rd|th)\b"
+    r"|\s?[pe]\)$|\*+$"  # marks for provisional figures
+    r"|^['=\"]+|\"$"  # what keeps a spreadsheet from converting the cell
+    r"|(?: - | ?~ ?| to )\d.{5,}$"  # the end of a range
+)
+_QUARTER = re.compile(
+    r"(?P<y>\d{4})[-./ 년]*(?:q(?P<a>[1-4])|(?P<b>[1-4]) ?(?:q|분기))"
+    r"|(?P<z>\d{4})[-. 년]+(?P<c>[1-4])/4(?:분기)?"
+    r"|(?:q(?P<d>[1-4])|(?P<e>[1-4])q)[-/ ']*(?P<x>\d{4}|\d\d)"
+)
+_CLOCK = re.compile(
+    r"(?P<lead>오전|오후|午前|午後|[ap]m)? ?(?P<hour>\d\d?)"
+    r"(?::(?P<minute>\d\d)(?::(?P<second>\d\d(?:[.,]\d+)?))?"
+    r"|[시時](?: ?(?P<part>\d\d?)[분分])?|(?= ?[ap]\.?m))"
+    r" ?(?:(?P<half>[ap])\.?m\.?|uhr|h)?"
+    r"(?: ?\(?(?P<zone>[a-z]{1,4})?(?:(?P<sign>[+-])(?P<hours>\d\d?):?(?P<minutes>\d\d)?)?\)?| \(\w+/\w+\))"
+    r"(?:(?: - | ?~ ?)\d.*)?"
+)
+STAMP = (
+    r"^(?P<date>.*?)(?:[ t_,]+"
+    r"(?P<clock>(?:(?:오전|오후|午前|午後|[ap]m) ?)?\d\d?(?::\d\d|시|時| ?[ap]\.?m).*))?$"
+)
+"""Splits lower-case text into a date and a time of day. Both Python and Arrow can run it."""
+
+_LONGEST = 80
+_CENTURY_PIVOT = 50
+YEARS = range(1700, 2201)
+
+
+class Clock(NamedTuple):
+    """Seconds since midnight, and the seconds by which the clock is ahead of UTC if the text says so."""
+
+    seconds: int
+    offset: int | None = None
+
+
+def plain(text: str) -> str:
+    """Lower case, with ordinary digits and single spaces."""
+    return " ".join(unicodedata.normalize("NFKC", text).lower().split())
+
+
+@lru_cache(maxsize=4096)
+def read_clock(text: str) -> Clock | None:
+    """The time of day in `plain` text, where 24:00 is the day's end; None if it is not one."""
+    parts = _CLOCK.fullmatch(text)
+    if parts is None or (parts["zone"] and parts["zone"] not in _ZONE_HOURS):
+        return None
+    hour, minute = int(parts["hour"]), int(parts["minute"] or parts["part"] or 0)
+    if half := parts["lead"] or parts["half"]:
+        hour = hour % 12 + (12 if half in ("오후", "午後", "pm", "p") or hour > 12 else 0)
+    seconds = round(3600 * hour + 60 * minute + float((parts["second"] or "0").replace(",", ".")))
+    if minute > 59 or seconds > 24 * 3600 or int(parts["hours"] or 0) > 14:
+        return None
+    if parts["sign"]:
+        offset = 3600 * int(parts["hours"]) + 60 * int(parts["minutes"] or 0)
+        return Clock(seconds, -offset if parts["sign"] == "-" else offset)
+    return Clock(seconds, 3600 * _ZONE_HOURS[parts["zone"]] if parts["zone"] else None)
+
+
+def read_date(text: str) -> dict[str, dt.datetime]:
+    """Each reading of the date in `plain` text, by the order of its parts (`ymd`, `dmy` or `mdy`).
+
+    Text that has only one possible order is under `any`. A month, quarter or year stands for its first day.
+    """
+    if len(text) > _LONGEST:
+        return {}
+    text = _DECORATION.sub("", text).strip(" ,.")
+    readings = {}
+    for order, parts in _arrangements(text).items():
+        year, month, day, hour, minute, second = (*parts, *("1", "1", "0", "0", "0")[len(parts) - 1 :])
+        if len(year) not in (2, 4) or max(map(len, (month, day, hour))) > 2:
+            continue
+        number = int(year) + (0 if len(year) == 4 else 2000 if int(year) < _CENTURY_PIVOT else 1900)
+        if number in YEARS and int(hour) <= 24 and max(int(minute), int(second)) < 60:
+            try:
+                clock = dt.timedelta(hours=int(hour), minutes=int(minute), seconds=int(second))
+                readings[order] = dt.datetime(number, int(month), int(day)) + clock
+            except ValueError:
+                continue
+    return readings
+
+
+def _arrangements(text: str) -> dict[str, tuple[str, ...]]:
+    """The year, month, day and so on that `text` could hold, as far as it goes."""
+    if parts := _QUARTER.fullmatch(text):
+        quarter = next(parts[group] for group in "abcde" if parts[group])
+        return {"any": (parts["y"] or parts["z"] or parts["x"], str(3 * int(quarter) - 2))}
+    if parts := re.fullmatch(r"(\d{4})-?w([0-4]\d|5[0-3])", text):
+        january_4 = dt.date(max(int(parts[1]), 2), 1, 4)
+        monday = january_4 + dt.timedelta(weeks=int(parts[2]) - 1, days=-january_4.weekday())
+        return {"any": tuple(monday.isoformat().split("-"))} if int(parts[1]) in YEARS else {}
+    if parts := re.fullmatch(r"([0-9]{8})[ t_-]?((?:[0-9]{2}){0,3})", text):
+        day, clock = parts[1], re.findall("..", parts[2])
+        if clock or _could_lead(day):
+            return {"any": (day[:4], day[4:6], day[6:], *clock)}
+        return _in_each_order(day[:2], day[2:4], day[4:])
+    if re.fullmatch(r"[0-9]{6}", text):
+        return {"ym": (text[:4], text[4:]), "ymd": (text[:2], text[2:4], text[4:])}
+    return _from_tokens(text)
+
+
+def _could_lead(digits: str) -> bool:
+    return int(digits[:4]) in YEARS and int(digits[4:6]) <= 12
+
+
+def _from_tokens(text: str) -> dict[str, tuple[str, ...]]:
+    spaced = re.sub(r"[년월일年月日]|(?<=\d)[mt](?=\d)", " ", text)
+    tokens = re.findall(r"[0-9]+|[^\W\d_]+|[^-./,'_ ]", spaced)
+    numbers = [token for token in tokens if token.isascii() and token.isdigit()]
+    words = [token for token in tokens if token not in numbers]
+    if words:
+        return _around_month(tokens, numbers) if len(words) == 1 and words[0] in _MONTHS else {}
+    if not numbers or "," in text or text[0] == "-":
+        return {}
+    if len(numbers[0]) == 4 or re.search("[년年]", text):
+        return {"any": tuple(numbers)} if len(numbers) <= 4 else {}
+    if len(numbers) == 2:
+        return {"any": (numbers[1], numbers[0])} if len(numbers[1]) == 4 else {}
+    return _in_each_order(*numbers) if len(numbers) in (3, 4) else {}
+
+
+def _in_each_order(first: str, second: str, third: str, *hour: str) -> dict[str, tuple[str, ...]]:
+    return {
+        "dmy": (third, second, first, *hour),
+        "mdy": (third, first, second, *hour),
+        "ymd": (first, second, third, *hour),
+    }
+
+
+def _around_month(tokens: list[str], numbers: list[str]) -> dict[str, tuple[str, ...]]:
+    month = str(next(_MONTHS[token] for token in tokens if token in _MONTHS))
+    if len(numbers) == 1:
+        return {"any": (numbers[0], month)}
+    if len(numbers) != 2:
+        return {}
+    return {
+        "any": (numbers[0], month, numbers[1]) if len(numbers[0]) == 4 else (numbers[1], month, numbers[0])
+    }
+
+
+def is_plain_number(text: str) -> bool:
+    return re.fullmatch(r"-?[0-9]+(\.[0-9]*)?", text) is not None
+
+
+@lru_cache(maxsize=4096)
+def is_date(text: str) -> bool:
+    """Whether a cell is unmistakably a date. Short numbers such as 2020 or 2020.01 might be anything."""
+    if len(text) > _LONGEST or (
+        is_plain_number(text) and len(text.removesuffix(".0")) not in (8, 10, 12, 14)
+    ):
+        return False
+    if is_plain_number(text) and not text.removesuffix(".0").isdigit():
+        return False
+    parts = re.match(STAMP, plain(text).removesuffix(".0"))
+    return parts is not None and bool(read_date(parts["date"]))

@@ -1,0 +1,245 @@
+"""Finding the column, or columns, that say when each row is."""
+
+import re
+from collections.abc import Collection
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+
+from foresail.data.reading.dates import SECOND, Stamps, read_stamps
+from foresail.data.reading.sheet import Sheet, name_key, quoted
+from foresail.data.reading.spellings import is_date, is_plain_number, plain, read_clock, read_date
+from foresail.data.reading.text import as_text, sample, shown
+from foresail.data.settings import FileSettings
+from foresail.errors import ForesailError
+
+_TIME_WORDS = re.compile(
+    r"date|time|day|month|year|period|week|quarter|stamp|epoch|^(?:ds|dt|ts?|tm|ym|index|column1)$|^yyyy"
+    r"|날짜|일자|일시|시점|시간|기간|기준|연도|연월|[년월日年]|datum|zeit|jahr|monat"
+)
+_PARTS = {
+    "year": r"year|yr|yyyy|[연년]도?|年|jahr",
+    "quarter": r"quarter|qtr|분기",
+    "month": r"month|mo|mm|월|月|monat",
+    "day": r"day|dy|dd|일|日|tag",
+    "hour": r"(?:local|trading|delivery|opr)?_?(?:hour|hr|time|period|interval)"
+    r"_?(?:ending|end|beginning|ofday)?"
+    r"|he|hh|settlement_?period|(?:거래|기준|체결|측정)?(?:시간대?|시각?)|時刻(?:コード)?|時間?|stunde|(?:uhr)?zeit",
+    "minute": r"minute|min|분|分",
+}
+_HOUR = 3600 * SECOND
+
+
+@dataclass(frozen=True)
+class Timing:
+    """The time of each row of a sheet, and the columns that hold times and so are not data."""
+
+    stamps: Stamps
+    columns: tuple[str, ...]
+
+
+def read_timing(sheet: Sheet, settings: FileSettings, taken: Collection[str]) -> Timing:
+    """Read the column that `settings.time` names, or else the only one that can be meant.
+
+    Its time of day may be in another column, and its date spread over year, month and day. The `taken`
+    columns have other roles.
+    """
+    free = [name for name in sheet.cells if name not in taken]
+    named = sheet.column(settings.time) if settings.time else None
+    parts = {part: name for name in reversed(free) for part in _PARTS if _is_part(name, part)}
+    clock = named if named and _holds_clocks(sheet.cells[named]) else None
+    if named and not clock and _holds_dates(sheet.cells[named]):
+        dated = [named]
+    else:
+        dated = [name for name in free if _holds_dates(sheet.cells[name])]
+    if named and named == parts.get("hour") and dated and named not in dated:
+        clock = named
+    if clock:
+        named = None
+
+    if (
+        "year" in parts
+        and parts.keys() & {"month", "quarter"}
+        and (named in parts.values() or not (named or dated))
+    ):
+        used = [
+            parts[part]
+            for part in ("year", "month" if "month" in parts else "quarter", "day")
+            if part in parts
+        ]
+        dates = _joined_date(sheet, used, is_quarter="month" not in parts)
+    else:
+        used = [named or _choose(sheet, dated or _counted(sheet, free), settings)]
+        dates = sheet.cells[used[0]]
+        _refuse_side_by_side(sheet, used[0])
+
+    clocks = [clock] if clock else _clock_columns(sheet, [name for name in free if name not in used], parts)
+    if clocks and dates.dtype.kind == "O":
+        # A merged cell gives the date once for all its hours.
+        dates = as_text(dates).replace("", None).ffill()
+    stamps = read_stamps(sheet, dates, settings.date_order)
+    if clocks and (stamps.wall == stamps.wall.astype("datetime64[D]")).all():
+        repeats = len(pd.unique(stamps.wall)) < len(stamps.wall)
+        if clock or repeats or _holds_clocks(sheet.cells[clocks[0]]):
+            stamps = _with_clock(sheet, stamps, clocks[0], parts.get("minute"))
+            used += [clocks[0], *([parts["minute"]] if "minute" in parts else [])]
+    if (
+        stamps.utc is None
+        and settings.timezone
+        and re.search(r"(?<![a-z])(utc|gmt)(?![a-z+-])", used[0].lower())
+    ):
+        stamps = replace(stamps, utc=stamps.wall, zone="UTC")
+    return Timing(stamps, (*used, *dated))
+
+
+def _is_part(name: str, part: str) -> bool:
+    return re.fullmatch(_PARTS[part], re.sub(r"[(\[].*", "", name_key(name))) is not None
+
+
+def _holds_dates(column: pd.Series) -> bool:
+    if column.dtype.kind == "M" or isinstance(column.dtype, pd.PeriodDtype):
+        return True
+    if column.dtype.kind == "b" or (column.dtype.kind in "iuf" and not column.max() > 1e7):
+        return False
+    cells = sample(column)
+    cells = cells[:: 1 + len(cells) // 12]
+    share = 0.9 if all(map(is_plain_number, cells)) else 0.5
+    return bool(cells) and sum(map(is_date, cells)) >= share * len(cells)
+
+
+def _holds_clocks(column: pd.Series) -> bool:
+    if column.dtype.kind != "O":
+        return False
+    cells = sample(column)[:12]
+    return bool(cells) and 2 * sum(read_clock(_range_start(cell)) is not None for cell in cells) > len(cells)
+
+
+def _range_start(cell: str) -> str:
+    return re.sub(r" ?[-~–] ?\d\d?(:\d\d|시|時)?$", "", plain(cell))
+
+
+def _counted(sheet: Sheet, names: list[str]) -> list[str]:
+    """Columns of plain numbers that their headers and sizes show to be years, months or counted time."""
+
+    def could_be_time(cell: str) -> bool:
+        counted = is_plain_number(cell) and (10_000 <= float(cell) < 80_000 or float(cell) >= 1e8)
+        return counted or bool(read_date(plain(cell)))
+
+    found = []
+    for name in names:
+        if _TIME_WORDS.search(name_key(name)) and (cells := sample(sheet.cells[name])):
+            found += [name] * (sum(map(could_be_time, cells)) >= 0.9 * len(cells))
+    return found[:1] if found[:1] == names[:1] else found
+
+
+def _choose(sheet: Sheet, names: list[str], settings: FileSettings) -> str:
+    """Among several columns of times: the one with a time of day, or the start of a from-to pair."""
+    if not names:
+        raise ForesailError(
+            f"{sheet.source} has no column of dates among {quoted(list(sheet.cells))}. Name it with "
+            "data.time (--time), and write dates as 2014-01-31."
+        )
+    if len(names) > 1:
+        _refuse_side_by_side(sheet, names[0])
+        names = [name for name in names if sheet.cells[name].nunique() > 1] or names
+    if len(names) == 1:
+        return names[0]
+    try:
+        walls = {name: read_stamps(sheet, sheet.cells[name], settings.date_order).wall for name in names}
+    except ForesailError:
+        walls = {}
+    if walls and all((wall == walls[names[0]]).all() for wall in walls.values()):
+        return names[0]
+    timed = [name for name, wall in walls.items() if (wall != wall.astype("datetime64[D]")).any()]
+    if len(timed) == 1 and all(
+        (np.abs(wall - walls[timed[0]]) < 48 * _HOUR).all() for wall in walls.values()
+    ):
+        return timed[0]
+    if len(timed) == 2:
+        start, end = (walls[name] for name in timed)
+        if (end[:-1] == start[1:]).mean() > 0.9 or (end[1:] == start[:-1]).mean() > 0.9:
+            return timed[bool(end[0] > start[0]) == (settings.stamps == "end")]
+    raise ForesailError(f"{sheet.source} has dates in {quoted(names)}. Choose one with data.time (--time).")
+
+
+def _refuse_side_by_side(sheet: Sheet, name: str) -> None:
+    """Series pasted beside each other, each under its own date column, need not line up."""
+    for other in sheet.cells:
+        if re.fullmatch(rf"{re.escape(name)} \(\d+\)", other):
+            differs = (as_text(sheet.cells[name]) != as_text(sheet.cells[other])).to_numpy()
+            if differs.any():
+                raise ForesailError(
+                    f"{sheet.where(sheet.cells.index[differs.argmax()])}: the columns headed '{name}' hold "
+                    "different dates. Put each table in a file or sheet of its own, and use data.join."
+                )
+
+
+def _joined_date(sheet: Sheet, names: list[str], is_quarter: bool) -> pd.Series:
+    year, *rest = (as_text(sheet.cells[name]).str.rstrip("년월일年月日") for name in names)
+    dates = year.replace("", None).ffill()
+    if is_quarter:
+        rest = ["q" + rest[0].str.replace(r"/4|\D", "", regex=True)]
+    for part in rest:
+        dates = dates + "-" + part
+    return dates.rename(", ".join(names))
+
+
+def _clock_columns(sheet: Sheet, names: list[str], parts: dict[str, str]) -> list[str]:
+    found = [name for name in names[:8] if _holds_clocks(sheet.cells[name])]
+    hour = parts.get("hour")
+    if hour in names and not found and all(map(is_plain_number, sample(sheet.cells[hour]) or [""])):
+        return [hour]
+    return sorted(found, key=lambda name: name != hour)
+
+
+def _with_clock(sheet: Sheet, days: Stamps, name: str, minute: str | None) -> Stamps:
+    """Add a column of times of day. Hours numbered 1 to 24 stand at their start, as hour columns do."""
+    text = as_text(sheet.cells[name])
+    codes, distinct = pd.factorize(text)
+    cells = [_range_start(cell) for cell in distinct]
+    numbers = pd.to_numeric(pd.Series(cells).str.rstrip("시時*"), errors="coerce").to_numpy(float)
+    numbered = False
+    if 2 * np.isnan(numbers).sum() >= len(numbers):
+        clocks = map(read_clock, cells)
+        seconds = np.array([np.nan if clock is None else clock.seconds for clock in clocks])
+    else:
+        seconds, numbered = _numbered_seconds(numbers)
+    if (bad := np.isnan(seconds)[codes]).any():
+        raise ForesailError(
+            f"{sheet.where(text.index[bad.argmax()])}, column '{name}': {shown(text.iloc[bad.argmax()])} is "
+            "not a time of day. Write it as 13:30, or as an hour from 0 to 24."
+        )
+    seconds = seconds[codes]
+    if minute and not numbered:
+        seconds = (
+            seconds + 60 * pd.to_numeric(as_text(sheet.cells[minute]), errors="coerce").fillna(0).to_numpy()
+        )
+    wall = days.wall + np.rint(seconds).astype(np.int64) * SECOND
+    return Stamps(wall, days=days.wall if numbered else None, order=days.order)
+
+
+def _numbered_seconds(numbers: np.ndarray) -> tuple[np.ndarray, bool]:
+    """Seconds into the day (NaN if impossible), and whether the numbers count the day's periods from 1."""
+    low, high = np.nanmin(numbers), np.nanmax(numbers)
+    if 0 < high <= 1 and (numbers % 1 > 0).any():
+        return np.where(numbers >= 0, numbers * 86_400, np.nan), False
+    for periods, spare in ((96, 4), (48, 2), (24, 1)):
+        if low >= 1 and periods <= high <= periods + spare and len(numbers) > periods / 2:
+            return np.where(numbers % 1 == 0, (numbers - 1) * 86_400 / periods, np.nan), True
+    if np.nanmedian(numbers) < 100:
+        return np.where((numbers >= 0) & (numbers <= 24), numbers * 3600, np.nan), False
+    hours, rest = np.divmod(numbers * (100 if high <= 2400 else 1), 10_000)
+    minutes, seconds = np.divmod(rest, 100)
+    valid = (numbers >= 0) & (hours <= 24) & (minutes < 60) & (seconds < 60)
+    return np.where(valid, 3600 * hours + 60 * minutes + seconds, np.nan), False
+
+
+def has_times(sheet: Sheet, settings: FileSettings) -> bool:
+    """Whether `sheet` has a column that could date its rows, as a sheet of notes or contents has not."""
+    names = list(sheet.cells)
+    if settings.time:
+        return sheet.find(settings.time) is not None
+    return len(sheet.cells) > 1 and bool(
+        any(_holds_dates(sheet.cells[name]) for name in names) or _counted(sheet, names)
+    )
