@@ -110,6 +110,20 @@ def test_six_day_weeks_skip_only_sundays(table_of):
     assert last_days(table, 3) == ["2024-02-09", "2024-02-10", "2024-02-12"]
 
 
+def test_three_fixed_days_a_week(table_of):
+    times = days(70)[days(70).day_of_week.isin([0, 2, 4])]
+    assert table_of({"date": times[:-2], "y": 1.0}).frame["time"].tolist() == list(times)
+
+
+def test_a_named_market_drops_blank_weekends(table_of):
+    table = table_of({"date": days(19), "y": np.where(days(19).day_of_week < 5, 1, NAN)}, market="krx")
+    assert table.frame["time"].tolist() == list(days(17, step="B"))
+
+
+def test_blank_last_rows_are_counted_for_the_gate(table_of):
+    assert table_of({"date": days(9), "y": [1] * 6 + [NAN] * 3}).unreported == {"y": 3}
+
+
 def test_bars_in_trading_hours_are_not_padded(table_of):
     hours = days(24 * 22, step="h")
     bars = hours[(hours.day_of_week < 5) & (hours.hour >= 9) & (hours.hour < 16)]
@@ -184,7 +198,9 @@ def test_frames_of_any_types_give_the_same_table(table_of, shape):
 
 
 def test_a_stored_schema_serves_a_short_history(table_of):
-    schema = table_of({"date": days(40, step="B"), "y": 1.0, "p": 2.0}, past="p", timezone="Asia/Seoul").schema
+    schema = table_of(
+        {"date": days(40, step="B"), "y": 1.0, "p": 2.0}, past="p", timezone="Asia/Seoul"
+    ).schema
     table = table_of({"P": [3], "Y": [4], "other": [5], "date": ["2024-03-08"]}, schema=schema)
     assert table.schema == schema
     assert table.frame["time"].tolist() == list(days(3, "2024-03-08", "B").tz_localize("Asia/Seoul"))

@@ -50,7 +50,9 @@ def test_the_format_is_told_by_content(read_file, tmp_path):
     ]
 
 
-@pytest.mark.parametrize("content", [b"PK\x03\x04 cut short", b"PAR1 cut short", b"\x1f\x8b\x08", bytes(range(256))])
+@pytest.mark.parametrize(
+    "content", [b"PK\x03\x04 cut short", b"PAR1 cut short", b"\x1f\x8b\x08", bytes(range(256))]
+)
 def test_a_damaged_file_is_named(read_file, content):
     with pytest.raises(ForesailError, match=r"data\.csv"):
         read_file(content)
@@ -68,7 +70,9 @@ def test_paths_that_lead_nowhere(read_file, save, tmp_path):
             read_file(path=path)
 
 
-@pytest.mark.parametrize(("module", "limit"), [(files, "MAX_BYTES"), (sheet, "MAX_ROWS"), (sheet, "MAX_COLUMNS")])
+@pytest.mark.parametrize(
+    ("module", "limit"), [(files, "MAX_BYTES"), (sheet, "MAX_ROWS"), (sheet, "MAX_COLUMNS")]
+)
 def test_data_past_a_limit_is_refused(read_file, monkeypatch, module, limit):
     monkeypatch.setattr(module, limit, 1)
     with pytest.raises(ForesailError, match="limit"):
@@ -76,7 +80,9 @@ def test_data_past_a_limit_is_refused(read_file, monkeypatch, module, limit):
 
 
 def test_the_read_command_prints_the_table(save):
-    path = save("shop,when,a,b,memo\n=x,2024-01-01 02:00,1,2,hi\n-5,2024-01-01 01:00,3,,\n-5,2024-01-01 02:00,5,6,\n")
+    path = save(
+        "shop,when,a,b,memo\n=x,2024-01-01 02:00,1,2,hi\n-5,2024-01-01 01:00,3,,\n-5,2024-01-01 02:00,5,6,\n"
+    )
     options = [str(path), "--series", "shop", "--timezone", "Asia/Seoul", "--stamps", "end"]
     assert CliRunner().invoke(read, options).stdout.splitlines() == [
         "series,time,a,b",
@@ -91,7 +97,10 @@ def test_written_text_is_never_a_formula(tmp_path):
     frame = pd.DataFrame({"@id": ["=1+1", "-5", "-2+3", "+cmd", "a-b", None], "n": -1.5})
     write_csv(frame, tmp_path / "out" / "table.csv", None)
     written = pd.read_csv(tmp_path / "out" / "table.csv", dtype=str, keep_default_na=False)
-    assert written.to_dict("list") == {"'@id": ["'=1+1", "-5", "'-2+3", "'+cmd", "a-b", ""], "n": ["-1.5"] * 6}
+    assert written.to_dict("list") == {
+        "'@id": ["'=1+1", "-5", "'-2+3", "'+cmd", "a-b", ""],
+        "n": ["-1.5"] * 6,
+    }
 
 
 def test_an_empty_table_is_written_as_its_header():
@@ -113,7 +122,10 @@ def test_midnight_is_a_date_only_in_daily_data():
 
 
 def test_a_date_as_a_bound_means_the_whole_day():
-    assert parse_bound("2023-11-05", "America/Chicago", end=True).isoformat() == "2023-11-05T23:59:59.999999-06:00"
+    assert (
+        parse_bound("2023-11-05", "America/Chicago", end=True).isoformat()
+        == "2023-11-05T23:59:59.999999-06:00"
+    )
     assert parse_bound("2023-11-05", None, end=False) == pd.Timestamp("2023-11-05")
     assert parse_bound("2023-11-05T00:00:00+00:00", "Asia/Seoul", end=True).hour == 9
 

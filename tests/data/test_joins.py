@@ -56,7 +56,11 @@ def test_a_days_figure_is_not_seen_during_that_day(joined):
 
 
 def test_the_change_of_a_sum(joined):
-    fleet = {"month": ["Dec-2023", "Jan-2024", "Feb-2024", "Mar-2024"], "a": [1, 2, 4, 8], "b": [10, 20, 40, 80]}
+    fleet = {
+        "month": ["Dec-2023", "Jan-2024", "Feb-2024", "Mar-2024"],
+        "a": [1, 2, 4, 8],
+        "b": [10, 20, 40, 80],
+    }
     entry = {"columns": {"x": {"sum": ["a", "B"], "change": True}}, "delay": 0}
     assert first_seen(joined(fleet, entry=entry)) == {"01-01": 11, "02-01": 22, "03-01": 44}
 
@@ -71,7 +75,9 @@ def test_a_known_column_reaches_the_future_and_stops_where_its_file_does(joined)
 
 @pytest.mark.parametrize("step", ["MS", "ME"])
 def test_a_known_monthly_value_covers_its_own_month(joined, step):
-    table = joined({"month": pd.date_range("2024-01-01", periods=4, freq=step), "v": [1, 2, 3, 4]}, "known", horizon=32)
+    table = joined(
+        {"month": pd.date_range("2024-01-01", periods=4, freq=step), "v": [1, 2, 3, 4]}, "known", horizon=32
+    )
     np.testing.assert_array_equal(by_time(table), np.repeat([1, 2, 3, 4, NAN], [31, 29, 31, 30, 2]))
 
 
@@ -89,7 +95,9 @@ def test_a_file_that_has_stopped_is_reported(joined):
 def test_series_take_their_own_values_or_share_them(joined):
     days = list(DAILY["date"][:2])
     main = {"date": days * 3, "shop": list("aabbcc"), "y": 1.0}
-    own = joined({"date": days * 2, "Shop": list("ccaa"), "v": [1, 2, 3, 4]}, main=main, series="shop", horizon=0)
+    own = joined(
+        {"date": days * 2, "Shop": list("ccaa"), "v": [1, 2, 3, 4]}, main=main, series="shop", horizon=0
+    )
     np.testing.assert_array_equal(own.frame["x"], [3, 4, NAN, NAN, 1, 2])
     shared = joined({"date": days, "v": [1, 2]}, main=main, series="shop", horizon=0)
     assert shared.frame["x"].tolist() == [1, 2] * 3
@@ -102,5 +110,5 @@ def test_a_frame_that_holds_the_joined_column_needs_no_file(table_of):
 
 @pytest.mark.parametrize("role", ["past", "known"])
 def test_a_file_from_other_years_is_an_error(joined, role):
-    with pytest.raises(ForesailError, match="'x'.*Check the dates"):
+    with pytest.raises(ForesailError, match=r"'x'.*Check the dates"):
         joined({"date": pd.date_range("2030-01-01", periods=3), "v": 1}, role)

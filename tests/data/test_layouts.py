@@ -30,6 +30,8 @@ SAME_AS_CLEAN = {
     "dated title": "2024/2/2 5:40 UPDATE\n\n" + CLEAN,
     "facts above": "Security,ABC Index\nStart Date,1/13/2024\nRows,3\n\n" + CLEAN,
     "facts against the header": "Security,ABC Index\nStart Date,1/13/2024\n" + CLEAN,
+    "period above": "2024-01-13,2024-01-15\n" + CLEAN,
+    "gap in the header": "date,sales\n,\n,(won)\n" + CLEAN.split("\n", 1)[1],
     "comments": "# unit: won, source: till\n# 3 rows\n" + CLEAN,
     "units row": CLEAN.replace("sales\n", "sales\n,$/day\n"),
     "code row": ",60351\n,sales\nDate,$/day\n" + CLEAN.split("\n", 1)[1],
@@ -49,7 +51,7 @@ SAME_AS_CLEAN = {
     "epoch seconds": "timestamp,sales\n1705104000,1200\n1705190400,980.5\n1705276800,1310\n",
     "local midnights": CLEAN.replace(",9", " 00:00:00-05:00,9").replace(",1", " 00:00:00-05:00,1"),
     "dates across": "item,unit,2024-01-13,2024-01-14,2024-01-15\nsales,won,1200,980.5,1310\n",
-    "cell with a line break": 'date,sales,memo\n2024-01-13,1200,"a\nb"\n2024-01-14,980.5,\n2024-01-15,1310,\n',
+    "line break": 'date,sales,memo\n2024-01-13,1200,"a\nb"\n2024-01-14,980.5,\n2024-01-15,1310,\n',
     "export date": "run,date,sales\n" + "".join(f"2024-02-02,{row}\n" for row in CLEAN.splitlines()[1:]),
 }
 
@@ -123,7 +125,9 @@ def test_a_file_without_a_header_keeps_its_first_row(read_file):
 
 
 def test_a_header_may_be_a_number(read_file):
-    assert read_file("Prices\n" + CLEAN.replace("sales", "005930")).values.to_dict("list") == {"005930": SALES}
+    assert read_file("Prices\n" + CLEAN.replace("sales", "005930")).values.to_dict("list") == {
+        "005930": SALES
+    }
 
 
 def test_text_in_a_column_that_is_not_used_does_no_harm(read_file):
@@ -233,11 +237,21 @@ def workbook(path, **sheets):
 
 
 def dated(name, days, values):
-    return [["date", name], *([dt.date(2024, 1, day), value] for day, value in zip(days, values, strict=True))]
+    return [
+        ["date", name],
+        *([dt.date(2024, 1, day), value] for day, value in zip(days, values, strict=True)),
+    ]
 
 
 def test_a_workbook_with_notes_titles_and_numbers_stored_as_text(read_file, tmp_path):
-    table = [[], ["Sales report"], [], *dated("sales", [13, 14, 15], ["1,200", 980.5, "1310"]), [], ["Source: till"]]
+    table = [
+        [],
+        ["Sales report"],
+        [],
+        *dated("sales", [13, 14, 15], ["1,200", 980.5, "1310"]),
+        [],
+        ["Source: till"],
+    ]
     notes = [["Contents"], ["Series", 1], ["Released", dt.date(2024, 2, 2)], ["Rows", 3]]
     records = read_file(path=workbook(tmp_path / "book.xlsx", notes=notes, data=table))
     assert records.values.to_dict("list") == {"sales": SALES}
@@ -248,7 +262,7 @@ def test_like_worksheets_merge_and_unlike_ones_need_a_choice(read_file, tmp_path
     path = workbook(tmp_path / "years.xlsx", a=dated("n", [1, 2], [1, 2]), b=dated("n", [3, 4], [3, 4]))
     assert read_file(path=path).values["n"].tolist() == [1, 2, 3, 4]
     path = workbook(tmp_path / "shops.xlsx", a=dated("n", [1, 2], [1, 2]), b=dated("n", [1, 2], [3, 4]))
-    with pytest.raises(ForesailError, match="sheet 'a', row 2 and .*sheet 'b', row 2.*--sheet"):
+    with pytest.raises(ForesailError, match=r"sheet 'a', row 2 and .*sheet 'b', row 2.*--sheet"):
         read_file(path=path)
     assert read_file(path=path, sheet="B").values["n"].tolist() == [3, 4]
     path = workbook(tmp_path / "kinds.xlsx", a=dated("n", [1, 2], [1, 2]), b=dated("m", [1, 2], [3, 4]))
@@ -262,3 +276,14 @@ def test_a_workbook_holds_24_00_as_a_duration(read_file, tmp_path):
     rows = [["date", "time", "n"], *([dt.date(2024, 1, 13), clock, 1] for clock in clocks)]
     records = read_file(path=workbook(tmp_path / "book.xlsx", a=rows), stamps="end")
     assert records.times.dt.hour.tolist() == [21, 22, 23]
+
+
+@pytest.mark.parametrize(
+    "months",
+    ["Jan Feb Mar Apr May Jun Jul Aug Sep Oct Nov Dec", "1월 2월 3월 4월 5월 6월 7월 8월 9월 10월 11월 12월"],
+)
+def test_month_columns_become_one_series(read_file, months):
+    rows = [["Year", *months.split(), "Annual"], [2023, *range(12), 66], [2024, 12, 13, *[""] * 11]]
+    records = read_file("\n".join(",".join(map(str, row)) for row in rows))
+    assert records.values.to_dict("list") == {"value": list(range(14))}
+    assert records.times.tolist() == list(pd.date_range("2023-01-01", periods=14, freq="MS"))

@@ -84,7 +84,9 @@ def test_known_numbers(cells, expected):
     np.testing.assert_array_equal(numbers(cells), expected)
 
 
-@pytest.mark.parametrize("cell", ["1,2,3", "1.2.3", "12 34", "--5", "(5", "5kg", "1e999", "2,5", "<5", "5~7", "y"])
+@pytest.mark.parametrize(
+    "cell", ["1,2,3", "1.2.3", "12 34", "--5", "(5", "5kg", "5%", "1e999", "2,5", "<5", "5~7", "y"]
+)
 def test_a_cell_that_is_not_the_columns_kind_of_number_is_refused(cell):
     with pytest.raises(ForesailError, match="row 2, column 'n'"):
         numbers(["1.5", "2.25", cell])
@@ -112,7 +114,9 @@ def test_dates_come_back_from_every_style(moments, date_style, clock_style):
     assert dates([moment.strftime(date_style + clock_style) for moment in moments]) == expected
 
 
-@given(MOMENTS, st.integers(1, 40), st.sampled_from(["D", "7D", "MS"]), st.sampled_from(["dmy", "mdy", "ymd"]))
+@given(
+    MOMENTS, st.integers(1, 40), st.sampled_from(["D", "7D", "MS"]), st.sampled_from(["dmy", "mdy", "ymd"])
+)
 def test_short_dates_are_right_or_refused_and_the_setting_decides(start, count, step, order):
     days = pd.date_range(min(start.date(), dt.date(2040, 1, 1)), periods=count, freq=step)
     cells = days.strftime("/".join(f"%{part}" for part in order))
@@ -178,6 +182,8 @@ def test_first_days_of_months_settle_their_order_by_even_spacing():
     assert dates(months.strftime("%d/%m/%Y")) == dates(months.strftime("%m/%d/%Y")) == list(months)
 
 
-@pytest.mark.parametrize("cell", ["2014-01-01T09:00:00+09:00", "2014/01/01 09:00 KST", "1 Jan 2014 00:00 GMT"])
+@pytest.mark.parametrize(
+    "cell", ["2014-01-01T09:00:00+09:00", "2014/01/01 09:00 KST", "1 Jan 2014 00:00 GMT"]
+)
 def test_offsets_give_the_instant(cell):
     assert stamps([cell]).utc.tolist() == [dt.datetime(2014, 1, 1)]

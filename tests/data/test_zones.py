@@ -20,7 +20,9 @@ def assert_whole(records, hours):
 
 @pytest.mark.parametrize("day", CHANGES)
 @pytest.mark.parametrize("step", ["h", "15min"])
-@pytest.mark.parametrize("arrange", [lambda rows: rows, lambda rows: rows[::-1], lambda rows: pd.concat([rows] * 2)])
+@pytest.mark.parametrize(
+    "arrange", [lambda rows: rows, lambda rows: rows[::-1], lambda rows: pd.concat([rows] * 2)]
+)
 @pytest.mark.parametrize(
     ("stamps", "written"),
     [

@@ -3,8 +3,9 @@
 import numpy as np
 import pandas as pd
 
+from foresail.data.gate.unreported import count_unreported
 from foresail.data.grid import Grid, lay_out
-from foresail.data.inference import infer_spacing, usual_step
+from foresail.data.inference import infer_spacing, usual_step, weekday_of
 from foresail.data.joins import Destination, join_columns
 from foresail.data.markets import infer_market
 from foresail.data.reading.parts import Wanted
@@ -42,6 +43,10 @@ def build_table(
     target = records.values.columns[0]
     records, observed, notes = _in_period(records, settings)
     spacing = _spacing(records, settings, schema)
+    if spacing.unit == "market_day":
+        records, observed = _without_closed_days(records, observed, spacing)
+    elif settings.closures and not spacing.session:
+        notes.append(f"data.closures is not used: the data is {spacing.describe()}, with no closed weekdays.")
     horizon = spacing.season if horizon is None else horizon
     grid = lay_out(records.times, records.codes, observed, spacing, horizon)
     columns = {name: _on_grid(column.to_numpy(), grid) for name, column in records.values.items()}
@@ -66,7 +71,7 @@ def build_table(
         },
         copy=False,
     )
-    described = Schema(
+    described = schema or Schema(
         target=target,
         past=past,
         known=known,
@@ -74,7 +79,8 @@ def build_table(
         timezone=zone_of(grid.times),
         simulated=settings.simulated or is_sample(frame, target),
     )
-    return Table(frame, schema or described, (*records.notes, *notes))
+    unreported = count_unreported(records, described, settings.end)
+    return Table(frame, described, (*records.notes, *notes), unreported)
 
 
 def _in_period(records: Records, settings: DataSettings) -> tuple[Records, np.ndarray, list[str]]:
@@ -116,12 +122,22 @@ def _spacing(records: Records, settings: DataSettings, schema: Schema | None) ->
             f"No series has more than one row (the first is at {spell(records.times.iloc[0])}), so there is "
             "no history to learn from. Check data.time, data.series, data.start and data.end."
         )
+    if settings.market not in (None, "none") and spacing == Spacing(unit="day"):
+        spacing = Spacing(unit="market_day")
     if not spacing.keeps_own_rows:
         return spacing
     spacing = spacing.model_copy(update={"closures": settings.closures})
     days = np.sort(pd.unique(wall_clock(records.times).astype("datetime64[D]"))).astype("datetime64[D]")
     market = settings.market or infer_market(days, spacing)
     return spacing.model_copy(update={"market": None if market == "none" else market})
+
+
+def _without_closed_days(
+    records: Records, observed: np.ndarray, spacing: Spacing
+) -> tuple[Records, np.ndarray]:
+    """Some exports list a market's weekends as rows without a value."""
+    kept = observed | np.isin(weekday_of(wall_clock(records.times)), spacing.weekdays)
+    return records.only(kept), observed[kept]
 
 
 def _require_spacing(records: Records, expected: Spacing) -> None:

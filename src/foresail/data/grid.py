@@ -136,7 +136,8 @@ class _Months(_Ruler):
         days, months = self.wall.astype("datetime64[D]"), self.wall.astype("datetime64[M]")
         by_series = pd.Series((days - months) // _DAY).groupby(self.codes)
         usual = by_series.median().to_numpy().astype(np.int64)
-        usual = np.where((usual >= 27) & (by_series.nunique().to_numpy() > 1), 30, usual)
+        at_end = pd.Series(days + _DAY == months + 1).groupby(self.codes).all().to_numpy()
+        usual = np.where(at_end | ((usual >= 27) & (by_series.nunique().to_numpy() > 1)), 30, usual)
         month = months[self.last][codes] + steps * self.spacing.count
         day = np.minimum(month + usual[codes] * _DAY, month + 1 - _DAY)
         return self._instants(day + (self.wall - days)[self.last][codes])

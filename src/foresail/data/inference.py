@@ -16,7 +16,7 @@ _RARE = 0.15
 def infer_spacing(times: pd.Series, codes: np.ndarray) -> Spacing | None:
     """The spacing of rows sorted by series (`codes`) and time, or None if no series has two times."""
     step = usual_step(times, codes)
-    if step is None or step.unit not in ("minute", "day") or (step.unit == "day" and step.count > 1):
+    if step is None or step.unit not in ("minute", "day") or step.steps_per_day < 1 / 4:
         return step
     moments = np.sort(pd.unique(wall_clock(times)))
     days = moments.astype("datetime64[D]")
@@ -39,6 +39,8 @@ def usual_step(times: pd.Series, codes: np.ndarray) -> Spacing | None:
     for minutes, count in counts.head(200).sort_index().items():
         step = _step_of(minutes)
         steps[step] = steps.get(step, 0) + count
+    if steps.get(("month", 1), 0) >= steps.get(("week", 4), 0):
+        steps.pop(("week", 4), None)  # These were Februaries.
     commonest = max(steps.values())
     unit, count = next(step for step, seen in steps.items() if 2 * seen >= commonest)
     if count < 1:

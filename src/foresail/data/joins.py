@@ -45,11 +45,18 @@ def join_columns(
                 notes.append(
                     f"The joined column '{given}' is not used: list it under data.past or data.known."
                 )
-        elif table.inputs[name]:
+            continue
+        if table.inputs[name]:
             columns[name] = joined.known(column)
         else:
             columns[name], column_notes = joined.past(name, column)
             notes += column_notes
+        if np.isnan(columns[name][~table.grid.future]).all():
+            times = joined.records.times
+            raise ForesailError(
+                f"The joined column '{name}' has no value for any row of the data. Check the dates in "
+                f"{join.path[0]} ({spell(times.min())} to {spell(times.max())}) and its delay."
+            )
     return columns, notes
 
 
@@ -103,10 +110,7 @@ class _Joined:
         grid = self.table.grid
         history = np.flatnonzero(~grid.future & (found >= 0))
         if not len(history):
-            raise ForesailError(
-                f"No value of '{name}' had been published by the time the data ends. Check the dates in "
-                f"{self.settings.path[0]} and its delay."
-            )
+            return result, notes
         ends = history[np.diff(grid.codes[history], append=-1) != 0]
         ages = instants(grid.times)[ends] - instants(published)[found[ends]]
         if ages.max() > max(pd.Timedelta(days=_STALE_STEPS / self.step.steps_per_day), _STALE_AT_LEAST):
@@ -155,26 +159,23 @@ class _Joined:
         """When each row became known. With no delay given, a row that spans several of the table's steps is
         held back until its period is over."""
         times = self.records.times
+        may_be_start = self.step.unit in ("week", "month") and not self._names_its_end
         if self.settings.delay is not None:
             delay = parse_delay(self.settings.delay)
+            rule = f"from {self.settings.delay} after the time of its row"
             if self.step.unit == "minute":
-                published = times + delay
-            else:
-                published = from_wall_clock(wall_clock(times) + np.timedelta64(delay), zone_of(times))
-            return published, f"from {self.settings.delay} after the time of its row"
+                return times + delay, rule
+            if may_be_start and self.step.unit == "month" and delay.days < 28 * self.step.count:
+                rule += ", which is before that row's period is over: right only for a figure as at its start"
+            return from_wall_clock(wall_clock(times) + np.timedelta64(delay), zone_of(times)), rule
         advice = "; set its delay if it is published later"
-        own_start = self.step.unit in ("week", "month") and not self._names_its_end
-        if self._ratio <= 1 and not (own_start and self._ratio == 1 and self._is_out_of_step):
+        in_step = self._ratio == 1 and np.isin(instants(times), instants(self.table.grid.times)).any()
+        if self._ratio <= 1 and (in_step or not may_be_start):
             return times, f"from the time of its row{advice}"
         step = Spacing(unit="day") if self._names_its_end else self.step
         return self._moved(
             times, step, 1
         ), f"once the period of its row ({self.step.describe()}) is over{advice}"
-
-    @property
-    def _is_out_of_step(self) -> bool:
-        """Whether the file's periods may end after the table's: its stamps are not among the table's."""
-        return not np.isin(instants(self.records.times), instants(self.table.grid.times)).any()
 
     @staticmethod
     def _moved(times: pd.Series, step: Spacing, count: int) -> pd.Series:

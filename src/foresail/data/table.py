@@ -1,7 +1,8 @@
 """The one long table that every layer above works on."""
 
 import hashlib
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 
 import pandas as pd
 
@@ -28,12 +29,14 @@ class Table:
     `past` and `known` inputs (all float64), sorted by series and time under a default index. Each series has
     one row for every step from its first target value to its last; a step without a value holds NaN. After
     them come its future rows, where only `known` inputs have values. `notes` are sentences for the report
-    about what was done to the data.
+    about what was done to the data. `unreported` counts, by series, the rows that the source has after the
+    last target value although one was due.
     """
 
     frame: pd.DataFrame
     schema: Schema
     notes: tuple[str, ...] = ()
+    unreported: Mapping[str, int] = field(default_factory=dict)
 
     def fingerprint(self) -> str:
         """A short hash that changes whenever a name, time or value does."""

@@ -1,11 +1,11 @@
-"""Headers that are themselves times: the hours of a day, or dates running across the page."""
+"""Headers that are themselves times: the hours of a day, the months of a year, or dates."""
 
 import re
 from collections.abc import Sequence
 
 import numpy as np
 
-from foresail.data.reading.spellings import is_date, plain, read_date
+from foresail.data.reading.spellings import is_date, month_number, plain, read_date
 from foresail.data.spacing import DAY_MINUTES
 
 _HOUR = re.compile(
@@ -44,6 +44,14 @@ def hour_columns(headers: Sequence[str]) -> dict[int, int]:
     if starts.min() != 0 or not DAY_MINUTES - step <= starts.max() <= DAY_MINUTES:
         return {}
     return dict(zip(labels, map(int, starts), strict=True))
+
+
+def month_columns(headers: Sequence[str]) -> dict[int, int]:
+    """For headers that name each month of a year once, each one's position and its month from 0."""
+    months = {
+        place: month - 1 for place, header in enumerate(headers) if (month := month_number(plain(header)))
+    }
+    return months if sorted(months.values()) == list(range(12)) else {}
 
 
 def date_columns(headers: Sequence[str]) -> list[int]:

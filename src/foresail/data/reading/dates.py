@@ -136,7 +136,8 @@ def _from_spellings(sheet: Sheet, text: pd.Series, order: str | None) -> Stamps:
     wall = days[date_codes] + np.array([clock.seconds for clock in clocks if clock])[clock_codes] * SECOND
     offsets = np.array([clock.offset for clock in clocks if clock], dtype=float)[clock_codes]
     stated = ~np.isnan(offsets)
-    if not stated.any():
+    # Some files name the zone only around a clock change, where the order of the rows says the same.
+    if stated.mean() < 0.05:
         return Stamps(wall, order=order)
     _require(sheet, text, stated, like=text.iloc[stated.argmax()])
     ahead = offsets.astype(np.int64) * SECOND

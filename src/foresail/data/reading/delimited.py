@@ -105,21 +105,20 @@ def _body(
 
 
 def _ragged_body(text: str, separator: str, width: int, skipped: int, source: str) -> pd.DataFrame:
-    """The slower way, for rows of differing lengths and cells with line breaks."""
+    """The slower way, for uneven rows and cells with line breaks. Cells past `width` share one more
+    column."""
     # A quote that is never closed would swallow the rest of the file, this last empty line included.
     reader = csv.reader(io.StringIO(f"{text}\n"), delimiter=separator, skipinitialspace=True)
     numbered = ((row, reader.line_num) for row in reader)
-    chunks, ends, row = [], [0], [""]
+    chunks, ends, row, padding = [], [0], [""], [""] * width
     try:
         while chunk := list(islice(numbered, 100_000)):
             ends += [end for _, end in chunk]
-            rows = [row if len(row) <= width else [*row[:width], "".join(row[width:])] for row, _ in chunk]
+            rows = [[*(row + padding)[:width], "".join(row[width:])] for row, _ in chunk]
             chunks.append(pd.DataFrame(rows, dtype="str"))
-            row = rows[-1]
+            row = chunk[-1][0]
     except csv.Error:
         ends.append(reader.line_num)
     if row:
         raise ForesailError(f"{source}, line {skipped + ends[-2] + 1}: a double quote is never closed.")
-    body = pd.concat(chunks)
-    body = body.reindex(columns=range(max(width, body.shape[1]))).astype("str").fillna("")
-    return body.set_axis(pd.Index(ends[:-1]) + skipped + 1)
+    return pd.concat(chunks).set_axis(pd.Index(ends[:-1]) + skipped + 1)

@@ -77,14 +77,13 @@ def find_layout(head: Sequence[Row]) -> Layout | None:
                 return Layout((row,), position + 1, None)
     key = (dated or typed)[0]
     others = [place for place in typed if place != key]
-    starts = (
-        position
-        for position, row in enumerate(head)
-        if _is_value(_at(row, key))
-        and (not others or any(_is_value(_at(row, place)) for place in others))
-        and not hour_columns(row)
+    keyed = (
+        position for position, row in enumerate(head) if _is_value(_at(row, key)) and not hour_columns(row)
     )
-    first = next(starts, None)
+    numbered = (
+        position for position in keyed if any(is_number(_at(head[position], each)) for each in others)
+    )
+    first = next(numbered if set(others) - set(dated[1:]) or not dated else keyed, None)
     if first is None:
         return None
     while first and _belongs_to_data(head, first - 1, key, others):
@@ -104,12 +103,14 @@ def _belongs_to_data(head: Sequence[Row], position: int, key: int, others: list[
     cells = [cell for place in others if (cell := _at(row, place))]
     if _is_value(_at(row, key)):
         return not any(map(_is_word, cells))
-    return under_header and bool(cells) and not any(map(_is_word, cells))
+    return under_header and any(map(_is_value, cells)) and not any(map(_is_word, cells))
 
 
 def _header_rows(above: Sequence[Row]) -> tuple[Row, ...]:
     rows: list[Row] = []
     for row in reversed(above):
+        if len(row) > 1 and not any(row) and rows and not any(_at(each, 0) for each in rows):
+            continue  # An empty row inside the header, since the first column has no name yet.
         is_comment = bool(rows) and _at(row, 0).startswith("#")
         is_title = not any(row[1:]) and (bool(rows) and any(rows[0][1:]))
         if not any(row) or is_comment or is_title or len(rows) == _MOST_HEADER_ROWS:

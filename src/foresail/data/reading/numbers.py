@@ -27,7 +27,8 @@ _NUMBER = (
 )
 _SCALES = {"k": 3, "m": 6, "mn": 6, "b": 9, "bn": 9, "천": 3, "만": 4, "백만": 6, "억": 8, "조": 12}
 _SCALES |= {"千": 3, "万": 4, "億": 8}
-_NEUTRAL_UNITS = ("", "%", "$", "€", "£", "¥", "₩", "원", "円")
+_LONGEST = 60
+_NEUTRAL_UNITS = ("", "$", "€", "£", "¥", "₩", "원", "円")
 _FLAGS = dict.fromkeys(("true", "t", "yes", "y", "wahr", "예"), 1.0)
 _FLAGS |= dict.fromkeys(("false", "f", "no", "n", "falsch", "아니오", "아니요"), 0.0)
 
@@ -47,7 +48,7 @@ def is_missing(text: str) -> bool:
 
 
 def is_number(text: str) -> bool:
-    parts = re.match(_NUMBER, plain(text)) if len(text) < 60 else None
+    parts = re.match(_NUMBER, plain(text)) if len(text) < _LONGEST else None
     return parts is not None and any(re.fullmatch(each, parts["digits"]) for each in _WRITTEN_WITH.values())
 
 
@@ -115,10 +116,14 @@ def _from_text(sheet: Sheet, text: pd.Series, mark: str | None, alone: bool) -> 
     fits = {each: digits.str.fullmatch(pattern).to_numpy() for each, pattern in _WRITTEN_WITH.items()}
     good = (digits != "").to_numpy() & (fits["."] | fits[","]) & (signs.str.len() <= 1).to_numpy()
     good &= bracketed == (parts["close"] == ")").to_numpy()
-    # A unit such as MW is harmless only when every number has the same one.
-    if not alone or unit[good].nunique() > 1:
-        good &= unit.isin([*_SCALES, *_NEUTRAL_UNITS]).to_numpy()
     _require(sheet, text, (good | missing)[codes])
+    # A unit such as MW or % is harmless only when every number but 0 has the same one.
+    units = unit.mask(unit.isin([*_SCALES, *_NEUTRAL_UNITS]), "")
+    sized = good & digits.str.contains("[1-9]").to_numpy()
+    usual = units[sized].mode()[0] if alone and sized.any() else ""
+    _require(
+        sheet, text, (~sized | (units == usual).to_numpy())[codes], "is not in the unit of the other numbers"
+    )
 
     mark = mark or _decide_mark(sheet, text, codes, digits, {each: fits[each] & good for each in fits})
     problem = f"does not have the column's decimal mark, '{mark}'"
@@ -146,7 +151,7 @@ def _proven_marks(cells: Iterable[str]) -> set[str]:
     """The decimal marks of those `cells` that can be read with only one."""
     proven: set[str] = set()
     for cell in cells:
-        if ("." in cell or "," in cell) and (parts := re.match(_NUMBER, cell.lower())):
+        if ("." in cell or "," in cell) and (parts := re.match(_NUMBER, cell[:_LONGEST].lower())):
             fits = [mark for mark, pattern in _WRITTEN_WITH.items() if re.fullmatch(pattern, parts["digits"])]
             proven.update(fits if len(fits) == 1 else ())
     return proven

@@ -1,11 +1,12 @@
 """Giving one sheet's columns their roles."""
 
+from collections import Counter
 from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 
-from foresail.data.reading.axes import date_columns, hour_columns
+from foresail.data.reading.axes import date_columns, hour_columns, month_columns
 from foresail.data.reading.dates import SECOND, Stamps
 from foresail.data.reading.numbers import holds_flags, holds_numbers, is_missing, read_numbers
 from foresail.data.reading.sheet import Sheet, distinct_names, quoted, require_size, table_name
@@ -17,7 +18,7 @@ from foresail.data.spacing import DAY_MINUTES
 from foresail.errors import ForesailError
 
 VALUE = "value"
-"""The name of the one column that a table of hours, or of dates across the page, turns into."""
+"""The name of the one column that a table with times across the page turns into."""
 
 
 @dataclass(frozen=True)
@@ -86,38 +87,49 @@ def upright(sheet: Sheet, settings: FileSettings) -> Sheet:
 
 
 def read_part(sheet: Sheet, settings: FileSettings, wanted: Wanted) -> Part:
+    """Parse the `wanted` columns. Hour or month columns become one, unless the target is another column."""
     names = list(sheet.cells)
     series = sheet.column(settings.series) if settings.series else None
-    hours = {names[place]: start for place, start in hour_columns(names).items()}
-    if wanted.target and sheet.find(wanted.target):
-        hours = {}
-    given = {name: sheet.column(name) for name in wanted.named if not (hours and name == wanted.target)}
-    taken = [
-        *hours,
-        *([series] if series else []),
-        *([given[wanted.target]] if wanted.target in given else []),
-    ]
+    target = sheet.find(wanted.target) if wanted.target else None
+    hours = {} if target else hour_columns(names)
+    across = {} if target else {names[place]: at for place, at in (hours or month_columns(names)).items()}
+    given = {name: sheet.column(name) for name in wanted.named if not (across and name == wanted.target)}
+    _require_one_role(sheet, [series, *given.values()])
+    taken = [*across, *filter(None, (series, target))]
     timing = read_timing(sheet, settings, taken)
     ids = _series_ids(sheet, series) if series else None
-    if not hours and not wanted.target:
-        spare = [name for name in names if name not in (*taken, *timing.columns, *given.values())]
+    if not across and not wanted.target:
+        others = {*taken, *timing.columns, *given.values()}
+        spare = [name for name in names if name not in others]
         given = {name: name for name in _number_columns(sheet, spare, wanted.everything)} | given
     values = {
         table_name(name): read_numbers(sheet, column, settings.decimal) for name, column in given.items()
     }
     part = Part(sheet, np.arange(len(sheet.cells)), ids, timing.stamps, values)
-    if not hours:
+    if not across:
         return part
     if wanted.past:
         raise ForesailError(
-            f"{sheet.source} has one '{wanted.past[0]}' a day, which is not yet known during that day's "
-            "hours. Bring it in with data.join, which delays it."
+            f"{sheet.source} has one '{wanted.past[0]}' for a whole row of values, which is not known until "
+            "the last of them. Bring it in with data.join, which delays it."
         )
-    return _by_hour(part, hours, table_name(wanted.target or VALUE), settings)
+    return _unrolled(part, across, bool(hours), table_name(wanted.target or VALUE), settings.decimal)
+
+
+def _require_one_role(sheet: Sheet, columns: list[str | None]) -> None:
+    for column, count in Counter(columns).items():
+        if count > 1:
+            raise ForesailError(
+                f"{sheet.source}: the column '{column}' is named twice among series, target, past and known."
+            )
 
 
 def _series_ids(sheet: Sheet, name: str) -> pd.Series:
-    ids = as_text(sheet.cells[name])
+    ids = as_text(sheet.cells[name]).str.strip("\0")
+    if not ids.str.isascii().all():
+        # A Mac may save 서울 or é in pieces, which look the same and compare differently.
+        codes, distinct = pd.factorize(ids)
+        ids = pd.Series(distinct.str.normalize("NFC").take(codes), ids.index)
     if (blank := (ids == "").to_numpy()).any():
         raise ForesailError(
             f"{sheet.where(ids.index[blank.argmax()])}, column '{name}': the series id is empty. Fill it in "
@@ -151,13 +163,20 @@ def _counts_rows(sheet: Sheet, name: str) -> bool:
     return all(cell.isdigit() for cell in sample(sheet.cells[name])) and sheet.cells.shape[1] > 2
 
 
-def _by_hour(part: Part, hours: dict[str, int], name: str, settings: FileSettings) -> Part:
-    """One row for each cell under an hour. Other columns repeat through their day."""
-    sheet, starts = part.sheet, np.array(list(hours.values()))
-    require_size(sheet.source, len(sheet.cells) * len(hours))
-    table = np.column_stack([read_numbers(sheet, column, settings.decimal) for column in hours])
-    rows, columns = np.nonzero(~np.isnan(table) | (starts < DAY_MINUTES))
-    days = part.stamps.wall.astype("datetime64[D]").astype("datetime64[us]")[rows]
-    stamps = Stamps(days + 60 * starts[columns] * SECOND, days=days, order=part.stamps.order)
+def _unrolled(part: Part, across: dict[str, int], by_hour: bool, name: str, mark: str | None) -> Part:
+    """One row for each cell under an hour or month, which `across` gives as minutes or months from the start
+    of the row's day or year. Other columns repeat."""
+    sheet, starts, wall = part.sheet, np.array(list(across.values())), part.stamps.wall
+    require_size(sheet.source, len(sheet.cells) * len(across))
+    table = np.column_stack([read_numbers(sheet, column, mark) for column in across])
+    if by_hour:
+        rows, columns = np.nonzero(~np.isnan(table) | (starts < DAY_MINUTES))
+        days = wall.astype("datetime64[D]").astype(wall.dtype)[rows]
+        stamps = Stamps(days + 60 * starts[columns] * SECOND, days=days, order=part.stamps.order)
+    else:
+        # The rest of this year is blank because it is still to come, not because it went unreported.
+        rows, columns = np.nonzero(~np.isnan(table))
+        months = wall.astype("datetime64[Y]").astype("datetime64[M]")[rows] + starts[columns]
+        stamps = Stamps(months.astype(wall.dtype))
     values = {name: table[rows, columns], **{other: each[rows] for other, each in part.values.items()}}
     return Part(sheet, rows, None if part.series is None else part.series.iloc[rows], stamps, values)

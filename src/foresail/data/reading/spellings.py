@@ -29,7 +29,7 @@ _MONTHS = {
 _ZONE_HOURS = {"z": 0, "utc": 0, "gmt": 0, "kst": 9, "jst": 9, "cet": 1, "cest": 2, "mez": 1, "mesz": 2}
 _ZONE_HOURS |= {"est": -5, "edt": -4, "pst": -8, "pdt": -7, "aest": 10, "aedt": 11}
 _DECORATION = re.compile(
-    r"\b(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\b\.?|\(\w\)|\w요일|\w曜日|\s[월화수목금토일]$"  # weekdays
+    r"\(?\b(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\b[.)]?|\(\w\)|\w요일|\w曜日|\s[월화수목금토일]$"  # weekdays
     r"|^(?:mo|di|mi|do|fr|sa|so)\b\.?|(?<=\d)(?:st|nd|rd|th)\b"
     r"|\s?[pe]\)$|\*+$"  # marks for provisional figures
     r"|^['=\"]+|\"$"  # what keeps a spreadsheet from converting the cell
@@ -44,7 +44,7 @@ _CLOCK = re.compile(
     r"(?P<lead>오전|오후|午前|午後|[ap]m)? ?(?P<hour>\d\d?)"
     r"(?::(?P<minute>\d\d)(?::(?P<second>\d\d(?:[.,]\d+)?))?"
     r"|[시時](?: ?(?P<part>\d\d?)[분分])?|(?= ?[ap]\.?m))"
-    r" ?(?:(?P<half>[ap])\.?m\.?|uhr|h)?"
+    r" ?(?:(?P<half>[ap])\.?m\.?|uhr|h|dst)?"
     r"(?: ?\(?(?P<zone>[a-z]{1,4})?(?:(?P<sign>[+-])(?P<hours>\d\d?):?(?P<minutes>\d\d)?)?\)?| \(\w+/\w+\))"
     r"(?:(?: - | ?~ ?)\d.*)?"
 )
@@ -168,6 +168,12 @@ def _around_month(tokens: list[str], numbers: list[str]) -> dict[str, tuple[str,
     return {
         "any": (numbers[0], month, numbers[1]) if len(numbers[0]) == 4 else (numbers[1], month, numbers[0])
     }
+
+
+def month_number(text: str) -> int | None:
+    """The month that `plain` text names, such as "jan" or "1월"."""
+    numbered = re.fullmatch(r"(1[0-2]|0?[1-9]) ?[월月]", text)
+    return int(numbered[1]) if numbered else _MONTHS.get(text.rstrip("."))
 
 
 def is_plain_number(text: str) -> bool:

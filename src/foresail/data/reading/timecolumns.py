@@ -94,7 +94,7 @@ def read_timing(sheet: Sheet, settings: FileSettings, taken: Collection[str]) ->
 
 
 def _is_part(name: str, part: str) -> bool:
-    return re.fullmatch(_PARTS[part], re.sub(r"[(\[].*", "", name_key(name))) is not None
+    return re.fullmatch(_PARTS[part], re.sub(r"[(\[].*|[<>]", "", name_key(name))) is not None
 
 
 def _holds_dates(column: pd.Series) -> bool:

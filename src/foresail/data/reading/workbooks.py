@@ -20,7 +20,10 @@ def read_workbook(path: Path, wanted: str | None) -> list[Sheet]:
         _require_unpacked_size(path)
         with path.open("rb") as file, CalamineWorkbook.from_filelike(file) as book:
             names = _sheet_names(book, path, wanted)
-            grids = {name: book.get_sheet_by_name(name).to_python(skip_empty_area=False) for name in names}
+            grids = {
+                name: book.get_sheet_by_name(name, load_merged_cells=False).to_python(skip_empty_area=False)
+                for name in names
+            }
     except (CalamineError, zipfile.BadZipFile) as error:
         raise ForesailError(
             f"{path} cannot be opened as a workbook ({error}). Unpack it if it is an archive, or remove its "

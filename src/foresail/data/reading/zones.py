@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from foresail.data.reading.parts import Part
-from foresail.data.times import from_instants, from_wall_clock, instants, spell
+from foresail.data.times import from_wall_clock, instants, spell
 from foresail.errors import ForesailError
 
 
@@ -60,10 +60,8 @@ def start_instants(part: Part, codes: np.ndarray, zone: str | None, length: np.t
         best = min(readings, key=lambda reading: _misfits(reading[has_values], codes[has_values]))
     if (skipped := np.isnat(best) & has_values).any():
         row = int(skipped.argmax())
-        standard = from_instants(best[~np.isnat(best)][:1], zone).map(
-            lambda time: time.utcoffset() - time.dst()
-        )
-        fixed = f"Etc/GMT{-round(standard.sum() / pd.Timedelta(hours=1)):+}" if len(standard) else "UTC"
+        before = pd.Timestamp(stamps.wall[row] - np.timedelta64(2, "D")).tz_localize(zone)
+        fixed = f"Etc/GMT{-round(before.utcoffset() / pd.Timedelta(hours=1)):+}"
         raise ForesailError(
             f"{part.where(row)}: {spell(pd.Timestamp(stamps.wall[row]))} never happened in {zone}, because "
             "the clocks went forward. If times mark the end of each period, set stamps: end (--stamps "
@@ -95,9 +93,9 @@ def _localise(wall: np.ndarray, part: Part, codes: np.ndarray, zone: str) -> np.
     )
     same_time = content.groupby([codes[unclear], wall[unclear]])
     # Where rows are there twice over, a copy of the first is not the second.
-    later = np.where(
-        same_time.transform("nunique") > 1, content != same_time.transform("first"), same_time.cumcount() > 0
-    )
+    copies = round(len(wall) / (len(wall) - _misfits(wall, codes)) - 0.25)
+    differ = same_time.transform("nunique") > 1
+    later = np.where(differ, content != same_time.transform("first"), same_time.cumcount() >= copies)
     placed = times[unclear].tz_localize(zone, ambiguous=~later, nonexistent="NaT")
     moments[unclear] = placed.to_numpy("datetime64[us]")
     return moments
