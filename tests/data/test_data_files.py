@@ -178,3 +178,21 @@ def test_real_files(read_file, real_data, name, options, rows, first_time):
     assert len(records.times) == rows
     assert records.times[0].tz_localize(None) == pd.Timestamp(first_time)
     assert records.values.iloc[:, 0].notna().all()
+
+
+def test_written_values_read_back_unchanged():
+    frame = pd.DataFrame(
+        {
+            "text, quoted": ['say "hi", twice', "a\nb", "서울", "x"],
+            "float": [1.0, 0.1 + 0.2, 123_456_789_012.0, None],
+            "odd": [-1e-9, float("inf"), 1e300, -2.0],
+            "count": [1, -2, 3, 4],
+            "flag": [True, False, True, True],
+        },
+        index=[7, 7, 2, 1],
+    )
+    buffer = io.StringIO()
+    write_csv(frame, buffer, None)
+    assert ",123456789012.0," in buffer.getvalue()
+    written = pd.read_csv(io.StringIO(buffer.getvalue()))
+    assert written.equals(frame.reset_index(drop=True))

@@ -3,12 +3,16 @@
 from pathlib import Path
 from typing import IO
 
+import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from foresail.data.spacing import Spacing
 from foresail.data.times import format_times
 from foresail.files import replacing
 
+_ROWS_AT_ONCE = 200_000
 _FORMULA = r"\s*[=+\-@]|[\t\r]"
 _HARMLESS = r"[+-]?\d*\.?\d+(?:[eE][+-]?\d+)?%?|[+-]"
 
@@ -23,19 +27,39 @@ def write_csv(frame: pd.DataFrame, path_or_buffer: Path | str | IO[str], spacing
         with replacing(Path(path_or_buffer)) as draft, draft.open("w", encoding="utf-8", newline="") as file:
             write_csv(frame, file, spacing)
         return
-    spelled = frame.copy(deep=False)
-    for name, column in frame.items():
-        if pd.api.types.is_datetime64_any_dtype(column):
-            spelled[name] = format_times(column, spacing)
-        elif not pd.api.types.is_numeric_dtype(column):
-            spelled[name] = defuse(column)
-    header = list(defuse(pd.Series(frame.columns)))
-    spelled.to_csv(path_or_buffer, index=False, header=header, lineterminator="\n")
+    path_or_buffer.write(",".join(_quoted(defuse(pd.Series(frame.columns)))) + "\n")
+    for start in range(0, len(frame), _ROWS_AT_ONCE):
+        rows = frame.iloc[start : start + _ROWS_AT_ONCE]
+        cells = [pa.array(_spelled(column, spacing), pa.large_string()) for _, column in rows.items()]
+        lines = pc.binary_join_element_wise(
+            *cells, pa.scalar(",", pa.large_string()), null_handling="replace"
+        )
+        print("\n".join(lines.to_numpy(zero_copy_only=False)), file=path_or_buffer)
 
 
 def defuse(column: pd.Series) -> pd.Series:
     """`column` as text that no spreadsheet takes for a formula."""
+    text = column.astype("str")
+    return text.mask(text.str.match(_FORMULA) & ~text.str.fullmatch(_HARMLESS), "'" + text)
+
+
+def _quoted(text: pd.Series) -> pd.Series:
+    return text.mask(text.str.contains(r'[,;\t"\r\n]'), '"' + text.str.replace('"', '""') + '"')
+
+
+def _spelled(column: pd.Series, spacing: Spacing | None) -> pd.Series:
+    if column.dtype.kind == "M":
+        return format_times(column, spacing)
+    if column.dtype.kind in "iuf":
+        text = pc.cast(pa.array(column), pa.large_string()).to_pandas().astype("str")
+        if column.dtype.kind != "f":
+            return text
+        # Arrow writes 12 for 12.0, and 1.2e+10 where an amount of money would have all its digits.
+        values = column.to_numpy(float, na_value=np.nan)
+        large = np.abs(values) >= 1e10
+        text = text.mask((values == np.trunc(values)) & ~large, text + ".0")
+        if large.any():
+            text[large] = [repr(value) for value in values[large].tolist()]
+        return text
     codes, distinct = pd.factorize(column)
-    text = pd.Series(distinct).astype("str")
-    text = text.mask(text.str.match(_FORMULA) & ~text.str.fullmatch(_HARMLESS), "'" + text)
-    return pd.Series(text.array.take(codes, allow_fill=True), column.index)
+    return pd.Series(_quoted(defuse(pd.Series(distinct))).array.take(codes, allow_fill=True))

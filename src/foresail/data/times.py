@@ -2,6 +2,8 @@
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from foresail.data.spacing import Spacing
 
@@ -28,15 +30,22 @@ def format_times(times: pd.Series, spacing: Spacing | None) -> pd.Series:
     """
     codes, distinct = pd.factorize(times)
     distinct = pd.DatetimeIndex(distinct)
-    wall = distinct.tz_localize(None)
+    wall = distinct.tz_localize(None).to_numpy("datetime64[s]")
     intraday = spacing is not None and spacing.unit == "minute"
-    dates_only = distinct.tz is None and not intraday and bool((wall == wall.normalize()).all())
-    text = np.datetime_as_string(wall.to_numpy(), unit="D" if dates_only else "s")
-    if distinct.tz is not None and len(distinct):
-        which, offsets = pd.factorize((wall - distinct.tz_convert(None)) // pd.Timedelta(minutes=1))
+    if distinct.tz is None and not intraday and are_dates(wall):
+        text = pa.array(wall.astype("datetime64[D]")).cast(pa.string())
+    else:
+        text = pc.binary_replace_slice(pa.array(wall).cast(pa.string()), 10, 11, "T")
+    if distinct.tz is not None:
+        which, offsets = pd.factorize((wall - distinct.to_numpy("datetime64[s]")) // np.timedelta64(1, "m"))
         spelled = [f"{'-' if each < 0 else '+'}{abs(each) // 60:02}:{abs(each) % 60:02}" for each in offsets]
-        text = np.strings.add(text, np.array(spelled)[which])
+        text = pc.binary_join_element_wise(text, pa.array(spelled, pa.string()).take(which), "")
     return pd.Series(pd.array(text, dtype="str").take(codes, allow_fill=True), times.index, name=times.name)
+
+
+def are_dates(wall: np.ndarray) -> bool:
+    """Whether every time is a midnight."""
+    return bool((wall == wall.astype("datetime64[D]")).all())
 
 
 def wall_clock(times: pd.Series) -> np.ndarray:
@@ -51,7 +60,7 @@ def instants(times: pd.Series) -> np.ndarray:
 
 def from_instants(values: np.ndarray, timezone: str | None) -> pd.Series:
     """The inverse of `instants`."""
-    times = pd.Series(values.astype("datetime64[us]", copy=False))
+    times = pd.Series(values.astype("datetime64[us]", copy=False), copy=False)
     return times.dt.tz_localize("UTC").dt.tz_convert(timezone) if timezone else times
 
 
@@ -68,9 +77,5 @@ def zone_of(times: pd.Series) -> str | None:
 
 
 def spell(moment: pd.Timestamp) -> str:
-    """One time as a message shows it."""
-    return (
-        moment.isoformat(" ", "seconds")
-        .removesuffix(":00" if moment.tzinfo is None else "")
-        .removesuffix(" 00:00")
-    )
+    """One time as a message shows it: by the local clock, and a midnight as its date."""
+    return moment.strftime("%Y-%m-%d %H:%M:%S").removesuffix(":00").removesuffix(" 00:00")

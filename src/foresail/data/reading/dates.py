@@ -48,13 +48,19 @@ def read_stamps(sheet: Sheet, column: pd.Series, order: str | None) -> Stamps:
         if column.dt.tz is not None:
             stamps = replace(stamps, utc=instants(column), zone=_zone_name(column))
     else:
-        text = as_text(column)
-        stamps = _from_iso(text) or _from_counts(sheet, text) or _from_spellings(sheet, text, order)
-    first, last = (np.datetime64(str(year), "us") for year in (YEARS.start, YEARS.stop))
-    _require(sheet, column, (stamps.wall >= first) & (stamps.wall < last))
+        stamps = _from_iso(column) or _from_text(sheet, as_text(column), order)
+    ticks = stamps.wall.view(np.int64)
+    first, last = (np.datetime64(str(year), "us").astype(np.int64) for year in (YEARS.start, YEARS.stop))
+    _require(sheet, column, (ticks >= first) & (ticks < last))
+    if isinstance(column.dtype, pd.StringDtype) and "." not in "".join(sample(column)):
+        return stamps
     # Spreadsheets hold times as fractions of a day, which come back a moment early or late.
-    stray = ((stamps.wall.view(np.int64) + 500_000) % 1_000_000 - 500_000).view("timedelta64[us]")
+    stray = (ticks - (ticks + 500_000) // 1_000_000 * 1_000_000).view("timedelta64[us]")
     return replace(stamps, wall=stamps.wall - stray, utc=None if stamps.utc is None else stamps.utc - stray)
+
+
+def _from_text(sheet: Sheet, text: pd.Series, order: str | None) -> Stamps:
+    return _from_iso(text) or _from_counts(sheet, text) or _from_spellings(sheet, text, order)
 
 
 def _zone_name(times: pd.Series) -> str | None:
@@ -80,7 +86,7 @@ def _require(sheet: Sheet, column: pd.Series, good: np.ndarray, like: object = N
 
 def _from_iso(text: pd.Series) -> Stamps | None:
     first = text.iloc[0]
-    if not re.match(r"\d{4}-\d\d-\d\d", first):
+    if not isinstance(text.dtype, pd.StringDtype) or not re.match(r"\d{4}-\d\d-\d\d", str(first)):
         return None
     cells = pa.array(text)
     offset = re.search(r"(?<=:\d\d)(Z|[+-]\d\d:\d\d)$", first)

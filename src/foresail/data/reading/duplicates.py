@@ -13,16 +13,18 @@ from foresail.errors import ForesailError
 
 @dataclass(frozen=True)
 class Origins:
-    """Where sorted rows came from: `places` index the rows of all `parts`, one after another."""
+    """Where sorted rows came from: `order` indexes the rows of all `parts`, one after another, or is None if
+    they were sorted."""
 
     parts: list[Part]
-    places: np.ndarray
+    order: np.ndarray | None
 
     def locate(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The part of each row, and its position there."""
         starts = np.cumsum([0, *(len(part.rows) for part in self.parts)])
-        which = np.searchsorted(starts, self.places[rows], side="right") - 1
-        return which, self.places[rows] - starts[which]
+        places = rows if self.order is None else self.order[rows]
+        which = np.searchsorted(starts, places, side="right") - 1
+        return which, places - starts[which]
 
     def of(self, row: int) -> tuple[Part, int]:
         which, position = self.locate(np.array([row]))
@@ -32,11 +34,12 @@ class Origins:
 def collapse(
     codes: np.ndarray, moments: np.ndarray, values: dict[str, np.ndarray], origins: Origins
 ) -> tuple[np.ndarray, list[str]]:
-    """Mark the last of each run of repeated rows as kept, after giving it the run's last values in place.
+    """Mark the last of each run of repeated rows as kept, and give it the run's last `values`.
 
     Two values from one file must agree; between files the later wins. An empty cell disagrees with nothing.
     """
-    repeated = (codes[1:] == codes[:-1]) & (moments[1:] == moments[:-1])
+    ticks = moments.view(np.int64)
+    repeated = (codes[1:] == codes[:-1]) & (ticks[1:] == ticks[:-1])
     kept = np.append(~repeated, True)
     if not repeated.any():
         return kept, []
@@ -60,7 +63,8 @@ def collapse(
                 f"{old.sheet.source}."
             )
         last = filled[np.diff(runs[filled], append=-1) != 0]
-        column[rows[kept[rows]][runs[last]]] = column[rows[last]]
+        values[name] = column.copy()
+        values[name][rows[kept[rows]][runs[last]]] = column[rows[last]]
     same_run = runs[1:] == runs[:-1]
     if copies := int((same_run & (files[1:] == files[:-1])).sum()):
         notes.append(f"Dropped {copies:,} row(s) that repeat another row of the same file.")
@@ -72,7 +76,7 @@ def collapse(
 def _conflict(name: str, first: int, second: int, origins: Origins, count: int) -> ForesailError:
     (one, row), (other, other_row) = origins.of(first), origins.of(second)
     when = pd.Timestamp(one.stamps.wall[row])
-    series = "" if one.series is None else f" of '{one.series.iloc[row]}'"
+    series = "" if one.series is None else f" of '{one.series[row]}'"
     if one is not other:
         advice = "Choose one worksheet with sheet (--sheet)."
     elif one.series is None and (label := _telling_column(one)):

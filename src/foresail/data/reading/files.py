@@ -5,6 +5,7 @@ import gzip
 import re
 import zlib
 from pathlib import Path
+from typing import BinaryIO
 
 import pyarrow as pa
 import pyarrow.parquet
@@ -74,17 +75,22 @@ def _require_bytes(source: str, size: int) -> None:
 
 
 def _read(path: Path, sheet: str | None) -> list[Sheet]:
-    with path.open("rb") as file:
-        mark = file.peek(4)[:4]
+    with path.open("rb", buffering=0) as file:
+        mark = file.read(4)
+        file.seek(0)
         if mark in _WORKBOOK_MARKS:
             return read_workbook(path, sheet)
         if mark == b"PAR1":
             parquet = pyarrow.parquet.ParquetFile(path)
             require_size(str(path), parquet.metadata.num_rows, parquet.metadata.num_columns)
             return [Sheet.from_frame(parquet.read().to_pandas(date_as_object=False), str(path))]
-        stream = gzip.GzipFile(fileobj=file) if mark.startswith(b"\x1f\x8b") else file
-        raw = bytearray()
-        while block := stream.read(1 << 24):
-            raw += block
-            _require_bytes(str(path), len(raw))
-    return [read_delimited(bytes(raw), str(path))]
+        raw = _unpacked(file, path) if mark.startswith(b"\x1f\x8b") else file.read()
+    return [read_delimited(raw, str(path))]
+
+
+def _unpacked(file: BinaryIO, path: Path) -> bytes:
+    stream, raw = gzip.GzipFile(fileobj=file), bytearray()
+    while block := stream.read(1 << 24):
+        raw += block
+        _require_bytes(str(path), len(raw))
+    return bytes(raw)

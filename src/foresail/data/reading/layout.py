@@ -11,7 +11,7 @@ from foresail.data.reading.axes import date_columns, hour_columns
 from foresail.data.reading.numbers import is_missing, is_number
 from foresail.data.reading.sheet import Sheet, distinct_names, name_key
 from foresail.data.reading.spellings import is_date, plain
-from foresail.data.reading.text import as_text, cell_text, shown
+from foresail.data.reading.text import as_text, cell_text, shown, starts_with_digit
 from foresail.errors import ForesailError
 
 HEAD_ROWS = 300
@@ -226,17 +226,19 @@ def _stray_rows(sheet: Sheet, layout: Layout, key: int) -> dict[int, str]:
 
 
 def _suspects(body: pd.DataFrame, key: int) -> np.ndarray:
-    """The last rows, and those with no digit in the `key` column or none in any other: a quick first
-    sieve."""
+    """A quick first sieve: the last rows, and those with no digit in the `key` column or nothing beside
+    it."""
 
-    def lacks_digit(column: pd.Series) -> np.ndarray:
-        text = column if isinstance(column.dtype, pd.StringDtype) else as_text(column)
-        return ~text.str.contains("[0-9]").to_numpy(bool)
+    def text(column: pd.Series) -> pd.Series:
+        return column if isinstance(column.dtype, pd.StringDtype) else as_text(column)
 
-    bare = np.arange(len(body))
-    for place in reversed(range(body.shape[1])):
-        if place != key and len(bare):
-            bare = bare[lacks_digit(body[place] if len(bare) == len(body) else body[place].iloc[bare])]
-    suspect = lacks_digit(body[key])
-    suspect[bare] = suspect[-_TAIL_ROWS:] = True
-    return np.flatnonzero(suspect)
+    keys = text(body[key])
+    suspect = ~starts_with_digit(keys)
+    if suspect.any():
+        suspect[suspect] = ~keys[suspect].str.contains("[0-9]").to_numpy(bool)
+    bare = np.ones(len(body), bool)
+    for place in body.columns.drop(key):
+        if bare.any():
+            bare &= (text(body[place]) == "").to_numpy()
+    suspect[-_TAIL_ROWS:] = True
+    return np.flatnonzero(suspect | bare)

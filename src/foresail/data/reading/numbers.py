@@ -81,6 +81,8 @@ def read_numbers(sheet: Sheet, name: str, mark: str | None) -> np.ndarray:
         values[typed] = column[typed].to_numpy(float)
         if not typed.all():
             values[~typed] = _from_text(sheet, as_text(column[~typed]), mark, alone=not typed.any())
+    elif isinstance(column.dtype, pd.StringDtype) and (quick := _from_plain_text(column, mark)) is not None:
+        values = quick
     else:
         values = _from_text(sheet, as_text(column), mark, alone=True)
     _require(sheet, column, ~np.isinf(values))
@@ -97,7 +99,7 @@ def _require(sheet: Sheet, column: pd.Series, good: np.ndarray, problem: str = "
 
 
 def _from_text(sheet: Sheet, text: pd.Series, mark: str | None, alone: bool) -> np.ndarray:
-    if mark != "," and (values := _from_plain_text(text, mark)) is not None:
+    if (values := _from_plain_text(text, mark)) is not None:
         return values
     codes, distinct = pd.factorize(text)
     cells = pd.Series(distinct).str.lower()
@@ -137,9 +139,12 @@ def _from_text(sheet: Sheet, text: pd.Series, mark: str | None, alone: bool) -> 
 
 def _from_plain_text(text: pd.Series, mark: str | None) -> np.ndarray | None:
     """The quick way, for a column of numbers as programs write them."""
+    if mark == ",":
+        return None
     cells = pa.array(text)
+    empty = pc.equal(pc.binary_length(cells), 0)
     try:
-        values = pc.cast(pc.if_else(pc.equal(cells, ""), None, cells), pa.float64())
+        values = pc.cast(pc.if_else(empty, None, cells) if pc.any(empty).as_py() else cells, pa.float64())
     except pa.ArrowInvalid:
         return None
     if mark is None and "." not in _proven_marks(sample(text)) and text.str.contains(".", regex=False).any():

@@ -45,7 +45,7 @@ class Part:
 
     sheet: Sheet
     rows: np.ndarray
-    series: pd.Series | None
+    series: pd.Categorical | None
     stamps: Stamps
     values: dict[str, np.ndarray]
 
@@ -124,18 +124,16 @@ def _require_one_role(sheet: Sheet, columns: list[str | None]) -> None:
             )
 
 
-def _series_ids(sheet: Sheet, name: str) -> pd.Series:
-    ids = as_text(sheet.cells[name]).str.strip("\0")
-    if not ids.str.isascii().all():
-        # A Mac may save 서울 or é in pieces, which look the same and compare differently.
-        codes, distinct = pd.factorize(ids)
-        ids = pd.Series(distinct.str.normalize("NFC").take(codes), ids.index)
-    if (blank := (ids == "").to_numpy()).any():
+def _series_ids(sheet: Sheet, name: str) -> pd.Categorical:
+    codes, distinct = pd.factorize(sheet.cells[name], use_na_sentinel=False)
+    # A Mac may save 서울 or é in pieces, which look the same and compare differently.
+    tidy = as_text(pd.Series(distinct)).str.strip("\0").str.normalize("NFC")
+    if (blank := (tidy == "").to_numpy()).any():
         raise ForesailError(
-            f"{sheet.where(ids.index[blank.argmax()])}, column '{name}': the series id is empty. Fill it in "
-            "on every row, or remove the row."
+            f"{sheet.where(sheet.cells.index[blank[codes].argmax()])}, column '{name}': the series id is "
+            "empty. Fill it in on every row, or remove the row."
         )
-    return ids
+    return pd.Categorical(tidy)[codes]
 
 
 def _number_columns(sheet: Sheet, names: list[str], everything: bool) -> list[str]:
@@ -179,4 +177,4 @@ def _unrolled(part: Part, across: dict[str, int], by_hour: bool, name: str, mark
         months = wall.astype("datetime64[Y]").astype("datetime64[M]")[rows] + starts[columns]
         stamps = Stamps(months.astype(wall.dtype))
     values = {name: table[rows, columns], **{other: each[rows] for other, each in part.values.items()}}
-    return Part(sheet, rows, None if part.series is None else part.series.iloc[rows], stamps, values)
+    return Part(sheet, rows, None if part.series is None else part.series[rows], stamps, values)

@@ -63,8 +63,8 @@ def read_records(
         settings = settings.model_copy(update={"timezone": settings.timezone or schema.timezone})
     parts = _read_parts([upright(sheet, settings) for sheet in sheets], settings, wanted)
     notes = [note for part in parts for note in part.sheet.notes]
-    columns = _common_columns(parts, wanted)
-    names, codes = _series_codes(parts, next(iter(columns)))
+    values = _common_columns(parts, wanted)
+    names, codes = _series_codes(parts, next(iter(values)))
     zone = settings.timezone
     if zone is None and schema is None:
         zone, zone_notes = own_zone(parts)
@@ -72,14 +72,15 @@ def read_records(
 
     length = _period_length(parts, codes, schema) if settings.stamps == "end" else np.timedelta64(0, "us")
     part_codes = np.split(codes, np.cumsum([len(part.rows) for part in parts])[:-1])
-    moments = np.concatenate(
+    moments = _end_to_end(
         [start_instants(part, each, zone, length) for part, each in zip(parts, part_codes, strict=True)]
     )
     order = _sorted_order(codes, moments)
-    order = order[~np.isnat(moments[order])]
-    codes, moments = codes[order], moments[order]
-    values = {name: column[order] for name, column in columns.items()}
+    if order is not None:
+        codes, moments = codes[order], moments[order]
+        values = {name: column[order] for name, column in values.items()}
     kept, merged = collapse(codes, moments, values, Origins(parts, order))
+    kept &= ~np.isnat(moments)
     times = from_instants(moments, zone)
     if schema and zone:
         times = times.dt.tz_convert(schema.timezone) if schema.timezone else times.dt.tz_localize(None)
@@ -137,7 +138,7 @@ def _common_columns(parts: list[Part], wanted: Wanted) -> dict[str, np.ndarray]:
         spellings = {name_key(name): name for name in part.values} | spellings
     names = dict.fromkeys(name for part in parts for name in part.values)
     return {
-        name: np.concatenate([part.values.get(name, np.full(len(part.rows), np.nan)) for part in parts])
+        name: _end_to_end([part.values.get(name, np.broadcast_to(np.nan, len(part.rows))) for part in parts])
         for name in names
     }
 
@@ -146,23 +147,32 @@ def _series_codes(parts: list[Part], lone_name: str) -> tuple[pd.Index, np.ndarr
     ids = [part.series for part in parts if part.series is not None]
     if not ids:
         return pd.Index([lone_name], dtype="str"), np.zeros(sum(len(part.rows) for part in parts), np.int64)
-    codes, names = pd.factorize(pd.concat(ids), sort=True)
-    return names, codes
+    united = ids[0] if len(ids) == 1 else pd.api.types.union_categoricals(ids, sort_categories=True)
+    return united.categories, united.codes.astype(np.int64)
 
 
-def _sorted_order(codes: np.ndarray, moments: np.ndarray) -> np.ndarray:
-    """A stable sort by series and time that is quick where each series is in order already."""
-    order = np.argsort(codes.astype(np.uint16) if codes.max() < 2**16 else codes, kind="stable")
+def _end_to_end(arrays: list[np.ndarray]) -> np.ndarray:
+    return arrays[0] if len(arrays) == 1 else np.concatenate(arrays)
+
+
+def _sorted_order(codes: np.ndarray, moments: np.ndarray) -> np.ndarray | None:
+    """A stable sort by series and time, or None if they are sorted. It is quick where each series is in
+    order."""
+
+    def in_time_order(codes: np.ndarray, ticks: np.ndarray) -> bool:
+        return bool(((ticks[1:] >= ticks[:-1]) | (codes[1:] != codes[:-1])).all())
+
     ticks = moments.view(np.int64)
-    in_series, in_time = codes[order], ticks[order]
-    if ((in_time[1:] >= in_time[:-1]) | (in_series[1:] != in_series[:-1])).all():
-        return order
-    return np.lexsort((ticks, codes))
+    if (codes[1:] >= codes[:-1]).all() and in_time_order(codes, ticks):
+        return None
+    order = np.argsort(codes.astype(np.uint16) if codes.max() < 2**16 else codes, kind="stable")
+    return order if in_time_order(codes[order], ticks[order]) else np.lexsort((ticks, codes))
 
 
 def _period_length(parts: list[Part], codes: np.ndarray, schema: Schema | None) -> np.timedelta64:
     """How far an end stamp lies after its period's start. A date names its whole period, and stays."""
     wall = np.concatenate([part.stamps.wall for part in parts])
-    order = _sorted_order(codes, wall)
-    step = schema.spacing if schema else usual_step(pd.Series(wall[order]), codes[order])
+    if (order := _sorted_order(codes, wall)) is not None:
+        codes, wall = codes[order], wall[order]
+    step = schema.spacing if schema else usual_step(pd.Series(wall), codes)
     return np.timedelta64(step.count if step and step.unit == "minute" else 0, "m").astype("timedelta64[us]")

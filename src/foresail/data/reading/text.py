@@ -4,6 +4,7 @@ import datetime as dt
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 _SAMPLE_ROWS = 60
 
@@ -28,10 +29,22 @@ def as_text(column: pd.Series) -> pd.Series:
     return pd.Series(spelled.take(codes), column.index, name=column.name)
 
 
+def starts_with_digit(text: pd.Series) -> np.ndarray:
+    """For text with no missing cell. Looking at first bytes is many times quicker than a pattern."""
+    found = []
+    for chunk in pa.chunked_array(text.astype("str")).cast(pa.large_string()).chunks:
+        _, offsets, data = chunk.buffers()
+        starts = np.frombuffer(offsets, np.int64)[chunk.offset : chunk.offset + len(chunk) + 1]
+        first = np.frombuffer(data or b" ", np.uint8).take(starts[:-1], mode="clip")
+        found.append((first >= ord("0")) & (first <= ord("9")) & (starts[1:] > starts[:-1]))
+    return np.concatenate(found)
+
+
 def sample(column: pd.Series) -> list[str]:
     """Some of a column's cells that are not empty, from all along it."""
     stride = 1 + len(column) // _SAMPLE_ROWS
-    cells = [text for cell in column.array[::stride].tolist() if (text := cell_text(cell))]
+    array = column.array
+    cells = [text for row in range(0, len(array), stride) if (text := cell_text(array[row]))]
     if len(cells) >= _SAMPLE_ROWS // 4 or stride == 1:
         return cells
     filled = column[column.notna() & (column != "")]

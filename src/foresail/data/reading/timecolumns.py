@@ -12,6 +12,7 @@ from foresail.data.reading.sheet import Sheet, name_key, quoted
 from foresail.data.reading.spellings import is_date, is_plain_number, plain, read_clock, read_date
 from foresail.data.reading.text import as_text, sample, shown
 from foresail.data.settings import FileSettings
+from foresail.data.times import are_dates
 from foresail.errors import ForesailError
 
 _TIME_WORDS = re.compile(
@@ -79,7 +80,7 @@ def read_timing(sheet: Sheet, settings: FileSettings, taken: Collection[str]) ->
         # A merged cell gives the date once for all its hours.
         dates = as_text(dates).replace("", None).ffill()
     stamps = read_stamps(sheet, dates, settings.date_order)
-    if clocks and (stamps.wall == stamps.wall.astype("datetime64[D]")).all():
+    if clocks and are_dates(stamps.wall):
         repeats = len(pd.unique(stamps.wall)) < len(stamps.wall)
         if clock or repeats or _holds_clocks(sheet.cells[clocks[0]]):
             stamps = _with_clock(sheet, stamps, clocks[0], parts.get("minute"))
@@ -151,7 +152,7 @@ def _choose(sheet: Sheet, names: list[str], settings: FileSettings) -> str:
         walls = {}
     if walls and all((wall == walls[names[0]]).all() for wall in walls.values()):
         return names[0]
-    timed = [name for name, wall in walls.items() if (wall != wall.astype("datetime64[D]")).any()]
+    timed = [name for name, wall in walls.items() if not are_dates(wall)]
     if len(timed) == 1 and all(
         (np.abs(wall - walls[timed[0]]) < 48 * _HOUR).all() for wall in walls.values()
     ):

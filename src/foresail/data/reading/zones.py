@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from foresail.data.reading.parts import Part
-from foresail.data.times import from_wall_clock, instants, spell
+from foresail.data.times import are_dates, from_wall_clock, instants, spell
 from foresail.errors import ForesailError
 
 
@@ -15,7 +15,7 @@ def own_zone(parts: list[Part]) -> tuple[str | None, list[str]]:
     """
     stamps = [part.stamps for part in parts]
     stated = [each for each in stamps if each.utc is not None and not each.is_epoch]
-    if not stated or all(_are_dates(each.wall) for each in stamps):
+    if not stated or all(are_dates(each.wall) for each in stamps):
         return None, []
     if len(stated) < len(stamps):
         raise ForesailError(
@@ -28,10 +28,6 @@ def own_zone(parts: list[Part]) -> tuple[str | None, list[str]]:
     return zone, [note] if zone == "UTC" else []
 
 
-def _are_dates(wall: np.ndarray) -> bool:
-    return bool((wall == wall.astype("datetime64[D]")).all())
-
-
 def start_instants(part: Part, codes: np.ndarray, zone: str | None, length: np.timedelta64) -> np.ndarray:
     """When each row's period starts, in UTC if there is a `zone`; NaT for a filler in a skipped hour.
 
@@ -41,10 +37,10 @@ def start_instants(part: Part, codes: np.ndarray, zone: str | None, length: np.t
     if stamps.days is not None:
         length = np.timedelta64(0, "us")
     if zone is None:
-        return stamps.wall - length
+        return stamps.wall - length if length else stamps.wall
     if stamps.utc is not None:
         return stamps.utc - length
-    if not length and _are_dates(stamps.wall):
+    if not length and are_dates(stamps.wall):
         return instants(from_wall_clock(stamps.wall, zone))
 
     # Around a clock change, files differ: an end may be named by the clock of the period it closes or of the
