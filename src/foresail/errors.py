@@ -3,11 +3,11 @@
 import difflib
 from collections.abc import Iterable
 
+import click
 
-class ForesailError(Exception):
-    """Bad input or settings. The message says where and what to do, and is shown without a traceback."""
 
-    exit_code = 1
+class ForesailError(click.ClickException):
+    """Bad input or settings. The message says where and what to do; both command lines show it alone."""
 
 
 def suggest(word: str, choices: Iterable[str]) -> str:
