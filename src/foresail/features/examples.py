@@ -1,0 +1,54 @@
+"""The inputs that every learner receives, and the way back from its output to the target's units."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from foresail.features.scalers import compress, expand
+
+Columns = dict[str, np.ndarray]
+
+
+@dataclass(frozen=True)
+class Examples:
+    """Inputs for N origins and K steps of each."""
+
+    window: np.ndarray
+    """[N, L, C] the recent past, oldest first."""
+    summary: np.ndarray
+    """[N, D] the state at the origin."""
+    ahead: np.ndarray
+    """[N, K, F] what is known about each time forecast."""
+    steps: np.ndarray
+    """[N, K] from 1."""
+    anchor: np.ndarray
+    """[N, K] what an output of 0 stands for, compressed if there is a `knee`."""
+    unit: np.ndarray
+    """[N, K] what an output of 1 adds to it."""
+    knee: np.ndarray | None
+    """[N, 1]"""
+    names: tuple[str, ...]
+    """Of the columns of `rows()`."""
+
+    def rows(self) -> np.ndarray:
+        """[N * K, columns] for tabular learners, which take the window itself when there is no summary of it."""
+        count, steps, _ = self.ahead.shape
+        state = self.summary if self.summary.shape[1] else self.window.reshape(count, -1)
+        repeated = np.broadcast_to(state[:, None], (count, steps, state.shape[1]))
+        return np.concatenate([repeated, self.ahead], axis=2).reshape(count * steps, -1)
+
+    def encode(self, values: np.ndarray) -> np.ndarray:
+        return ((values if self.knee is None else compress(values, self.knee)) - self.anchor) / self.unit
+
+    def decode(self, outputs: np.ndarray) -> np.ndarray:
+        values = self.anchor + outputs * self.unit
+        return values if self.knee is None else expand(values, self.knee)
+
+
+def stack(columns: Columns, shape: tuple[int, ...], limit: float = np.inf) -> np.ndarray:
+    """[*shape, len(columns)] in float32, with a missing value as 0 and sizes held within `limit`."""
+    stacked = np.empty((len(columns), *shape), dtype=np.float32)
+    for position, values in enumerate(columns.values()):
+        stacked[position] = values
+    stacked[np.isnan(stacked)] = 0
+    return np.ascontiguousarray(np.moveaxis(np.clip(stacked, -limit, limit, out=stacked), 0, -1))

@@ -1,0 +1,42 @@
+"""Inputs as min-max scaled levels, as the published methods take them."""
+
+import numpy as np
+
+from foresail.features.examples import Columns, Examples, stack
+from foresail.features.view import View
+
+
+def level_examples(view: View, steps: np.ndarray) -> Examples:
+    """A window of levels, and for each of the [N, K] `steps` its lags, calendar and known inputs."""
+    panel, settings = view.panel, view.panel.task.features
+    length = window_length(view)
+    offsets = np.arange(1 - length, 1)
+
+    def scale(values: np.ndarray, column: int = 0) -> np.ndarray:
+        return (values - view.scaler(view.scalers.low, column)) / view.scaler(view.scalers.span, column)
+
+    window: Columns = {panel.schema.target: scale(view.target(offsets))} if settings.own_past else {}
+    for name in panel.schema.past:
+        window[name] = scale(view.past(panel.inputs[name], offsets), view.data.column(name))
+    ahead: Columns = {name: panel.calendar.plain[name][view.ticks(steps)] for name in settings.calendar}
+    ahead |= {f"lag_{lag}": scale(view.target(steps - lag)) for lag in settings.lags}
+    for name in panel.schema.known:
+        ahead[name] = scale(view.known(panel.inputs[name], steps), view.data.column(name))
+    if length and panel.task.reach > 1:
+        ahead["step"] = steps / panel.task.reach
+    return Examples(
+        window=stack(window, (len(steps), length)),
+        summary=stack({}, (len(steps),)),
+        ahead=stack(ahead, steps.shape),
+        steps=steps,
+        anchor=np.broadcast_to(view.scaler(view.scalers.low), steps.shape),
+        unit=np.broadcast_to(view.scaler(view.scalers.span), steps.shape),
+        knee=None,
+        names=(*(f"{name}_{-offset}_back" for offset in offsets for name in window), *ahead),
+    )
+
+
+def window_length(view: View) -> int:
+    """Lags take the place of the window unless both are asked for."""
+    task = view.panel.task
+    return task.features.window or (0 if task.features.lags else task.season)

@@ -1,0 +1,137 @@
+"""A table as flat arrays, so that any window of any series is one indexing operation."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from foresail.data.table import Schema, Table
+from foresail.features.calendar import Calendar
+from foresail.features.settings import Task
+
+
+@dataclass(frozen=True)
+class Panel:
+    """S series laid end to end in R rows, on a shared timeline of T times.
+
+    Every derived array is causal: its value in a row depends on that row and earlier ones only.
+    """
+
+    task: Task
+    schema: Schema
+    fingerprint: str
+    names: np.ndarray
+    """[S]"""
+    first: np.ndarray
+    """[S] row on which each series starts."""
+    last: np.ndarray
+    """[S] row of each series' newest target value."""
+    series: np.ndarray
+    """[R] position in `names`."""
+    timeline: pd.DatetimeIndex
+    tick: np.ndarray
+    """[R] position on the timeline."""
+    calendar: Calendar
+    target: np.ndarray
+    """[R] NaN where missing and in future rows."""
+    latest: np.ndarray
+    """[R] the newest target value so far."""
+    usual: np.ndarray
+    """[R] the target with holidays and gaps replaced by the same time a cycle earlier."""
+    lowest: np.ndarray
+    """[R] the lowest target value so far."""
+    inputs: dict[str, np.ndarray]
+    """[R] for each past and known input."""
+
+    @classmethod
+    def of(cls, table: Table, task: Task) -> "Panel":
+        frame, schema = table.frame, table.schema
+        series, names = pd.factorize(frame["series"])
+        tick, timeline = pd.factorize(frame["time"], sort=True)
+        calendar = Calendar.of(timeline, schema.spacing, task)
+        target = frame[schema.target].to_numpy()
+        missing = np.isnan(target)
+        first = np.searchsorted(series, np.arange(len(names)))
+        newest = np.maximum.accumulate(np.where(missing, 0, np.arange(len(target))))
+        replaced = missing | calendar.unusual[tick]
+        stand_in = _stand_ins(replaced, first[series], periods_of(schema, task)[-1])
+        return cls(
+            task=task,
+            schema=schema,
+            fingerprint=table.fingerprint(),
+            names=np.asarray(names, dtype=object),
+            first=first,
+            last=newest[np.append(first[1:], len(target)) - 1],
+            series=series,
+            timeline=timeline,
+            tick=tick,
+            calendar=calendar,
+            target=target,
+            latest=target[newest],
+            usual=target[newest[stand_in]],
+            lowest=pd.Series(target[newest]).groupby(series).cummin().to_numpy(),
+            inputs={name: frame[name].to_numpy() for name in (*schema.past, *schema.known)},
+        )
+
+    @property
+    def periods(self) -> tuple[int, ...]:
+        return periods_of(self.schema, self.task)
+
+    @property
+    def year(self) -> int:
+        """Steps back to the same weekday a year earlier."""
+        spacing = self.schema.spacing
+        return round(spacing.steps_per_day * 364 if self.on_daily_grid else spacing.steps_per_year)
+
+    @property
+    def on_daily_grid(self) -> bool:
+        """Whether every day has the same whole number of rows."""
+        spacing = self.schema.spacing
+        return spacing.steps_per_day % 1 == 0 and spacing.steps_per_year > 360 * spacing.steps_per_day
+
+    def times(self, rows: np.ndarray) -> pd.DatetimeIndex:
+        return self.timeline[self.tick[rows]]
+
+    def ahead(self, origins: np.ndarray) -> np.ndarray:
+        """[N, horizon] rows that follow each origin."""
+        return origins[:, None] + np.arange(1, self.task.horizon + 1)
+
+    def long_frame(self, origins: np.ndarray, columns: dict[str, np.ndarray]) -> pd.DataFrame:
+        """One row for each origin and step: series, origin, time, step, then the [N, horizon] `columns`."""
+        horizon = self.task.horizon
+        repeated = np.repeat(origins, horizon)
+        keys = {
+            "series": pd.array(self.names, dtype="str").take(self.series[repeated]),
+            "origin": self.times(repeated),
+            "time": self.times(self.ahead(origins).ravel()),
+            "step": np.tile(np.arange(1, horizon + 1), len(origins)),
+        }
+        return pd.DataFrame(keys | {name: values.ravel() for name, values in columns.items()})
+
+    def per_series_mean(self, rows: np.ndarray, values: np.ndarray) -> np.ndarray:
+        """[S] mean of the finite `values`, which belong to `rows`; NaN for a series with none."""
+        finite = np.isfinite(values)
+        series, size = self.series[rows[finite]], len(self.names)
+        with np.errstate(invalid="ignore"):
+            return np.bincount(series, values[finite], size) / np.bincount(series, minlength=size)
+
+    def naive_error(self, rows: np.ndarray, lag: int) -> np.ndarray:
+        """[S] mean absolute change over `lag` steps, into `rows`."""
+        rows = rows[rows - lag >= self.first[self.series[rows]]]
+        return self.per_series_mean(rows, np.abs(self.target[rows] - self.target[rows - lag]))
+
+
+def periods_of(schema: Schema, task: Task) -> tuple[int, ...]:
+    """The cycles in the data, in steps, shortest first: the study's season, the spacing's and the day."""
+    day = schema.spacing.steps_per_day
+    cycles = {task.season, schema.spacing.season, int(day) if day % 1 == 0 else 1} - {1}
+    return tuple(sorted(cycles)) or (1,)
+
+
+def _stand_ins(replaced: np.ndarray, first: np.ndarray, cycle: int) -> np.ndarray:
+    """For each row, the nearest row a whole number of cycles back that is not itself replaced."""
+    rows = np.arange(len(replaced))
+    source = np.where(replaced & (rows - cycle >= first), rows - cycle, rows)
+    while not np.array_equal(further := source[source], source):
+        source = further
+    return source
