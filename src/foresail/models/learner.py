@@ -1,0 +1,65 @@
+"""What the models that learn from examples share: the holdout, and direct and recursive forecasting."""
+
+from abc import abstractmethod
+from typing import TypeVar
+
+import numpy as np
+
+from foresail.features.examples import Examples
+from foresail.features.view import View
+from foresail.features.windows import Targets, Training, examples_at
+from foresail.models.base import Model
+from foresail.models.settings import LearnerSettings
+
+L = TypeVar("L", bound=LearnerSettings)
+
+_ROWS_AT_ONCE = 50_000
+_HOLDOUT_BLOCKS = 8
+
+
+class Learner(Model[L]):
+    """One global model over the windows of every series."""
+
+    @abstractmethod
+    def outputs(self, examples: Examples) -> np.ndarray:
+        """[N, K] predictions on the scale of `Targets.values`."""
+
+    def predict(self, view: View) -> np.ndarray:
+        size = max(_ROWS_AT_ONCE // view.panel.task.reach, 1)
+        parts = [view.take(slice(start, start + size)) for start in range(0, len(view.origins), size)]
+        forecasts = np.concatenate([self._roll_forward(part) for part in parts])
+        period = view.scalers.anchor_period
+        baseline = view.seasonal_naive(period, usual=period > 1)
+        usable = view.scalers.learnable[view.series][:, None] & (view.age >= period - 1)
+        return np.where(usable, forecasts, baseline)
+
+    def _roll_forward(self, view: View) -> np.ndarray:
+        """A direct forecast reaches the horizon in one pass; a recursive one feeds each step back in."""
+        task = view.panel.task
+        steps = np.tile(view.steps[: task.reach], (len(view.origins), 1))
+        forecasts = np.empty((len(steps), 0))
+        while forecasts.shape[1] < task.horizon:
+            examples = examples_at(view, steps)
+            forecasts = np.hstack([forecasts, examples.decode(self.outputs(examples))])
+            view = view.advanced(forecasts)
+        return forecasts
+
+    def squared_loss(self, training: Training) -> bool:
+        if self.settings.loss == "auto":
+            return training.data.panel.task.metric in ("mse", "rmse", "r2")
+        return self.settings.loss == "squared"
+
+
+def split_weights(targets: Targets, share: float, spread: bool, seed: int) -> tuple[np.ndarray, np.ndarray]:
+    """Weights for fitting and for early stopping, which never share a time forecast.
+
+    The holdout is the last `share` of the training period or, if `spread`, that share in blocks across it, which
+    covers every season and leaves the newest rows to learn from. It is empty when there are too few rows to spare.
+    """
+    if spread:
+        shift = np.random.default_rng(seed).uniform(0.1, 0.9) * (1 - share)
+        held = (targets.age * _HOLDOUT_BLOCKS - shift) % 1 < share
+    else:
+        held = targets.age >= 1 - share
+    fitting, stopping = targets.weight * ~held, targets.weight * held
+    return (fitting, stopping) if fitting.any() else (targets.weight, 0 * stopping)

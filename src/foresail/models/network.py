@@ -1,0 +1,107 @@
+"""The MLP, Elman RNN, LSTM and GRU: one encoder each, under a shared head that emits the whole horizon."""
+
+import json
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from safetensors.torch import load_file, save_file
+from torch import nn
+
+from foresail.features.examples import Examples
+from foresail.features.windows import Training
+from foresail.models.encoders import build_encoder
+from foresail.models.learner import Learner, split_weights
+from foresail.models.settings import NetworkSettings
+
+
+class Shape(NamedTuple):
+    """The sizes of `Examples`, and the number of steps predicted."""
+
+    length: int
+    channels: int
+    summary: int
+    ahead: int
+    reach: int
+
+
+class Net(nn.Module):
+    """An encoder of the window, then a head that sees its state, the summary and each step's own inputs.
+
+    The step's inputs also reach the output through one linear term, which starts the net near a sensible forecast.
+    """
+
+    def __init__(self, settings: NetworkSettings, shape: Shape) -> None:
+        super().__init__()
+        self.encoder = build_encoder(settings.kind, settings, shape.length, shape.channels)
+        self.dropout = nn.Dropout(settings.dropout)
+        self.direct = nn.Parameter(torch.zeros(shape.ahead))
+        width = settings.units + shape.summary
+        self.head = (
+            _DeepHead(width, shape.ahead, settings.head) if settings.head else nn.Linear(width, shape.reach)
+        )
+
+    def forward(
+        self, window: torch.Tensor, summary: torch.Tensor, ahead: torch.Tensor, steps: torch.Tensor
+    ) -> torch.Tensor:
+        """[N, K] outputs, with `steps` counted from 0."""
+        state = torch.cat([self.dropout(self.encoder(window)), summary], dim=1)
+        deep = isinstance(self.head, _DeepHead)
+        return ahead @ self.direct + (self.head(state, ahead) if deep else self.head(state).gather(1, steps))
+
+
+class _DeepHead(nn.Module):
+    def __init__(self, state: int, ahead: int, widths: tuple[int, ...]) -> None:
+        super().__init__()
+        # One layer in two parts, so that the state is multiplied once for all the steps of its window.
+        self.from_state = nn.Linear(state, widths[0])
+        self.from_ahead = nn.Linear(ahead, widths[0], bias=False)
+        linears = [nn.Linear(*sizes) for sizes in zip(widths, (*widths[1:], 1), strict=True)]
+        for weights in linears[-1].parameters():
+            nn.init.zeros_(weights)
+        self.layers = nn.Sequential(*(layer for each in linears for layer in (nn.ReLU(inplace=True), each)))
+
+    def forward(self, state: torch.Tensor, ahead: torch.Tensor) -> torch.Tensor:
+        return self.layers(self.from_ahead(ahead) + self.from_state(state)[:, None]).squeeze(2)
+
+
+class Network(Learner[NetworkSettings]):
+    shape: Shape
+    net: Net
+
+    def fit(self, training: Training, seed: int) -> None:
+        from foresail.models.training import Rows, train  # Lightning is slow to import; forecasts need none
+
+        examples, targets, settings = training.examples, training.targets, self.settings
+        if settings.weight_decay is None:
+            # The fewer horizons the history holds, the more a network must be held back.
+            settings = settings.model_copy(update={"weight_decay": min(2.5, 1500 / training.horizons_held)})
+        reach = training.data.panel.task.reach
+        _, length, channels = examples.window.shape
+        self.shape = Shape(length, channels, examples.summary.shape[1], examples.ahead.shape[2], reach)
+        torch.set_num_threads(1)
+        torch.manual_seed(seed)
+        self.net = Net(settings, self.shape)
+        inputs, values = _tensors(examples), torch.from_numpy(targets.values)
+        weights = split_weights(targets, settings.holdout, settings.holdout_at == "spread", seed)
+        fitting, stopping = (Rows(inputs, values, torch.from_numpy(weight)) for weight in weights)
+        self.curves = train(self.net, fitting, stopping, settings, self.squared_loss(training))
+
+    def outputs(self, examples: Examples) -> np.ndarray:
+        with torch.inference_mode():
+            return self.net.eval()(*_tensors(examples)).numpy()
+
+    def save(self, folder: Path) -> None:
+        save_file(self.net.state_dict(), folder / "weights.safetensors")
+        (folder / "shape.json").write_text(json.dumps(self.shape._asdict()))
+
+    def load(self, folder: Path) -> None:
+        self.shape = Shape(**json.loads((folder / "shape.json").read_text()))
+        self.net = Net(self.settings, self.shape)
+        self.net.load_state_dict(load_file(folder / "weights.safetensors"))
+
+
+def _tensors(examples: Examples) -> tuple[torch.Tensor, ...]:
+    arrays = (examples.window, examples.summary, examples.ahead, examples.steps - 1)
+    return tuple(torch.from_numpy(array) for array in arrays)

@@ -1,0 +1,141 @@
+"""The one training loop for networks, on PyTorch Lightning."""
+
+import copy
+import logging
+import math
+import warnings
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import lightning
+import torch
+from torch import nn
+
+from foresail.models.settings import TrainingSettings
+
+logging.getLogger("lightning").setLevel(logging.ERROR)
+logging.getLogger("lightning.pytorch").setLevel(logging.ERROR)
+
+_CHECKS = 20  # on large data an epoch is cut short, so that early stopping gets this many looks
+_WARM_UP_STEPS = 20
+
+
+@dataclass(frozen=True)
+class Rows:
+    """Examples held whole on the device: a data loader would cost more than the arithmetic."""
+
+    inputs: tuple[torch.Tensor, ...]
+    values: torch.Tensor
+    """[N, K]"""
+    weight: torch.Tensor
+    """[N, K]"""
+
+    def take(self, which: torch.Tensor) -> "Rows":
+        inputs = tuple(tensor.index_select(0, which) for tensor in self.inputs)
+        return Rows(inputs, self.values.index_select(0, which), self.weight.index_select(0, which))
+
+    def used(self, device: torch.device) -> "Rows":
+        rows = self.take(self.weight.sum(dim=1).nonzero().squeeze(1))
+        return Rows(tuple(t.to(device) for t in rows.inputs), rows.values.to(device), rows.weight.to(device))
+
+
+def train(
+    net: nn.Module, fitting: Rows, stopping: Rows, settings: TrainingSettings, squared: bool
+) -> dict[str, list[float]]:
+    """Train `net` in place and return its loss curves.
+
+    It is left on the CPU with the weights that did best on `stopping`, or the last if `stopping` has no weight.
+    """
+    with warnings.catch_warnings(action="ignore"):
+        trainer = lightning.Trainer(
+            accelerator="cuda" if torch.cuda.is_available() else "cpu",
+            devices=1,
+            max_epochs=-1,
+            barebones=True,
+        )
+        device = trainer.strategy.root_device
+        lesson = _Lesson(net, fitting.used(device), stopping.used(device), settings, squared)
+        trainer.fit(lesson, lesson.batches)
+    net.cpu().load_state_dict(lesson.best_weights)
+    return {name: losses for name, losses in lesson.curves.items() if losses}
+
+
+class _Batches:
+    """Shuffled row numbers, `count` batches to an epoch, going through every row before any comes again."""
+
+    def __init__(self, rows: int, size: int, count: int, device: torch.device) -> None:
+        self.rows, self.size, self.count, self.device = rows, size, count, device
+        self.waiting: list[torch.Tensor] = []
+
+    def __len__(self) -> int:
+        return self.count
+
+    def __iter__(self) -> Iterator[torch.Tensor]:
+        for _ in range(self.count):
+            self.waiting = (
+                self.waiting or list(torch.randperm(self.rows).to(self.device).split(self.size))[::-1]
+            )
+            yield self.waiting.pop()
+
+
+class _Lesson(lightning.LightningModule):
+    def __init__(
+        self, net: nn.Module, fitting: Rows, stopping: Rows, settings: TrainingSettings, squared: bool
+    ) -> None:
+        super().__init__()
+        self.automatic_optimization = False
+        self.net, self.fitting, self.stopping = net, fitting, stopping
+        self.settings, self.squared = settings, squared
+        per_pass = math.ceil(len(fitting.values) / settings.batch_size)
+        self.total_steps = min(settings.epochs * per_pass, settings.max_steps or math.inf)
+        per_epoch = min(per_pass, math.ceil(settings.max_steps / _CHECKS)) if settings.max_steps else per_pass
+        self.batches = _Batches(len(fitting.values), settings.batch_size, per_epoch, fitting.values.device)
+        self.steps_taken = 0
+        self.losses: list[torch.Tensor] = []
+        self.curves: dict[str, list[float]] = {"train_loss": [], "validation_loss": []}
+        self.best_weights = copy.deepcopy(net.state_dict())
+        self.best_loss, self.best_epoch = math.inf, 0
+
+    def configure_optimizers(self) -> torch.optim.Optimizer:
+        decay = self.settings.weight_decay or 0.0
+        self.optimizer = torch.optim.AdamW(self.net.parameters(), weight_decay=decay, fused=True)
+        return self.optimizer
+
+    def training_step(self, batch: torch.Tensor) -> None:
+        self.optimizer.param_groups[0]["lr"] = self._rate()
+        self.optimizer.zero_grad()
+        loss = self._loss(self.fitting.take(batch))
+        loss.backward()
+        self.optimizer.step()
+        self.steps_taken += 1
+        self.losses.append(loss.detach())
+
+    def on_train_epoch_end(self) -> None:
+        self.curves["train_loss"].append(torch.stack(self.losses).mean().item())
+        self.losses = []
+        if len(self.stopping.values):
+            with torch.no_grad():
+                self.net.eval()
+                loss = self._loss(self.stopping).item()
+                self.net.train()
+            self.curves["validation_loss"].append(loss)
+        else:
+            loss = -self.current_epoch
+        if loss < self.best_loss:
+            self.best_loss, self.best_epoch = loss, self.current_epoch
+            self.best_weights = copy.deepcopy(self.net.state_dict())
+        if (
+            self.steps_taken >= self.total_steps
+            or self.current_epoch - self.best_epoch >= self.settings.patience
+        ):
+            self.trainer.should_stop = True
+
+    def _loss(self, rows: Rows) -> torch.Tensor:
+        errors = self.net(*rows.inputs) - rows.values
+        return ((errors.square() if self.squared else errors.abs()) * rows.weight).sum() / rows.weight.sum()
+
+    def _rate(self) -> float:
+        """A short warm-up, then half a cosine down to zero."""
+        progress = min(self.steps_taken / self.total_steps, 1)
+        warm = min((self.steps_taken + 1) / _WARM_UP_STEPS, 1)
+        return self.settings.learning_rate * warm * (1 + math.cos(math.pi * progress)) / 2

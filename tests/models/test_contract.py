@@ -1,0 +1,86 @@
+"""What every model must do."""
+
+import numpy as np
+import pytest
+from toys import experiment_of, shop, study_of
+
+from foresail.evaluation.experiment import Job, fit_model
+from foresail.models.catalogue import BASELINES, CATALOGUE, DEFAULT, build_model
+
+DATA = {"target": "sales", "past": ["visits"], "known": ["promotion"]}
+KINDS = [kind for kind in CATALOGUE if kind != "chronos"]
+
+
+def fitted(kind, frame=None, seed=0, **features):
+    study = study_of(DATA, horizon=7, models=[kind], features=features, backtest={"start": "2022-04-01"})
+    experiment = experiment_of(shop(500) if frame is None else frame, study)
+    [fold] = experiment.numbers("test")
+    return fit_model(experiment, Job(kind, study.models[kind], fold, seed)), experiment.view(fold)
+
+
+@pytest.fixture(scope="module", params=KINDS)
+def trained(request):
+    return request.param, *fitted(request.param)
+
+
+def error(forecast, view):
+    actual = view.panel.target[view.panel.ahead(view.origins)]
+    return np.mean(np.abs(forecast / actual - 1))
+
+
+def test_solves_the_toy(trained):
+    kind, model, view = trained
+    # Noise alone costs 1.8%; ignoring promotions about 8%; ignoring the week about 40%.
+    limit = 0.035 if kind in DEFAULT else 0.6 if kind == "naive" else 0.12
+    assert error(model.forecast(view), view) < limit
+
+
+def test_repeats_with_a_seed(trained):
+    kind, model, view = trained
+    again, _ = fitted(kind)
+    np.testing.assert_array_equal(again.forecast(view), model.forecast(view))
+
+
+def test_survives_saving_without_pickles(trained, tmp_path):
+    _, model, view = trained
+    model.save(tmp_path)
+    loaded = build_model(model.settings)
+    loaded.load(tmp_path)
+    np.testing.assert_array_equal(loaded.forecast(view), model.forecast(view))
+    assert {path.suffix for path in tmp_path.iterdir()} <= {".json", ".safetensors", ".ubj"}
+
+
+def test_a_batch_equals_its_origins_one_by_one(trained):
+    _, model, view = trained
+    singly = np.vstack([model.forecast(view.take(slice(row, row + 1))) for row in range(len(view.origins))])
+    np.testing.assert_allclose(singly, model.forecast(view), rtol=1e-5)
+
+
+def test_baselines_repeat_the_last_value_and_the_last_week():
+    for kind, offsets in zip(BASELINES, ([0] * 7, range(-6, 1)), strict=True):
+        model, view = fitted(kind)
+        np.testing.assert_array_equal(
+            model.forecast(view), view.panel.target[view.origins[:, None] + offsets]
+        )
+
+
+@pytest.mark.parametrize("kind", ["linear", "xgboost", "gru"])
+def test_recursive_forecasts_solve_the_toy(kind):
+    model, view = fitted(kind, strategy="recursive")
+    assert error(model.forecast(view), view) < 0.045
+
+
+def test_changes_follow_a_trend_beyond_the_training_range_where_levels_cannot():
+    frame = shop(500)
+    frame["sales"] *= np.exp(0.02 * np.arange(500))
+    errors = {}
+    for scaling in ("change", "level"):
+        model, view = fitted("xgboost", frame, scaling=scaling)
+        errors[scaling] = error(model.forecast(view), view)
+    assert errors["change"] < 0.05 < 0.25 < errors["level"]
+
+
+def test_chronos_uses_known_inputs():
+    pytest.importorskip("chronos", reason="the extra 'pretrained' is not installed")
+    model, view = fitted("chronos")
+    assert error(model.forecast(view), view) < 0.04
