@@ -1,0 +1,1 @@
+"""Folds, the walk-forward backtest, scores, significance, and the choice of `selected`."""

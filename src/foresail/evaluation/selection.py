@@ -1,0 +1,92 @@
+"""Choosing `selected` on validation forecasts, without trusting a short stretch more than it deserves."""
+
+import numpy as np
+
+from foresail.evaluation.metrics import Truth, mean
+from foresail.features.settings import Metric
+from foresail.forecaster.recipe import Recipe
+from foresail.models.catalogue import BASELINES
+
+_BAGS = 16
+_PICKS = 8
+_MAX_CELLS = 20_000
+_PRIOR_BLOCKS = 8  # with this many independent blocks, the evidence and equal weights count the same
+_CONTENDER = 1.25  # models within this factor of the best loss share the equal weights
+_MIN_WEIGHT = 0.03
+_CONVINCING_T = 2.5
+
+
+def select(
+    forecasts: dict[str, np.ndarray], truth: Truth, metric: Metric, issued: np.ndarray, series: np.ndarray
+) -> Recipe:
+    """Weights for the [N, H] `forecasts` issued at timeline positions `issued` [N] for `series` [N].
+
+    Greedy ensembles on resampled blocks of time are averaged and drawn towards equal weights. Then, at steps
+    where the blend has not convincingly beaten the better baseline, weight goes back to that baseline.
+    """
+    names, stacked = list(forecasts), np.stack(list(forecasts.values()))
+    horizon = stacked.shape[2]
+    losses = {name: mean(truth.losses(metric, forecast)) for name, forecast in forecasts.items()}
+    reference = min(BASELINES, key=losses.__getitem__)
+    baseline = truth.losses(metric, forecasts[reference])
+    # Far steps have the largest errors and the least to learn; without this they would choose for the near ones.
+    by_step = np.array([mean(column) for column in baseline.T])
+    emphasis = 1 / np.where(by_step > 0, by_step, np.inf) / np.arange(1, horizon + 1) ** 0.5
+
+    blocks = _blocks(issued, series, horizon)
+    weights = _bagged_greedy(stacked, truth, metric, blocks, emphasis)
+    weighted = np.array([mean(truth.losses(metric, forecast) * emphasis) for forecast in stacked])
+    contenders = weighted <= _CONTENDER * weighted.min()
+    prior = _PRIOR_BLOCKS / (_PRIOR_BLOCKS + blocks.max() + 1)
+    weights = (1 - prior) * weights + prior * contenders / max(contenders.sum(), 1)
+    weights[weights < min(_MIN_WEIGHT, weights.max())] = 0
+    weights /= weights.sum()
+
+    gain = baseline - truth.losses(metric, np.tensordot(weights, stacked, 1))
+    trust = _trust_by_step(gain, issued, series)
+    table = weights[:, None] * trust
+    table[names.index(reference)] += 1 - trust
+    members = {name: tuple(row.tolist()) for name, row in zip(names, table, strict=True) if row.any()}
+    return Recipe(weights=members, reference=reference)
+
+
+def _blocks(issued: np.ndarray, series: np.ndarray, length: int) -> np.ndarray:
+    """[N] labels from 0 of stretches of one series, `length` steps long, whose errors are nearly independent."""
+    stretch = (issued - issued.min()) // length
+    return np.unique(series * (stretch.max() + 1) + stretch, return_inverse=True)[1]
+
+
+def _bagged_greedy(
+    stacked: np.ndarray, truth: Truth, metric: Metric, blocks: np.ndarray, emphasis: np.ndarray
+) -> np.ndarray:
+    """[M] how often each model is picked when models are added one at a time to lower the loss."""
+    random = np.random.default_rng(0)
+    origin, step = np.nonzero(~np.isnan(truth.actual))
+    if len(origin) > _MAX_CELLS:
+        kept = random.choice(len(origin), _MAX_CELLS, replace=False)
+        origin, step = origin[kept], step[kept]
+    cells = Truth(truth.actual[origin, step], truth.naive_error[origin, 0], truth.size[origin, 0])
+    candidates, picks = stacked[:, origin, step], np.zeros(len(stacked))
+    for _ in range(_BAGS):
+        weight = random.exponential(size=blocks.max() + 1)[blocks[origin]] * emphasis[step]
+        total = np.zeros(len(origin))
+        for count in range(1, _PICKS + 1):
+            best = (cells.losses(metric, (total + candidates) / count) * weight).sum(axis=1).argmin()
+            total += candidates[best]
+            picks[best] += 1
+    return picks / picks.sum()
+
+
+def _trust_by_step(gain: np.ndarray, issued: np.ndarray, series: np.ndarray) -> np.ndarray:
+    """[H] from 0 to 1, by the t statistic of the [N, H] `gain` over steps 1, 2, 3-4, 5-8 and so on."""
+    horizon = gain.shape[1]
+    stops = np.unique(np.minimum(2 ** np.arange(horizon.bit_length() + 1), horizon))
+    middles, trust = [], []
+    for start, stop in zip((0, *stops), stops, strict=False):
+        blocks = _blocks(issued, series, stop)
+        totals = np.bincount(blocks, np.nansum(gain[:, start:stop], axis=1))
+        noise = totals.std(ddof=1) / len(totals) ** 0.5 if len(totals) > 2 else 0
+        t = totals.mean() / noise if noise > 0 else _CONVINCING_T * (0.75 if totals.mean() > 0 else 0.25)
+        middles.append((start + stop - 1) / 2)
+        trust.append(np.clip(t / _CONVINCING_T, 0, 1) ** 2)
+    return np.interp(np.arange(horizon), middles, trust)

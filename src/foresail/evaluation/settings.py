@@ -1,0 +1,32 @@
+"""The `backtest` and `validation` blocks of a study."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import Field, PositiveInt, field_validator
+
+from foresail.data.settings import Moment
+from foresail.options import Options
+
+
+class BacktestSettings(Options):
+    """`start` is the first time forecast. `window` slides the training period instead of expanding it."""
+
+    start: Moment | None = None
+    every: PositiveInt | None = None
+    refit: Literal["never"] | PositiveInt = "never"
+    window: PositiveInt | None = None
+
+    @field_validator("refit", mode="before")
+    @classmethod
+    def _never_or_count(cls, value: Any) -> Any:
+        if value != "never" and not (type(value) is int and value > 0):
+            raise ValueError(f"write 'never' or a number of origins, such as 4; found {value!r}.")
+        return value
+
+
+class ValidationSettings(Options):
+    """Expanding folds over the last `share` of the history before the backtest."""
+
+    folds: PositiveInt = 2
+    share: Annotated[float, Field(gt=0, lt=1)] | None = None
+    every: PositiveInt | None = None

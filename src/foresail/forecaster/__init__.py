@@ -1,0 +1,1 @@
+"""What is fitted, saved and served: scalers, members, weights and intervals."""

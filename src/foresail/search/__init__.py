@@ -1,0 +1,1 @@
+"""Tuning with Optuna on the validation folds."""

@@ -1,0 +1,95 @@
+"""A study's settings, composed of the settings classes that live beside the code they steer."""
+
+import re
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+from pydantic import Field, NonNegativeInt, PositiveInt, field_validator
+
+from foresail.data.settings import DataSettings
+from foresail.data.spacing import Spacing
+from foresail.errors import ForesailError
+from foresail.evaluation.settings import BacktestSettings, ValidationSettings
+from foresail.features.settings import FeatureSettings, Metric, Task
+from foresail.models.catalogue import Models
+from foresail.options import Options
+from foresail.report.settings import ReportSettings
+from foresail.search.settings import SearchSettings
+
+if TYPE_CHECKING:
+    from foresail.parallel import Workers
+
+MAX_HORIZON = 10_000
+
+
+class BaseStudy(Options):
+    """What every kind of study has. `name` comes from the study's key."""
+
+    name: str = "study"
+    kind: str
+    data: DataSettings
+    seed: Annotated[NonNegativeInt, Field(lt=2**31)] = 0
+    workers: Annotated[PositiveInt, Field(le=1024)] | None = None
+    cluster: str | None = None
+    report: ReportSettings = ReportSettings()
+
+    def executor(self) -> "Workers":
+        from foresail.parallel import Workers
+
+        return Workers(self.workers, self.cluster)
+
+
+class Study(BaseStudy):
+    """A forecasting study."""
+
+    kind: Literal["forecasting"] = "forecasting"
+    horizon: Annotated[PositiveInt, Field(le=MAX_HORIZON)] | None = None
+    season: PositiveInt | None = None
+    metric: Metric = "mase"
+    backtest: BacktestSettings = BacktestSettings()
+    validation: ValidationSettings = ValidationSettings()
+    features: FeatureSettings = FeatureSettings()
+    models: Models = Field(default="default", validate_default=True)
+    search: SearchSettings = SearchSettings(method="none")
+
+    @field_validator("metric", mode="before")
+    @classmethod
+    def _in_lower_case(cls, name: Any) -> Any:
+        return name.lower() if isinstance(name, str) else name
+
+    def task(self, spacing: Spacing) -> Task:
+        season = self.season or spacing.season
+        return Task(
+            horizon=self.horizon or season,
+            season=season,
+            metric=self.metric,
+            features=self.features,
+            holidays=self.data.holidays,
+            extra_holidays=self.data.extra_holidays,
+        )
+
+
+KINDS: dict[str, type[BaseStudy]] = {"forecasting": Study}
+
+
+def parse_study(name: Any, values: Any) -> BaseStudy:
+    """The study under one top-level key of a parameters file."""
+    if not isinstance(name, str) or not re.fullmatch(r"\w{1,100}", name):
+        raise ForesailError(
+            f"The study name {name!r} should be text of letters, digits and underscores, such as "
+            f"'{study_name(str(name))}'. Put a name of digits in quotes."
+        )
+    if not isinstance(values, Mapping) or "data" not in values:
+        raise ForesailError(
+            f"'{name}' is not a study. Each top-level key is a study's name, with at least `data: {{path: FILE}}` "
+            "under it."
+        )
+    kind = str(values.get("kind", "forecasting"))
+    if kind not in KINDS:
+        raise ForesailError(f"{name}.kind: '{kind}' is not one of {', '.join(KINDS)}.")
+    return KINDS[kind].parse({**values, "name": name}, name)
+
+
+def study_name(text: str) -> str:
+    """A valid study name made from any text, such as a file's name."""
+    return re.sub(r"\W+", "_", text).strip("_")[:100] or "study"

@@ -1,0 +1,68 @@
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+from toys import backtest_of, forecaster_of, shop, study_of, with_future
+
+from foresail.data.samples import SAMPLES
+from foresail.errors import ForesailError
+from foresail.forecaster.forecaster import Forecaster
+from foresail.forecaster.intervals import Calibration
+
+DATA = {"target": "sales", "past": "visits", "known": "promotion"}
+FRAME = with_future(shop(), 7, "sales", "visits")
+
+
+@pytest.fixture(scope="module")
+def forecaster():
+    return forecaster_of(FRAME, study_of(DATA, horizon=7, models=["linear", "xgboost"]))
+
+
+def test_forecasts_the_steps_after_the_data(forecaster):
+    forecast = forecaster.forecast(FRAME)
+    assert forecast["time"].tolist() == FRAME["date"].tail(7).tolist()
+    np.testing.assert_allclose(forecast["forecast"], shop()["sales"].tail(7), rtol=0.08)
+
+
+def test_survives_saving(forecaster, tmp_path):
+    forecaster.save(tmp_path)
+    pd.testing.assert_frame_equal(Forecaster.load(tmp_path).forecast(FRAME), forecaster.forecast(FRAME))
+
+
+def test_a_newer_format_is_refused(forecaster, tmp_path):
+    forecaster.save(tmp_path)
+    manifest = tmp_path / "forecaster.json"
+    manifest.write_text(json.dumps(json.loads(manifest.read_text()) | {"format": 99}))
+    with pytest.raises(ForesailError, match="newer Foresail"):
+        Forecaster.load(tmp_path)
+
+
+def test_missing_known_inputs_are_named(forecaster):
+    with pytest.raises(ForesailError, match=r"'promotion'.*2022-02-05.*2022-02-07"):
+        forecaster.forecast(FRAME.iloc[:-3])
+
+
+def test_a_forecast_is_what_the_backtest_would_have_said():
+    start = str(FRAME["date"].iloc[-7].date())
+    later = backtest_of(shop(), study_of(DATA, horizon=7, models=["linear"], backtest={"start": start}))
+    forecaster = forecaster_of(FRAME, study_of(DATA, horizon=7, models=["linear"]))
+    scaled = forecaster.scaled(forecaster.table(FRAME))
+    now = forecaster.members["linear"][0].forecast(scaled.view(scaled.panel.last))
+    np.testing.assert_allclose(now[0], later.forecasts.query("model == 'linear'")["forecast"])
+
+
+def test_a_model_of_the_simulated_sample_refuses_other_data():
+    sample = SAMPLES["claims"]()
+    forecaster = forecaster_of(sample, study_of({"target": "cold"}, models=["linear"]))
+    assert len(forecaster.forecast(sample.head(900))) == 7
+    with pytest.raises(ForesailError, match="simulated"):
+        forecaster.forecast(sample.assign(cold=sample["cold"] * 1.07))
+
+
+def test_radii_use_the_finite_sample_rank_and_only_errors_that_have_arrived():
+    scores = np.arange(1.0, 41).reshape(1, 40, 1)
+    issued = np.arange(40)
+    calibration = Calibration(scores, issued, issued[:, None] + 1, memory=100)
+    assert calibration.radii(20).ravel().tolist() == [17, 20]  # ceil(21 * 0.8) and ceil(21 * 0.95)
+    assert calibration.radii(40).ravel().tolist() == [33, 39]
