@@ -1,0 +1,61 @@
+"""`foresail run`."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from foresail.cli.studies import load_studies, params_option, run_pipeline, study_option
+from foresail.errors import ForesailError
+from foresail.files import replacing
+
+
+@click.command()
+@click.argument("file", type=click.Path(path_type=Path))
+@click.option("--target", help="The column to forecast.")
+@click.option("--horizon", type=int, help="Steps ahead; by default one season.")
+@click.option("--time", help="The column of dates or times.")
+@click.option("--series", help="The id column, for many series.")
+@click.option("--timezone", help="The zone of the file's times, such as Asia/Seoul.")
+@click.option("--stamps", type=click.Choice(["start", "end"]), help="Which end of its interval a time marks.")
+@click.option("--holidays", help="A country code, such as KR.")
+@study_option
+@params_option
+def run(
+    file: Path, horizon: int | None, only: str | None, params: dict[str, Any], **options: str | None
+) -> None:
+    """Run the studies in FILE, a YAML file; or forecast FILE, a data file, and save the study used."""
+    data = {name: value for name, value in options.items() if value is not None}
+    if file.suffix.lower() not in (".yml", ".yaml"):
+        _run_data_file(file, data, horizon, params)
+        return
+    if data or horizon is not None:
+        option = next(iter(data), "horizon")
+        key = f"data.{option}" if data else option
+        raise ForesailError(
+            f"--{option} is for a data file. With a study file, write --params STUDY.{key}=VALUE."
+        )
+    for name in load_studies(file, params, only):
+        run_pipeline(file, params, name)
+
+
+def _run_data_file(file: Path, data: dict[str, str], horizon: int | None, params: dict[str, Any]) -> None:
+    """The study file appears only once the run has succeeded, and never in place of one the user has changed."""
+    import yaml
+
+    from foresail.pipelines.config import overridden
+    from foresail.study import study_name
+
+    name = study_name(file.stem)
+    study = {"data": {"path": str(file), **data}} | ({} if horizon is None else {"horizon": horizon})
+    text = yaml.safe_dump(overridden({name: study}, params), allow_unicode=True, sort_keys=False)
+    text = text.replace("${", r"\${")  # or a column's name would be read as a reference
+    candidates = (
+        Path(f"{name}.yml" if number == 1 else f"{name}_{number}.yml") for number in range(1, 10_000)
+    )
+    saved = next(path for path in candidates if not path.exists() or path.read_bytes() == text.encode())
+    with replacing(saved) as draft:
+        draft.write_bytes(text.encode())
+        load_studies(draft, {})
+        run_pipeline(draft, {}, name)
+    click.echo(f"Study: {saved}")

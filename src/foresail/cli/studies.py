@@ -1,0 +1,65 @@
+"""Running the Kedro pipelines of a study file in the working folder."""
+
+import logging
+import re
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from foresail.errors import ForesailError, suggest
+
+if TYPE_CHECKING:
+    from foresail.study import BaseStudy
+
+
+def _parse_params(
+    _context: click.Context, _option: click.Parameter, texts: tuple[str, ...]
+) -> dict[str, Any]:
+    if not texts:
+        return {}
+    import yaml
+    from omegaconf import OmegaConf
+    from omegaconf.errors import OmegaConfBaseException
+
+    # As in Kedro, but a comma inside a list or a mapping does not end the item.
+    items = [item.strip() for text in texts for item in re.split(r",(?=\s*[\w.]+=)", text)]
+    try:
+        if all("=" in item[1:] for item in items):
+            return OmegaConf.to_container(OmegaConf.from_dotlist(items))  # type: ignore[return-value]
+    except (yaml.YAMLError, OmegaConfBaseException):
+        pass
+    raise click.BadParameter(
+        f"cannot read '{','.join(texts)}'. Write STUDY.KEY=VALUE, as in sales.horizon=14."
+    )
+
+
+params_option = click.option(
+    "--params",
+    multiple=True,
+    callback=_parse_params,
+    metavar="STUDY.KEY=VALUE,...",
+    help="Override settings.",
+)
+study_option = click.option("--study", "only", metavar="NAME", help="Only this study of the file.")
+
+
+def load_studies(file: Path, params: dict[str, Any], only: str | None = None) -> "dict[str, BaseStudy]":
+    from foresail.pipelines.config import StudyLoader
+
+    studies = StudyLoader(str(file), runtime_params=params).studies
+    if only and only not in studies:
+        raise ForesailError(f"There is no study '{only}' in {file}. {suggest(only, studies)}")
+    return {only: studies[only]} if only else studies
+
+
+def run_pipeline(file: Path, params: dict[str, Any], pipeline: str) -> None:
+    logging.disable(logging.INFO)  # Kedro announces itself as it is imported
+    from kedro.framework.project import configure_project
+
+    from foresail.session import StudySession
+
+    configure_project("foresail", preserve_logging=True)
+    logging.getLogger("kedro").setLevel(logging.CRITICAL)
+    with StudySession.create(Path.cwd(), False, runtime_params=params, conf_source=str(file)) as session:
+        session.run(pipeline_names=[pipeline])  # type: ignore[call-arg]

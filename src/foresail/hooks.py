@@ -1,0 +1,112 @@
+"""Kedro hooks: every run of every pipeline is tracked in MLflow."""
+
+import subprocess
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+from kedro.framework.hooks import hook_impl
+from kedro.framework.project import pipelines
+
+from foresail import __version__
+from foresail.models.catalogue import slow_imports
+from foresail.pipelines.kinds import module_of
+from foresail.pipelines.provenance import Provenance
+from foresail.study import BaseStudy, Study
+
+if TYPE_CHECKING:
+    from kedro.framework.context import KedroContext
+    from kedro.io import DataCatalog
+    from kedro.pipeline import Node, Pipeline
+
+    from foresail.tracking.runs import Run
+
+
+class StudyHooks:
+    """Holds the studies of the current context, from which the pipelines are registered, and their open runs."""
+
+    def __init__(self) -> None:
+        self.studies: dict[str, BaseStudy] = {}
+        self.runs: dict[str, Run] = {}
+
+    @hook_impl
+    def after_context_created(self, context: "KedroContext") -> None:
+        self.root = context.project_path
+        self.studies = context.config_loader["parameters"]
+        pipelines.configure("foresail.pipeline_registry")  # forget the pipelines of any earlier context
+
+    @hook_impl
+    def before_pipeline_run(
+        self, run_params: dict[str, Any], pipeline: "Pipeline", catalog: "DataCatalog"
+    ) -> None:
+        self.catalog = catalog
+        names = sorted({node.name.partition(".")[0] for node in pipeline.nodes})
+        for study in (self.studies[name] for name in names):
+            if isinstance(study, Study) and any(
+                node.name == f"{study.name}.train" for node in pipeline.nodes
+            ):
+                study.executor().warm_up(slow_imports(study.models))
+        self.provenance = {name: Provenance(self.root, self.studies[name]) for name in names}
+        for name in names:
+            requested = [
+                each for each in run_params["pipeline_names"] or [] if each.partition(".")[0] == name
+            ]
+            self._start_run(self.studies[name], requested[0] if requested else name)
+            self.provenance[name].require_fresh(pipelines[name], pipeline)
+
+    @hook_impl
+    def after_dataset_saved(self, dataset_name: str, data: Any, node: "Node") -> None:
+        name, _, dataset = dataset_name.partition(".")
+        run = self.runs[name]
+        self.provenance[name].note(node, dataset_name)
+        if dataset == "table":
+            simulated = "simulated" if data.schema.simulated else "real"
+            run.log(tags={"fingerprint": data.fingerprint(), "data": simulated})
+        elif dataset == "checks":
+            run.log(metrics={"checks_run": len(data.checks), "checks_failed": len(data.failures)})
+            run.log_text(data.model_dump_json(indent=1), "checks.json")
+        elif dataset == "outputs":
+            folder = self.catalog[dataset_name].path  # type: ignore[attr-defined]
+            for file in data.files:
+                run.log_file(folder / file)
+            title = (
+                f"{name} (SIMULATED data: these figures say nothing about the real series)"
+                if data.schema.simulated
+                else name
+            )
+            click.echo(f"\n{title}\n\n{data.summary}\nReport: {folder / 'report.html'}")
+        records = module_of(self.studies[name], "records")
+        records.record(run, dataset, data, lambda other: self.catalog.load(f"{name}.{other}"))
+
+    def end_runs(self, error: BaseException | None) -> None:
+        """Called by the session, because no Kedro hook fires on an interruption."""
+        while self.runs:
+            _, run = self.runs.popitem()
+            if error is not None:
+                run.log(tags={"error": str(error) or type(error).__name__})
+            run.end("FINISHED" if error is None else "FAILED" if isinstance(error, Exception) else "KILLED")
+
+    def _start_run(self, study: BaseStudy, pipeline_name: str) -> None:
+        from foresail.tracking.runs import Run
+        from foresail.tracking.store import Store
+
+        tags = {"pipeline": pipeline_name, "foresail_version": __version__, **_git_commit()}
+        run = self.runs[study.name] = Run.start(Store(self.root), study.name, pipeline_name, tags)
+        run.log(params=study.model_dump(mode="json"))
+        self.catalog.get(f"{study.name}.champion").run = run  # type: ignore[union-attr]
+
+
+def _git_commit() -> dict[str, str]:
+    """The commit of Foresail's own code, when it runs from a checkout."""
+    checkout = Path(__file__).parents[2]
+    if not (checkout / ".git").exists():
+        return {}
+    command = ["git", "describe", "--always", "--dirty", "--abbrev=40", "--exclude=*"]
+    try:
+        found = subprocess.run(command, cwd=checkout, capture_output=True, text=True, check=True)
+    except (OSError, subprocess.CalledProcessError):
+        return {}
+    return {"mlflow.source.git.commit": found.stdout.strip()}
+
+
+STUDY_HOOKS = StudyHooks()

@@ -1,0 +1,1 @@
+"""Kedro wiring: configuration, datasets, and thin nodes."""

@@ -1,0 +1,167 @@
+"""Kedro datasets. Nodes do no I/O; these do all of it."""
+
+import pkgutil
+from abc import abstractmethod
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import pandas as pd
+from kedro.io import AbstractDataset
+
+from foresail.data.settings import DataSettings
+from foresail.data.sources import Sources, read_sources
+from foresail.data.table import Schema, Table
+from foresail.errors import ForesailError
+from foresail.features.scalers import Scalers
+from foresail.files import replacing
+from foresail.forecaster.forecaster import Forecaster
+
+if TYPE_CHECKING:
+    from foresail.tracking.runs import Run
+
+
+class SourceFiles(AbstractDataset[None, Sources]):
+    """The files named in a study's `data` block, which is given as JSON."""
+
+    def __init__(self, settings: str) -> None:
+        self.settings = DataSettings.model_validate_json(settings)
+
+    def load(self) -> Sources:
+        return read_sources(self.settings)
+
+    def save(self, data: None) -> None:
+        raise ForesailError("A study's source files are never written.")
+
+    def _describe(self) -> dict[str, Any]:
+        return {"path": self.settings.path}
+
+
+class _Stored(AbstractDataset[Any, Any]):
+    """Something at `filepath`, replaced whole, and kept in memory until Kedro releases it.
+
+    `holds` is the dotted name of its class.
+    """
+
+    def __init__(self, filepath: str, holds: str = "") -> None:
+        self.path, self.holds = Path(filepath), holds
+        self._value: Any = None
+
+    def load(self) -> Any:
+        if self._value is None:
+            if not self.path.exists():
+                raise ForesailError(f"{self.path} has not been made yet. Run the earlier nodes first.")
+            self._value = self._read()
+        return self._value
+
+    def save(self, data: Any) -> None:
+        with replacing(self.path) as draft:
+            self._write(data, draft)
+        self._value = data
+
+    @abstractmethod
+    def _read(self) -> Any: ...
+
+    @abstractmethod
+    def _write(self, data: Any, path: Path) -> None: ...
+
+    def _exists(self) -> bool:
+        return self.path.exists()
+
+    def _release(self) -> None:
+        self._value = None
+
+    def _describe(self) -> dict[str, Any]:
+        return {"filepath": str(self.path)}
+
+
+class ParquetFile(_Stored):
+    def _read(self) -> pd.DataFrame:
+        return pd.read_parquet(self.path)
+
+    def _write(self, data: pd.DataFrame, path: Path) -> None:
+        data.to_parquet(path)
+
+
+class TableFile(_Stored):
+    def _read(self) -> Table:
+        frame = pd.read_parquet(self.path)
+        described, frame.attrs = frame.attrs, {}
+        return Table(frame, Schema.parse(described["schema"]), tuple(described["notes"]))
+
+    def _write(self, data: Table, path: Path) -> None:
+        frame = data.frame.copy(deep=False)
+        frame.attrs = {"schema": data.schema.model_dump(mode="json"), "notes": data.notes}
+        frame.to_parquet(path)
+
+
+class JsonFile(_Stored):
+    def _read(self) -> Any:
+        return pkgutil.resolve_name(self.holds).model_validate_json(self.path.read_bytes())
+
+    def _write(self, data: Any, path: Path) -> None:
+        path.write_text(data.model_dump_json(), encoding="utf-8")
+
+
+class Folder(_Stored):
+    """An object with its own `save(folder)` and `load(folder)`."""
+
+    def _read(self) -> Any:
+        return pkgutil.resolve_name(self.holds).load(self.path)
+
+    def _write(self, data: Any, path: Path) -> None:
+        path.mkdir()
+        data.save(path)
+
+
+class ScalerFiles(_Stored):
+    """One file for each fold."""
+
+    def _read(self) -> list[Scalers]:
+        return [Scalers.load(path) for path in sorted(self.path.iterdir())]
+
+    def _write(self, data: list[Scalers], path: Path) -> None:
+        path.mkdir()
+        for fold, scalers in enumerate(data):
+            scalers.save(path / f"{fold:06}.safetensors")
+
+
+class OutputFiles(AbstractDataset[Any, None]):
+    """The reporting folder. Files that a run does not write stay as they are."""
+
+    def __init__(self, filepath: str) -> None:
+        self.path = Path(filepath)
+
+    def load(self) -> None:
+        raise ForesailError(f"Open the files in {self.path} directly.")
+
+    def save(self, data: Any) -> None:
+        data.save(self.path)
+
+    def _describe(self) -> dict[str, Any]:
+        return {"filepath": str(self.path)}
+
+
+class Champion(AbstractDataset[Forecaster, Forecaster]):
+    """`models:/STUDY@champion`. Saving registers a version under the `run` that the tracking hook supplies."""
+
+    def __init__(self, study: str) -> None:
+        self.study = study
+        self.run: Run | None = None
+
+    def load(self) -> Forecaster:
+        return self._registry().load()
+
+    def save(self, data: Forecaster) -> None:
+        if self.run is None:
+            raise ForesailError("A champion can be registered only by a pipeline run.")
+        registry = self._registry()
+        registry.promote(registry.register(data, self.run))
+
+    def _registry(self) -> Any:
+        from foresail.tracking.registry import Registry
+        from foresail.tracking.store import Store
+
+        return Registry(self.run.store if self.run else Store(Path.cwd()), self.study)
+
+    def _describe(self) -> dict[str, Any]:
+        return {"study": self.study}

@@ -1,0 +1,93 @@
+"""Thin nodes over the library. None does any I/O."""
+
+import pandas as pd
+
+from foresail.data.assembly import build_table
+from foresail.data.gate.result import GateResult
+from foresail.data.gate.suite import check_table
+from foresail.data.sources import Sources
+from foresail.data.table import Table
+from foresail.evaluation import backtest as backtesting
+from foresail.evaluation.backtest import Backtest
+from foresail.evaluation.experiment import Experiment, fit_scalers, index_windows
+from foresail.evaluation.final_fit import fit_forecaster
+from foresail.evaluation.plan import Plan
+from foresail.evaluation.predictions import Predictions, walk_forward
+from foresail.features.scalers import Scalers
+from foresail.forecaster.forecaster import Forecaster
+from foresail.report.findings import Findings
+from foresail.report.outputs import Outputs
+from foresail.report.page import build_outputs
+from foresail.search.tuning import Tuning
+from foresail.study import Study
+
+
+def ingest(source: Sources | pd.DataFrame, study: Study) -> Table:
+    sources = source if isinstance(source, Sources) else Sources.from_frame(source, study.data)
+    return build_table(sources, study.data, study.horizon or study.season)
+
+
+def validate(table: Table, study: Study) -> GateResult:
+    return check_table(table, study.data)
+
+
+def split(table: Table, checks: GateResult, study: Study) -> Plan:
+    checks.raise_if_failed()  # here rather than in `validate`, so that failed checks are stored and tracked
+    return Plan.make(table, study.task(table.schema.spacing), study.backtest, study.validation)
+
+
+def scale(table: Table, plan: Plan) -> list[Scalers]:
+    return fit_scalers(plan.panel(table), plan.folds)
+
+
+def window(table: Table, plan: Plan, scalers: list[Scalers]) -> pd.DataFrame:
+    return index_windows(plan.panel(table), plan.folds, scalers)
+
+
+def train(
+    table: Table, plan: Plan, scalers: list[Scalers], windows: pd.DataFrame, tuning: Tuning, study: Study
+) -> pd.DataFrame:
+    experiment = Experiment.of(plan.panel(table), plan.folds, scalers, windows)
+    return walk_forward(experiment, tuning.models, study.seed, study.executor()).to_frame()
+
+
+def evaluate(table: Table, plan: Plan, predictions: pd.DataFrame) -> Backtest:
+    return backtesting.evaluate(plan.panel(table), Predictions.from_frame(predictions))
+
+
+def fit(
+    table: Table,
+    plan: Plan,
+    scalers: list[Scalers],
+    windows: pd.DataFrame,
+    tuning: Tuning,
+    backtest: Backtest,
+    study: Study,
+) -> Forecaster:
+    experiment = Experiment.of(plan.panel(table), plan.folds, scalers, windows)
+    return fit_forecaster(
+        experiment, tuning.models, backtest.recipe, study.data, study.seed, study.executor()
+    )
+
+
+def register(forecaster: Forecaster) -> Forecaster:
+    return forecaster
+
+
+def forecast(table: Table, checks: GateResult, champion: Forecaster) -> pd.DataFrame:
+    checks.raise_if_failed()
+    return champion.forecast(table)
+
+
+def report(
+    table: Table,
+    checks: GateResult,
+    champion: Forecaster,
+    forecasts: pd.DataFrame,
+    backtest: Backtest,
+    tuning: Tuning,
+    study: Study,
+) -> Outputs:
+    return build_outputs(
+        Findings(study.name, study.report, table, checks, champion, forecasts, backtest, tuning)
+    )

@@ -1,0 +1,1 @@
+"""What people read: the page, its figures and the summary on the terminal."""

@@ -1,0 +1,52 @@
+"""A Kedro session that closes its MLflow runs however it ends, and fails in plain words."""
+
+import signal
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from kedro.framework.session import KedroSession
+from kedro.io import DatasetError
+
+from foresail.errors import ForesailError
+from foresail.hooks import STUDY_HOOKS
+
+_KEDRO_REFUSALS = ("Failed to find the pipeline", "Pipeline does not contain", "Pipeline contains no nodes")
+
+
+class StudySession(KedroSession):
+    def run(self, *args: Any, **kwargs: Any) -> dict[str, Any]:
+        try:
+            with _stopping_on_sigterm():
+                result = super().run(*args, **kwargs)
+        except BaseException as error:
+            plain = _in_plain_words(error)
+            STUDY_HOOKS.end_runs(plain or error)
+            if plain:
+                raise plain from None
+            raise
+        STUDY_HOOKS.end_runs(None)
+        return result
+
+
+def _in_plain_words(error: BaseException) -> ForesailError | None:
+    """The user's side of `error`, or None if it is a fault of ours and deserves its traceback."""
+    cause = error.__cause__ if isinstance(error, DatasetError) and error.__cause__ else error
+    if isinstance(cause, ForesailError):
+        return cause
+    if isinstance(error, DatasetError | OSError) or str(error).startswith(_KEDRO_REFUSALS):
+        return ForesailError(str(error))
+    return None
+
+
+@contextmanager
+def _stopping_on_sigterm() -> Iterator[None]:
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    before = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGTERM, before)

@@ -1,0 +1,1 @@
+"""The MLflow store, runs, registry and model wrapper."""

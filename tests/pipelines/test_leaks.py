@@ -1,0 +1,68 @@
+"""The whole pipeline, run again after changing everything that was unknown at a cut inside the backtest."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from toys import QUICK, foresail, output, shop, with_future, write_study
+
+CUT, HORIZON = pd.Timestamp("2022-03-10"), 7
+DATA = {
+    "target": "sales",
+    "series": "branch",
+    "past": ["visits", "footfall"],
+    "known": ["promotion"],
+    "holidays": "KR",
+    "join": [{"path": "weekly.csv", "columns": {"footfall": "footfall"}, "delay": "3D"}],
+}
+
+
+def run(folder, disturb=False, **settings):
+    random = np.random.default_rng(9)
+    branches = [with_future(shop(480, seed, 10**seed), HORIZON, "sales", "visits") for seed in range(3)]
+    branches[2] = branches[2].iloc[150:]
+    frame = pd.concat([rows.assign(branch=f"b{k}") for k, rows in enumerate(branches)], ignore_index=True)
+    frame.loc[frame["date"].between("2022-03-08", "2022-03-12"), "visits"] = np.nan  # a gap across the cut
+    weekly = pd.DataFrame(
+        {"week": pd.date_range("2020-12-25", periods=72, freq="7D"), "footfall": random.random(72)}
+    )
+    if disturb:
+        later = frame["date"] > CUT
+        frame.loc[later, ["sales", "visits"]] *= random.uniform(1.1, 1.4, size=(later.sum(), 2))
+        beyond = frame["date"] > CUT + pd.Timedelta(days=HORIZON)
+        frame.loc[beyond, "promotion"] = 1 - frame["promotion"]
+        weekly.loc[weekly["week"] + pd.Timedelta(days=3) > CUT, "footfall"] += 50
+    study = write_study(folder, frame, data=DATA, horizon=HORIZON, **settings)
+    weekly.to_csv(folder / "weekly.csv", index=False)
+    result = foresail(folder, "run", study)
+    assert result.exit_code == 0, result.output
+    return output(folder, "backtest.csv").drop(columns="actual")
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"models": QUICK | {"ets": {}}, "backtest": {"start": "2022-02-01", "every": 4, "refit": 8}},
+        {
+            "models": ["linear"],
+            "backtest": {"start": "2022-02-01", "every": 1, "refit": 30, "window": 200},
+            "features": {"strategy": "recursive"},
+            "search": {"trials": 3},
+        },
+    ],
+    ids=["every model", "recursive, sliding and tuned"],
+)
+def test_earlier_forecasts_and_intervals_are_unchanged(tmp_path, settings):
+    before, after = run(tmp_path / "a", **settings), run(tmp_path / "b", disturb=True, **settings)
+    earlier = pd.to_datetime(before["origin"]) <= CUT
+    assert set(before[earlier]["model"]) == {"naive", "seasonal_naive", "selected", *settings["models"]}
+    pd.testing.assert_frame_equal(before[earlier], after[earlier], check_exact=True)
+    assert (before["forecast"] != after["forecast"])[~earlier].groupby(before["model"]).any().all()
+
+
+def test_the_same_numbers_with_any_number_of_workers(tmp_path):
+    models = {name: QUICK[name] for name in ("linear", "xgboost", "lstm")}
+    alone, together = (run(tmp_path / str(count), models=models, workers=count) for count in (1, 2))
+    pd.testing.assert_frame_equal(alone, together, check_exact=True)
+    pd.testing.assert_frame_equal(
+        *(output(tmp_path / count, "forecast.csv") for count in "12"), check_exact=True
+    )
