@@ -1,9 +1,8 @@
 """The `report` block of a study."""
 
-from typing import Literal
-
 from foresail.options import Options
+from foresail.report.text import Language
 
 
 class ReportSettings(Options):
-    language: Literal["en", "ko"] = "en"
+    language: Language = "en"
