@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
+from kedro.config import MissingConfigException
 from kedro.framework.hooks import hook_impl
 from kedro.framework.project import pipelines
 
@@ -32,7 +33,8 @@ class StudyHooks:
     @hook_impl
     def after_context_created(self, context: "KedroContext") -> None:
         self.root = context.project_path
-        self.studies = context.config_loader["parameters"]
+        self.config = context.config_loader
+        self.studies = self.config["parameters"]
         pipelines.configure("foresail.pipeline_registry")  # forget the pipelines of any earlier context
 
     @hook_impl
@@ -51,8 +53,13 @@ class StudyHooks:
             requested = [
                 each for each in run_params["pipeline_names"] or [] if each.partition(".")[0] == name
             ]
-            self._start_run(self.studies[name], requested[0] if requested else name)
-            self.provenance[name].require_fresh(pipelines[name], pipeline)
+            whole = requested[0] if requested else name
+            self._start_run(self.studies[name], whole)
+            if f"{name}.champion" in pipeline.datasets():
+                catalog.get(f"{name}.champion").run = self.runs[name]  # type: ignore[union-attr]
+            if f"{name}.credentials" in pipeline.inputs():
+                catalog[f"{name}.credentials"] = self._credentials()
+            self.provenance[name].require_fresh(pipelines[whole], pipeline)
 
     @hook_impl
     def after_dataset_saved(self, dataset_name: str, data: Any, node: "Node") -> None:
@@ -74,7 +81,9 @@ class StudyHooks:
                 if data.schema.simulated
                 else name
             )
-            click.echo(f"\n{title}\n\n{data.summary}\nReport: {folder / 'report.html'}")
+            click.echo(f"\n{title}\n\n{data.summary}")
+            for page in (file for file in data.files if file.endswith(".html")):
+                click.echo(f"Report: {folder / page}")
         records = module_of(self.studies[name], "records")
         records.record(run, dataset, data, lambda other: self.catalog.load(f"{name}.{other}"))
 
@@ -93,7 +102,12 @@ class StudyHooks:
         tags = {"pipeline": pipeline_name, "foresail_version": __version__, **_git_commit()}
         run = self.runs[study.name] = Run.start(Store(self.root), study.name, pipeline_name, tags)
         run.log(params=study.model_dump(mode="json"))
-        self.catalog.get(f"{study.name}.champion").run = run  # type: ignore[union-attr]
+
+    def _credentials(self) -> dict[str, Any]:
+        try:
+            return dict(self.config["credentials"])
+        except MissingConfigException:
+            return {}
 
 
 def _git_commit() -> dict[str, str]:

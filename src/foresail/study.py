@@ -1,8 +1,9 @@
 """A study's settings, composed of the settings classes that live beside the code they steer."""
 
+import pkgutil
 import re
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal
 
 from pydantic import Field, NonNegativeInt, PositiveInt, field_validator
 
@@ -25,6 +26,9 @@ MAX_HORIZON = 10_000
 class BaseStudy(Options):
     """What every kind of study has. `name` comes from the study's key."""
 
+    routines: ClassVar[tuple[str, ...]] = ()
+    """What a schedule may run besides the whole study, as in NAME.retrain. The first is the default."""
+
     name: str = "study"
     kind: str
     data: DataSettings
@@ -41,6 +45,8 @@ class BaseStudy(Options):
 
 class Study(BaseStudy):
     """A forecasting study."""
+
+    routines = ("retrain", "forecast")
 
     kind: Literal["forecasting"] = "forecasting"
     horizon: Annotated[PositiveInt, Field(le=MAX_HORIZON)] | None = None
@@ -69,7 +75,10 @@ class Study(BaseStudy):
         )
 
 
-KINDS: dict[str, type[BaseStudy]] = {"forecasting": Study}
+KINDS = {
+    "forecasting": "foresail.study.Study",
+}
+"""The settings class of each kind of study, imported only when a study is of that kind."""
 
 
 def parse_study(name: Any, values: Any) -> BaseStudy:
@@ -87,7 +96,7 @@ def parse_study(name: Any, values: Any) -> BaseStudy:
     kind = str(values.get("kind", "forecasting"))
     if kind not in KINDS:
         raise ForesailError(f"{name}.kind: '{kind}' is not one of {', '.join(KINDS)}.")
-    return KINDS[kind].parse({**values, "name": name}, name)
+    return pkgutil.resolve_name(KINDS[kind]).parse({**values, "name": name}, name)
 
 
 def study_name(text: str) -> str:

@@ -3,14 +3,15 @@
 import pkgutil
 from abc import abstractmethod
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, get_type_hints
 
 import pandas as pd
 from kedro.io import AbstractDataset
+from pydantic import TypeAdapter
 
 from foresail.data.settings import DataSettings
 from foresail.data.sources import Sources, read_sources
-from foresail.data.table import Schema, Table
+from foresail.data.table import Table
 from foresail.errors import ForesailError
 from foresail.features.scalers import Scalers
 from foresail.files import replacing
@@ -86,12 +87,22 @@ class TableFile(_Stored):
     def _read(self) -> Table:
         frame = pd.read_parquet(self.path)
         described, frame.attrs = frame.attrs, {}
-        return Table(frame, Schema.parse(described["schema"]), tuple(described["notes"]))
+        return Table(
+            frame, **{name: kind.validate_python(described[name]) for name, kind in self._described().items()}
+        )
 
     def _write(self, data: Table, path: Path) -> None:
         frame = data.frame.copy(deep=False)
-        frame.attrs = {"schema": data.schema.model_dump(mode="json"), "notes": data.notes}
+        frame.attrs = {
+            name: kind.dump_python(getattr(data, name), mode="json")
+            for name, kind in self._described().items()
+        }
         frame.to_parquet(path)
+
+    @staticmethod
+    def _described() -> dict[str, TypeAdapter]:
+        """Every field of a table but its frame, which are kept as JSON in the file's metadata."""
+        return {name: TypeAdapter(kind) for name, kind in get_type_hints(Table).items() if name != "frame"}
 
 
 class JsonFile(_Stored):

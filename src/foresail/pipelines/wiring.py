@@ -9,7 +9,8 @@ from kedro.pipeline import Node, Pipeline
 def wire(study: str, steps: dict[Callable, str | list[str]]) -> Pipeline:
     """A node `STUDY.function` for each function, writing the dataset or datasets beside it.
 
-    A function's arguments name the datasets that it reads, and `study` is the study's settings.
+    A function's arguments name the datasets that it reads, and `study` is the study's settings. An
+    argument `credentials` receives Kedro's credentials, which are never stored or logged.
     """
     nodes = []
     for function, outputs in steps.items():
