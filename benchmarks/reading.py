@@ -17,7 +17,7 @@ from foresail.data.settings import DataSettings
 from foresail.data.sources import Sources, read_sources, understand
 
 
-def cpu_seconds(work: Callable[[], object], repeats: int = 3) -> float:
+def cpu_seconds(work: Callable[[], object], repeats: int = 7) -> float:
     readings = []
     for _ in range(repeats):
         start = time.process_time()

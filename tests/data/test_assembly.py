@@ -166,6 +166,12 @@ def test_rows_after_the_end_change_nothing(table_of):
     assert whole.fingerprint() == table_of({"date": times[:30], "y": range(30)}).fingerprint()
 
 
+def test_finer_rows_after_the_end_are_not_in_the_way(table_of):
+    times = [*days(24, step="h"), *days(400, "2024-01-02", "15min")]
+    table = table_of({"time": times, "y": 1.0, "k": range(424)}, known="k", end="2024-01-01")
+    assert table.frame["k"].tolist()[-3:] == [23, 24, 28]
+
+
 def test_inputs_named_like_the_tables_own_columns(table_of):
     columns = {"day": days(5), "series": range(5), "time": range(5, 10)}
     table = table_of(columns, target="series", past="time")

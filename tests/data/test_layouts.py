@@ -34,6 +34,8 @@ SAME_AS_CLEAN = {
     "gap in the header": "date,sales\n,\n,(won)\n" + CLEAN.split("\n", 1)[1],
     "comments": "# unit: won, source: till\n# 3 rows\n" + CLEAN,
     "units row": CLEAN.replace("sales\n", "sales\n,$/day\n"),
+    "rare unit": CLEAN.replace("sales\n", "sales\n,boxes\n"),
+    "no unit": CLEAN.replace("sales\n", "sales\nday,-\n"),
     "code row": ",60351\n,sales\nDate,$/day\n" + CLEAN.split("\n", 1)[1],
     "empty rows": CLEAN.replace("\n", "\n\n,\n"),
     "empty columns": "".join(f",{line.replace(',', ',,')},\n" for line in CLEAN.splitlines()),
@@ -84,6 +86,11 @@ REFUSED = {
     CLEAN.replace("980.5", '"980.5'): "line 3: a double quote is never closed",
     CLEAN + "2024-01-14,5\n": "line 3 and line 5.*2024-01-14, column 'sales' is 980.5 and 5",
     CLEAN + "\nday,returns\n2024-01-16,4\n": "line 6 starts a second table",
+    CLEAN + "\n2024-01-45,4\n": "line 6.*'2024-01-45' is not a date",
+    "date,sales,\n2024-01-13,900,\n2024-01-14,1,200\n": "line 3 has more cells",
+    "date,a,b\n2024-01-13,1200,1\n2024-01-14,980,2\n2024-01-15,13": "line 4 stops in mid-row",
+    "date,sales\nJan-13,1\nJan-14,2\nJan-15,3\n": "no year",
+    "area,2023.09,2023.09,2023.10,2023.10\narea,m,f,m,f\nSeoul,1,2,3,4\n": "several columns for each",
     "date,sales\n01/02/2024,1\n01/03/2024,2\n": "2024-02-01 .day first. or 2024-01-02.*--date-order",
     "date;sales\n2024-01-13;1.200\n2024-01-14;1.310\n": "1.200 or 1200.*--decimal",
     "ordered,shipped,n\n2024-01-13,2024-01-19,1\n2024-01-14,2024-01-16,2\n": "'ordered', 'shipped'.*--time",
@@ -122,6 +129,15 @@ def test_names_match_without_case_or_spaces_and_keep_the_studys_spelling(read_fi
 
 def test_a_file_without_a_header_keeps_its_first_row(read_file):
     assert read_file(CLEAN.split("\n", 1)[1]).values.to_dict("list") == {"column 2": SALES}
+
+
+def test_a_long_file_with_empty_first_values_and_footnotes(read_file):
+    frame = pd.DataFrame({"time": pd.date_range("2024", periods=2000, freq="h"), "n": np.arange(2000.0)})
+    frame.loc[:400, "n"] = np.nan
+    content = frame.to_csv(index=False, date_format="%Y%m%d%H%M") + "\nSource: meter, by hand, unchecked\n"
+    assert read_file(content).to_frame()[["time", "n"]].equals(frame)
+    with pytest.raises(ForesailError, match="line 2001, column 'n'"):
+        read_file(content.replace("1999.0", "lots"))
 
 
 def test_a_header_may_be_a_number(read_file):

@@ -13,6 +13,7 @@ from foresail.errors import ForesailError
 
 _DAY = np.timedelta64(1, "D")
 _MINUTE = np.timedelta64(1, "m")
+_OUT_OF_REACH = MAX_ROWS
 
 
 @dataclass(frozen=True)
@@ -80,9 +81,12 @@ class _Ruler:
         return instants(from_wall_clock(wall, zone_of(self.stamps)))
 
     def _rounded(self, exact: np.ndarray, slack: float) -> np.ndarray:
+        """Whole steps. A row between two is an error, or after the last target value is ignored."""
         steps = np.rint(exact).astype(np.int64)
         stray = np.abs(exact - steps) > slack
-        stray[1:] |= (np.diff(steps) == 0) & (np.diff(self.codes) == 0)
+        stray[1:] |= (np.diff(steps) == 0) & (np.diff(self.codes) == 0) & ~stray[:-1]
+        ahead = stray & (np.arange(len(steps)) > self.last[self.codes])
+        steps[ahead], stray[ahead] = _OUT_OF_REACH, False
         if stray.any():
             # Steps count from the last row, so when most rows look astray it is that one which is.
             row = stray.argmax()
@@ -161,7 +165,7 @@ class _OwnRows(_Ruler):
         ahead = np.arange(counts.sum()) - (np.cumsum(counts) - counts)[ahead_codes] + 1
         calendar = pd.MultiIndex.from_arrays([ahead_codes, self.times(ahead_codes, ahead)])
         found = calendar.get_indexer(pd.MultiIndex.from_arrays([codes, instants(self.stamps)[rows]]))
-        return np.where(found >= 0, ahead[found], MAX_ROWS)
+        return np.where(found >= 0, ahead[found], _OUT_OF_REACH)
 
     def times(self, codes: np.ndarray, steps: np.ndarray) -> np.ndarray:
         latest = self.wall[self.last][codes]

@@ -3,6 +3,7 @@
 import datetime as dt
 import re
 from dataclasses import dataclass, replace
+from itertools import pairwise
 
 import numpy as np
 import pandas as pd
@@ -60,7 +61,11 @@ def read_stamps(sheet: Sheet, column: pd.Series, order: str | None) -> Stamps:
 
 
 def _from_text(sheet: Sheet, text: pd.Series, order: str | None) -> Stamps:
-    return _from_iso(text) or _from_counts(sheet, text) or _from_spellings(sheet, text, order)
+    stamps = _from_iso(text) or _from_counts(sheet, text)
+    if stamps is None and re.fullmatch(r"\d{12}(\d\d)?", text.iloc[0]):
+        parts = r"^(\d{4})(\d\d)(\d\d)(\d\d)(\d\d)(?:00)?$"
+        stamps = _from_iso(text.str.replace(parts, r"\1-\2-\3 \4:\5", regex=True))
+    return stamps or _from_spellings(sheet, text, order)
 
 
 def _zone_name(times: pd.Series) -> str | None:
@@ -162,6 +167,7 @@ def _decide(
     sheet: Sheet, text: pd.Series, dates: list[str], codes: np.ndarray, order: str | None
 ) -> tuple[np.ndarray, str | None]:
     """The distinct `dates` read in the one order that suits them all, and that order if it mattered."""
+    _require_years(sheet, text, dates)
     readings = [read_date(date) for date in dates]
     found = [each for each in _ORDER_WORDS if any(each in reading for reading in readings)]
     orders = [order] if order and found and found != ["ym"] else found or ["any"]
@@ -183,6 +189,17 @@ def _decide(
     elif len(valid) > 1:
         return options[best].to_numpy(), None
     return options[best].to_numpy(), best if best in ("dmy", "mdy", "ymd") else None
+
+
+def _require_years(sheet: Sheet, text: pd.Series, dates: list[str]) -> None:
+    """Jan-13 is a month if Feb-13 follows it, but a day without its year if Jan-14 does."""
+    shapes = [re.fullmatch(r"([a-z]+)\W+\d\d?|\d\d?\W+([a-z]+)", date) for date in dates[:60]]
+    months = [shape[1] or shape[2] for shape in shapes if shape]
+    if 2 * sum(one == other for one, other in pairwise(months)) > len(shapes):
+        raise ForesailError(
+            f"{sheet.where(text.index[0])}, column '{text.name}': dates such as {shown(text.iloc[0])} seem "
+            "to have no year. Save them with all four of its digits."
+        )
 
 
 def _only_sensible(options: dict[str, pd.DatetimeIndex], dates: list[str]) -> str | None:

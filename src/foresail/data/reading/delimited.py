@@ -4,6 +4,8 @@ import codecs
 import csv
 import io
 import re
+from collections import deque
+from dataclasses import dataclass
 from itertools import islice
 
 import charset_normalizer
@@ -21,6 +23,7 @@ from foresail.errors import ForesailError
 _ENCODINGS = ["utf_8", "utf_16", "cp949", "cp932", "cp1252"]
 _SEPARATORS = ",;\t| "
 _HEAD_BYTES = 2_000_000
+_TAIL_BYTES = 20_000
 
 
 def read_delimited(raw: bytes, source: str) -> Sheet:
@@ -54,17 +57,15 @@ def _read_utf8(data: bytes, source: str) -> Sheet:
     require_size(source, 0, max(map(len, head), default=0))
     layout = find_layout(head)
     if layout is None:
+        if b"\0" in data[:200]:
+            raise UnicodeError
         found = "has no rows with a date and a number" if data.strip() else "is empty"
         raise ForesailError(f"{source} {found}. It should hold a header, then lines like 2024-01-31,1250.")
     skipped = line_ends[layout.first - 1] if layout.first else 0
     start = sum(map(len, first_lines[:skipped]))
     width = max(len(row) for row in (*layout.headers, *head[layout.first : layout.first + 3]))
-    body = _even_body(data, start, separator, width, source)
-    if body is None:
-        body = _ragged_body(data[start:].decode(), separator, width, skipped, source)
-    return to_sheet(
-        Sheet(source, body.set_axis(body.index + skipped + 1), separator=separator, numbering="line"), layout
-    )
+    body = _Body(data, separator, width, source).read(start, skipped + 1)
+    return to_sheet(Sheet(source, body, separator=separator, numbering="line"), layout)
 
 
 def _rows(lines: list[str], separator: str) -> tuple[list[list[str]], list[int]]:
@@ -93,41 +94,78 @@ def _separator(lines: list[str]) -> str:
     return best if 2 * merit(best)[2] >= len(lines) else max(_SEPARATORS, key=merit)
 
 
-def _even_body(data: bytes, start: int, separator: str, width: int, source: str) -> pd.DataFrame | None:
-    """The cells from byte `start` on under their positions, if each line is one row of `width` cells."""
-    body = pa.py_buffer(data)[start:]
-    lines = np.count_nonzero(np.frombuffer(body, np.uint8) == ord("\n")) + (not data.endswith(b"\n"))
-    require_size(source, int(lines))
-    if separator == " " or (b'"' in data and f'{separator} "'.encode() in data):
-        return None
-    names = list(map(str, range(width)))
-    try:
-        table = pyarrow.csv.read_csv(
-            body,
-            pyarrow.csv.ReadOptions(column_names=names, use_threads=False),
-            pyarrow.csv.ParseOptions(delimiter=separator, ignore_empty_lines=False),
-            pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.large_string())),
-        )
-    except pa.ArrowInvalid:
-        return None
-    return table.to_pandas().set_axis(range(width), axis=1) if table.num_rows == lines else None
+@dataclass(frozen=True)
+class _Body:
+    """Splits the lines of `data` into `width` text columns under their positions, indexed by line number.
 
+    Cells past `width` share one more column.
+    """
 
-def _ragged_body(text: str, separator: str, width: int, skipped: int, source: str) -> pd.DataFrame:
-    """The slower way, for uneven rows and cells with line breaks. Cells past `width` share one more
-    column."""
-    # A quote that is never closed would swallow the rest of the file, this last empty line included.
-    reader = csv.reader(io.StringIO(f"{text}\n\n", newline=None), delimiter=separator, skipinitialspace=True)
-    numbered = ((row, reader.line_num) for row in reader)
-    chunks, ends, row, padding = [], [0], [""], [""] * width
-    try:
-        while chunk := list(islice(numbered, 100_000)):
-            ends += [end for _, end in chunk]
-            rows = [[*(row + padding)[:width], "".join(row[width:])] for row, _ in chunk]
-            chunks.append(pd.DataFrame(rows, dtype="str"))
-            row = chunk[-1][0]
-    except csv.Error:
-        ends.append(reader.line_num)
-    if row:
-        raise ForesailError(f"{source}, line {skipped + ends[-2] + 1}: a double quote is never closed.")
-    return pd.concat(chunks).set_axis(ends[:-1])
+    data: bytes
+    separator: str
+    width: int
+    source: str
+
+    def read(self, start: int, line: int) -> pd.DataFrame:
+        """From byte `start`, which begins `line`. Footnotes do not slow the reading of what is above them."""
+        end = len(self.data)
+        if (whole := self._even(start, end, line)) is not None:
+            return whole
+        cut = self.data.rfind(b"\n", start, max(start, end - _TAIL_BYTES)) + 1
+        if cut and (most := self._even(start, cut, line)) is not None:
+            most[self.width] = ""
+            return pd.concat([most, self._uneven(cut, line + len(most))])
+        return self._uneven(start, line)
+
+    def _even(self, start: int, end: int, line: int) -> pd.DataFrame | None:
+        """The quick way, if each line is one row of `width` cells."""
+        body = pa.py_buffer(self.data)[start:end]
+        blocks = np.array_split(np.frombuffer(body, np.uint8)[:-1], 1 + len(body) // 500_000)
+        count = 1 + sum(int(np.count_nonzero(block == ord("\n"))) for block in blocks)
+        require_size(self.source, count)
+        if self.separator == " " or (b'"' in self.data and f'{self.separator} "'.encode() in self.data):
+            return None
+        names = list(map(str, range(self.width)))
+        try:
+            table = pyarrow.csv.read_csv(
+                body,
+                pyarrow.csv.ReadOptions(column_names=names, use_threads=False),
+                pyarrow.csv.ParseOptions(delimiter=self.separator, ignore_empty_lines=False),
+                pyarrow.csv.ConvertOptions(
+                    column_types=dict.fromkeys(names, pa.large_string()), check_utf8=not self.data.isascii()
+                ),
+            )
+        except pa.ArrowInvalid:
+            return None
+        if table.num_rows != count:
+            return None
+        return table.to_pandas().set_axis(range(self.width), axis=1).set_axis(range(line, line + count))
+
+    def _uneven(self, start: int, line: int) -> pd.DataFrame:
+        """The slower way, for rows of differing lengths and cells with line breaks."""
+        text, width = self.data[start:].decode(), self.width
+        # A quote that is never closed would swallow the rest of the file, this last empty line included.
+        lines = io.StringIO(f"{text}\n\n", newline=None)
+        reader = csv.reader(lines, delimiter=self.separator, skipinitialspace=True)
+        numbered = ((row, reader.line_num) for row in reader)
+        chunks, ends, padding = [], [0], [""] * width
+        last_rows: deque[list[str]] = deque(maxlen=10)
+        try:
+            while chunk := list(islice(numbered, 10_000)):
+                ends += [end for _, end in chunk]
+                last_rows += (row for row, _ in chunk)
+                rows = [[*(row + padding)[:width], "".join(row[width:])] for row, _ in chunk]
+                chunks.append(pd.DataFrame(rows, dtype="str"))
+        except csv.Error as error:
+            raise csv.Error(
+                f"{error} by line {line + reader.line_num - 1}; look for an unclosed quote"
+            ) from None
+        if last_rows.pop():
+            raise ForesailError(f"{self.source}, line {line + ends[-2]}: a double quote is never closed.")
+        *before, last = last_rows
+        if before and len(last) < min(map(len, before)) and len(last) > 1 and any(map(is_date, last[:1])):
+            raise ForesailError(
+                f"{self.source}, line {line + ends[-3]} stops in mid-row, as an interrupted download does. "
+                "Download the file again, or remove the line."
+            )
+        return pd.concat(chunks).set_axis(pd.Index(ends[:-1]) + line)

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from foresail.data.reading.axes import date_columns, hour_columns
+from foresail.data.reading.headers import name_columns
 from foresail.data.reading.numbers import is_missing, is_number
 from foresail.data.reading.sheet import Sheet, distinct_names, name_key
 from foresail.data.reading.spellings import is_date, plain
@@ -16,16 +17,15 @@ from foresail.errors import ForesailError
 
 HEAD_ROWS = 300
 _BODY_ROWS = 30
+_FEW_ROWS = 10
 _TAIL_ROWS = 100
 _MOST_HEADER_ROWS = 6
-_UNIT = re.compile(
-    r"[(\[].*[)\]]|.{0,8}[$€£¥₩%°/].{0,8}|[kmgt]?wh?|usd|eur|krw|jpy|no\.?|units?|index|count|tons?|tonnes|mm|kg"
-    r"|[천만억]?[원명건톤개]|백만원"
-)
 _SUMMARY = re.compile(
     r"(?:grand |sub-?)?(?:totals?|sum|summe|gesamt|average|avg|mean|min|max|minimum|maximum|count)\b.*"
     r"|.*(?:합 ?계|총 ?계|소 ?계|누 ?계|평 ?균|合計|平均).*|계|전체|최[대소고저]|計"
 )
+
+_SPOILT_DATE = re.compile(r"\d[\d\-./: T]*")
 
 Row = Sequence[str]
 
@@ -57,6 +57,8 @@ def _at(row: Row, place: int) -> str:
 def find_layout(head: Sequence[Row]) -> Layout | None:
     """The layout that a file's first rows (stripped text) show, or None if they hold no table of numbers."""
     busy = [row for row in head if sum(map(bool, row)) > 1 and any(map(_is_value, filter(None, row[:40])))]
+    if len(busy) < _FEW_ROWS:
+        busy = [row for row in head if row in busy or (len(row) > 1 and any(map(is_date, filter(None, row))))]
     body = busy[:: 1 + len(busy) // _BODY_ROWS]
     typed, dated = [], []
     for place in range(min(max(map(len, body), default=0), 40)):
@@ -119,39 +121,6 @@ def _header_rows(above: Sequence[Row]) -> tuple[Row, ...]:
     return tuple(rows)
 
 
-def _names(layout: Layout, used: list[int]) -> tuple[list[str], list[tuple[str, ...]]]:
-    """A name for each `used` column, and its other names.
-
-    Of several header rows, the lowest that tells the columns apart with more than units gives the names; if
-    none does, the rows are joined, with a merged cell standing over the columns to its right.
-    """
-    rows = [[_at(row, place) for place in used] for row in layout.headers] or [[""] * len(used)]
-    if len(rows) == 1:
-        return rows[0], [()] * len(used)
-    spread = pd.DataFrame(rows).replace("", None).ffill(axis=1).fillna("").to_numpy().tolist()
-    if layout.key in used:
-        for row, original in zip(spread, rows, strict=True):
-            lone_key = used.index(layout.key)
-            row[:] = [
-                each if own or each != original[lone_key] else ""
-                for each, own in zip(row, original, strict=True)
-            ]
-    spread[-1] = rows[-1]
-    stacks = [list(dict.fromkeys(filter(None, stack))) for stack in zip(*spread, strict=True)]
-    joined = [" ".join(stack) for stack in stacks]
-    aliases = [(*stack, whole) for stack, whole in zip(stacks, joined, strict=True)]
-    for row in reversed(rows):
-        labels = [cell for place, cell in zip(used, row, strict=True) if place != layout.key and cell]
-        telling = len(set(labels)) == len(labels) and 3 * len(labels) >= 2 * (len(used) - 1) and labels
-        if hour_columns(row) or (
-            telling and not all(_UNIT.fullmatch(plain(cell)) or is_number(cell) for cell in labels)
-        ):
-            lowest = [stack[-1] if stack else "" for stack in stacks]
-            named = zip(used, row, lowest, strict=True)
-            return [own if own and place != layout.key else low for place, own, low in named], aliases
-    return joined, aliases
-
-
 def to_sheet(sheet: Sheet, layout: Layout) -> Sheet:
     """Name the columns of `sheet`, whose cells are the rows from `layout.first` on under their positions, and
     drop its empty columns and the rows that are not data."""
@@ -166,7 +135,7 @@ def to_sheet(sheet: Sheet, layout: Layout) -> Sheet:
                 f"{sheet.where(sheet.cells.index[row])}: {shown(text)}.",
             )
     if layout.key is not None and sheet.separator and layout.headers:
-        _require_width(replace(sheet, cells=body), max(map(len, layout.headers)))
+        _require_width(replace(sheet, cells=body), layout.headers)
     if body.empty:
         raise ForesailError(f"{sheet.source} has a header and no rows of data.")
     used = [
@@ -174,18 +143,24 @@ def to_sheet(sheet: Sheet, layout: Layout) -> Sheet:
         for place in range(body.shape[1])
         if any(_at(row, place) for row in layout.headers[-1:]) or (as_text(body[place]) != "").any()
     ]
-    names, aliases = _names(layout, used)
+    headers = [[_at(row, place) for place in used] for row in layout.headers] or [[""] * len(used)]
+    names, aliases = name_columns(headers, used.index(layout.key) if layout.key in used else 0)
     names = distinct_names(names)
     cells = body[used].set_axis(names, axis=1)
     return replace(sheet, cells=cells, aliases=dict(zip(names, aliases, strict=True)), notes=notes)
 
 
-def _require_width(sheet: Sheet, width: int) -> None:
-    for place in range(width, sheet.cells.shape[1]):
-        extra = (as_text(sheet.cells[place]) != "").to_numpy()
-        if extra.any():
+def _require_width(sheet: Sheet, headers: tuple[Row, ...]) -> None:
+    """Refuse cells beyond the header, and what looks like the rest of 1,200 under a last, nameless one."""
+    width = max(map(len, headers))
+    named = max(place + 1 for row in headers for place, cell in enumerate(row) if cell)
+    for place in range(named, sheet.cells.shape[1]):
+        text = as_text(sheet.cells[place])
+        extra = (text != "").to_numpy()
+        is_split = sheet.separator == "," and text[extra].str.fullmatch(r"\d{3}(\.\d+)?").all()
+        if extra.any() and (place >= width or is_split):
             raise ForesailError(
-                f"{sheet.where(sheet.cells.index[extra.argmax()])} has more cells than the header's {width}. "
+                f"{sheet.where(sheet.cells.index[extra.argmax()])} has more cells than the header's {named}. "
                 f"If a value holds a '{sheet.separator}', put the value in double quotes."
             )
 
@@ -212,8 +187,9 @@ def _stray_rows(sheet: Sheet, layout: Layout, key: int) -> dict[int, str]:
         filled = [cell for cell in row if cell]
         repeats_header = [name_key(cell) for cell in filled] in headers
         has_numbers = any(map(is_number, filled)) and not _at(row, 0).startswith("#")
-        is_summary = any(_SUMMARY.fullmatch(plain(cell)) for cell in filled[:3]) and not is_date(row[key])
-        if has_numbers and not (repeats_header or is_summary or position > footer):
+        is_summary = any(_SUMMARY.fullmatch(plain(cell)) for cell in filled[:3])
+        is_aside = (is_summary or position > footer) and not _SPOILT_DATE.fullmatch(row[key])
+        if has_numbers and not (repeats_header or is_aside):
             continue
         is_header = len(filled) > 1 and len(filled) >= 0.6 * len(row) and all(map(_is_word, filled))
         if is_header and not repeats_header and position < last and position + 1 not in undated:

@@ -5,6 +5,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from foresail.data.reading.axes import date_columns, hour_columns, month_columns
 from foresail.data.reading.dates import SECOND, Stamps
@@ -65,6 +67,11 @@ def upright(sheet: Sheet, settings: FileSettings) -> Sheet:
     ):
         return sheet
     dates = [names[place] for place in places]
+    if repeated := [date for date in dates if " (" in date and date.rpartition(" (")[0] in dates]:
+        raise ForesailError(
+            f"{sheet.source} has dates across the page with several columns for each, such as "
+            f"'{repeated[0]}'. Export it with the dates down the rows, or one item at a time."
+        )
     filled = np.any([(as_text(sheet.cells[date]) != "").to_numpy() for date in dates], axis=0)
     cells = sheet.cells[filled]
     require_size(sheet.source, len(cells) * len(dates))
@@ -125,7 +132,7 @@ def _require_one_role(sheet: Sheet, columns: list[str | None]) -> None:
 
 
 def _series_ids(sheet: Sheet, name: str) -> pd.Categorical:
-    codes, distinct = pd.factorize(sheet.cells[name], use_na_sentinel=False)
+    codes, distinct = _factorize(sheet.cells[name])
     # A Mac may save 서울 or é in pieces, which look the same and compare differently.
     tidy = as_text(pd.Series(distinct)).str.strip("\0").str.normalize("NFC")
     if (blank := (tidy == "").to_numpy()).any():
@@ -134,6 +141,16 @@ def _series_ids(sheet: Sheet, name: str) -> pd.Categorical:
             "empty. Fill it in on every row, or remove the row."
         )
     return pd.Categorical(tidy)[codes]
+
+
+def _factorize(ids: pd.Series) -> tuple[np.ndarray, pd.Index]:
+    """Codes and distinct values, hashing only the first of each run, as a series' rows are often together."""
+    if not isinstance(ids.dtype, pd.StringDtype) or ids.iloc[:50].nunique() > 5:
+        return pd.factorize(ids, use_na_sentinel=False)
+    runs = pc.run_end_encode(pa.chunked_array(ids)).chunks
+    firsts = pa.chunked_array([chunk.values for chunk in runs]).to_pandas()
+    codes, distinct = pd.factorize(firsts, use_na_sentinel=False)
+    return codes.repeat(np.concatenate([np.diff(chunk.run_ends, prepend=0) for chunk in runs])), distinct
 
 
 def _number_columns(sheet: Sheet, names: list[str], everything: bool) -> list[str]:
