@@ -10,10 +10,10 @@ from foresail.models.catalogue import BASELINES
 _BAGS = 16
 _PICKS = 8
 _MAX_CELLS = 20_000
-_PRIOR_BLOCKS = 8  # with this many independent blocks, the evidence and equal weights count the same
+_PRIOR_BLOCKS = 16  # with this many independent blocks, the evidence and equal weights count the same
 _CONTENDER = 1.25  # models within this factor of the best loss share the equal weights
 _MIN_WEIGHT = 0.03
-_CONVINCING_T = 2.5
+_DOUBTFUL_TO_CONVINCING = (1.0, 2.75)  # t statistics, flattered because the weights saw the same errors
 
 
 def select(
@@ -86,7 +86,9 @@ def _trust_by_step(gain: np.ndarray, issued: np.ndarray, series: np.ndarray) -> 
         blocks = _blocks(issued, series, stop)
         totals = np.bincount(blocks, np.nansum(gain[:, start:stop], axis=1))
         noise = totals.std(ddof=1) / len(totals) ** 0.5 if len(totals) > 2 else 0
-        t = totals.mean() / noise if noise > 0 else _CONVINCING_T * (0.75 if totals.mean() > 0 else 0.25)
         middles.append((start + stop - 1) / 2)
-        trust.append(np.clip(t / _CONVINCING_T, 0, 1) ** 2)
+        if noise > 0:
+            trust.append(np.interp(totals.mean() / noise, _DOUBTFUL_TO_CONVINCING, (0, 1)))
+        else:  # too few blocks to judge
+            trust.append(0.5 if totals.mean() > 0 else 0.0)
     return np.interp(np.arange(horizon), middles, trust)

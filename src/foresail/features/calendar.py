@@ -1,17 +1,16 @@
 """What the clock and the calendar say about each time."""
 
-import re
 from dataclasses import dataclass
 
-import holidays
 import numpy as np
 import pandas as pd
 
+from foresail.data.holidays import public_holidays
 from foresail.data.spacing import Spacing
-from foresail.errors import ForesailError, suggest
 from foresail.features.settings import Task
 
 _MARGIN_DAYS = 100  # covers the neighbours of the first day and the whole of a last quarter
+_SUBSTITUTE = "substitute"
 _WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
 
 
@@ -41,6 +40,7 @@ class Calendar:
         names, weekend = _holiday_names(days, task)
         holiday = names != ""
         flags = _days_off(holiday, days.day_of_week.isin(weekend))
+        flags["substitute_holiday"] = names == _SUBSTITUTE
         unusual = holiday | flags["bridge_day"] | flags["first_day_back"]
         daily = spacing.steps_per_day >= 1
         if not holiday.any():
@@ -65,19 +65,12 @@ def _holiday_names(days: pd.DatetimeIndex, task: Task) -> tuple[np.ndarray, set[
     named = dict.fromkeys((pd.Timestamp(day).date() for day in task.extra_holidays), "own")
     weekend = {5, 6}
     if task.holidays:
-        country, _, region = task.holidays.upper().partition("-")
-        try:
-            public = holidays.country_holidays(
-                country, subdiv=region or None, years=range(days[0].year, days[-1].year + 1), language="en_US"
-            )
-        except NotImplementedError:
-            known = holidays.list_supported_countries(include_aliases=False)
-            codes = [f"{country}-{each}" for each in known[country]] if country in known else known
-            raise ForesailError(
-                f"data.holidays: '{task.holidays}' is not a country code such as KR or a region such as AU-VIC. "
-                + suggest(task.holidays.upper(), codes)
-            ) from None
-        named |= {day: re.sub(r";.*", "", name) for day, name in public.items()}
+        years = range(days[0].year, days[-1].year + 1)
+        public, proper = (public_holidays(task.holidays, years, substitutes) for substitutes in (True, False))
+        # Days given in lieu are alike, whichever holiday they stand for, and many people work on them.
+        named |= {
+            day: name.partition(";")[0] if day in proper else _SUBSTITUTE for day, name in public.items()
+        }
         weekend = set(public.weekend)
     return np.array([named.get(day, "") for day in days.date]), weekend
 
@@ -99,6 +92,9 @@ def _days_off(holiday: np.ndarray, weekend: np.ndarray) -> dict[str, np.ndarray]
         "first_day_back": ~off & np.roll(in_break, 1),
         "length_of_break_just_ended": ~off * np.roll(weekdays_lost, 1) / 3,
         "length_of_break_ahead": ~off * np.roll(weekdays_lost, -1) / 3,
+        # What cannot be done on a holiday is made up in the days around it.
+        "days_lost_before": ~holiday * sum(np.roll(holiday & ~weekend, k) * 0.7**k for k in range(1, 8)),
+        "days_lost_after": ~holiday * sum(np.roll(holiday & ~weekend, -k) * 0.6**k for k in range(1, 5)),
     }
 
 

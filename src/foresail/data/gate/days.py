@@ -3,13 +3,12 @@
 from dataclasses import dataclass
 from typing import Self
 
-import holidays
 import numpy as np
 import pandas as pd
 
 from foresail.data.gate.recent import Recent
+from foresail.data.holidays import public_holidays
 from foresail.data.settings import DataSettings
-from foresail.errors import ForesailError, suggest
 
 DAY = np.timedelta64(1, "D")
 _FEWEST_HOLIDAYS = 5
@@ -33,23 +32,16 @@ class Days:
         accepted = np.array(settings.gate.accept_shifts, "datetime64[D]")
         if recent.step_days > 1:
             return cls(extra[:0], extra[:0], accepted)
-        public = _public_holidays(settings.holidays or "KR", pd.Timestamp(recent.times[:, -1].max()).year)
+        year = pd.Timestamp(recent.times[:, -1].max()).year
+        public = np.array(
+            list(public_holidays(settings.holidays or "KR", range(year - 4, year + 2))), "datetime64[D]"
+        )
         return cls(public if settings.holidays or _stand_out(recent, public) else public[:0], extra, accepted)
 
     @property
     def around_holidays(self) -> np.ndarray:
         days = np.concatenate([self.public, self.extra])
         return np.concatenate([days - DAY, days, days + DAY])
-
-
-def _public_holidays(code: str, last_year: int) -> np.ndarray:
-    country, _, region = code.upper().partition("-")
-    try:
-        calendar = holidays.country_holidays(country, region or None, range(last_year - 4, last_year + 2))
-    except NotImplementedError:
-        advice = suggest(country, holidays.list_supported_countries(include_aliases=False))
-        raise ForesailError(f"data.holidays: there is no calendar '{code}'. {advice}") from None
-    return np.array(list(calendar), "datetime64[D]")
 
 
 def _stand_out(recent: Recent, days: np.ndarray) -> bool:
