@@ -4,17 +4,13 @@ import sys
 
 import click
 
+from foresail.cli.options import reading_options
+
 
 @click.command()
 @click.argument("files", nargs=-1, required=True, metavar="FILE...")
-@click.option("--time", metavar="COL", help="The column of dates, if several could be meant.")
 @click.option("--target", metavar="COL", help="Print only this column, and not every numeric one.")
-@click.option("--series", metavar="COL", help="The column that tells series apart.")
-@click.option("--timezone", metavar="TZ", help="The zone of the times, such as Asia/Seoul.")
-@click.option("--stamps", type=click.Choice(["start", "end"]), help="Which end of its period a time marks.")
-@click.option("--sheet", metavar="NAME", help="The worksheet, if several hold tables.")
-@click.option("--date-order", type=click.Choice(["dmy", "mdy", "ymd"]), help="How to read 01/02/03.")
-@click.option("--decimal", type=click.Choice([".", ","]), help="The decimal mark, to read 1.234 or 1,234.")
+@reading_options
 def read(files: tuple[str, ...], **options: str | None) -> None:
     """Print the table in FILE as understood, as CSV sorted by series and time.
 

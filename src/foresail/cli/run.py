@@ -5,6 +5,7 @@ from typing import Any
 
 import click
 
+from foresail.cli.options import reading_options
 from foresail.cli.studies import load_studies, params_option, run_pipeline, study_option
 from foresail.errors import ForesailError
 from foresail.files import replacing
@@ -14,13 +15,10 @@ from foresail.files import replacing
 @click.argument("file", type=click.Path(path_type=Path))
 @click.option("--target", help="The column to forecast.")
 @click.option("--horizon", type=int, help="Steps ahead; by default one season.")
-@click.option("--time", help="The column of dates or times.")
-@click.option("--series", help="The id column, for many series.")
-@click.option("--timezone", help="The zone of the file's times, such as Asia/Seoul.")
-@click.option("--stamps", type=click.Choice(["start", "end"]), help="Which end of its interval a time marks.")
 @click.option("--holidays", help="A country code, such as KR.")
 @study_option
 @params_option
+@reading_options
 def run(
     file: Path, horizon: int | None, only: str | None, params: dict[str, Any], **options: str | None
 ) -> None:
@@ -33,7 +31,7 @@ def run(
         option = next(iter(data), "horizon")
         key = f"data.{option}" if data else option
         raise ForesailError(
-            f"--{option} is for a data file. With a study file, write --params STUDY.{key}=VALUE."
+            f"--{option.replace('_', '-')} is for a data file. With a study file, write --params STUDY.{key}=VALUE."
         )
     for name in load_studies(file, params, only):
         run_pipeline(file, params, name)

@@ -71,14 +71,9 @@ def build_table(
         },
         copy=False,
     )
-    described = schema or Schema(
-        target=target,
-        past=past,
-        known=known,
-        spacing=spacing,
-        timezone=zone_of(grid.times),
-        simulated=settings.simulated or is_sample(frame, target),
-    )
+    found = Schema(target=target, past=past, known=known, spacing=spacing, timezone=zone_of(grid.times))
+    simulated = settings.simulated or is_sample(frame, target)
+    described = (schema or found).model_copy(update={"simulated": simulated})
     unreported = count_unreported(records, described, settings.end)
     return Table(frame, described, (*records.notes, *notes), unreported)
 
