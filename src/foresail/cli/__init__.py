@@ -8,6 +8,7 @@ from foresail import __version__
 
 COMMANDS = {
     "run": "foresail.cli.run:run",
+    "what-if": "foresail.cli.what_if:what_if",
     "read": "foresail.cli.read:read",
 }
 

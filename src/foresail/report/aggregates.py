@@ -12,7 +12,18 @@ from foresail.report.paths import Paths, Statistic
 from foresail.report.periods import Period, continues, period_start, periods_for
 
 VALUES = ["forecast", *BOUNDS]
-COLUMNS = ["series", "period", "start", "end", "statistic", *VALUES, "steps", "actual_steps", "partial", "peak_time"]
+COLUMNS = [
+    "series",
+    "period",
+    "start",
+    "end",
+    "statistic",
+    *VALUES,
+    "steps",
+    "actual_steps",
+    "partial",
+    "peak_time",
+]
 
 
 @dataclass(frozen=True)
@@ -32,12 +43,14 @@ def aggregate(subject: Subject, spacing: Spacing) -> pd.DataFrame:
     `actual_steps`. It is `partial` if the horizon ends inside it or some of its actuals are missing.
     """
     horizon = int(subject.forecast["step"].max())
-    tables = [_by_period(subject, period, spacing) for period in periods_for(spacing, horizon)]
+    peaks = np.full(len(subject.forecast), -np.inf)
+    tables = [_by_period(subject, period, spacing, peaks) for period in periods_for(spacing, horizon)]
     return pd.concat(tables).sort_values("position", kind="stable", ignore_index=True)[COLUMNS]
 
 
-def _by_period(subject: Subject, period: Period, spacing: Spacing) -> pd.DataFrame:
-    ahead = subject.forecast.assign(position=pd.factorize(subject.forecast["series"])[0])
+def _by_period(subject: Subject, period: Period, spacing: Spacing, peaks: np.ndarray) -> pd.DataFrame:
+    """`peaks` holds those of shorter periods at their rows of the forecast, and gains this period's."""
+    ahead = subject.forecast.assign(position=pd.factorize(subject.forecast["series"])[0], inner_peak=peaks)
     ahead["key"] = 0 if period == "horizon" else period_start(wall_clock(ahead["time"]), period)
     rows = ahead.groupby(["position", "key"], as_index=False).agg(
         series=("series", "first"),
@@ -48,6 +61,7 @@ def _by_period(subject: Subject, period: Period, spacing: Spacing) -> pd.DataFra
         mean=("forecast", "mean"),
         peak=("forecast", "max"),
         peak_row=("forecast", "idxmax"),
+        inner_peak=("inner_peak", "max"),
     )
     rows["peak_time"] = ahead["time"].array[rows["peak_row"].to_numpy()]
     done = _elapsed(subject.history, rows, period)
@@ -55,14 +69,23 @@ def _by_period(subject: Subject, period: Period, spacing: Spacing) -> pd.DataFra
     start = done["start"].fillna(rows["start"])
     partial = done["gaps"].gt(0)
     if period != "horizon":
-        partial |= continues(wall_clock(rows["end"]), period, spacing, 1) & (rows["last"] == rows["last"].max())
+        partial |= continues(wall_clock(rows["end"]), period, spacing, 1) & (
+            rows["last"] == rows["last"].max()
+        )
         partial |= continues(wall_clock(start), period, spacing, -1) & done["opens"].eq(1)
     common = rows[["position", "series", "end"]].assign(
-        period=period, start=start, steps=ahead_steps + actual_steps, actual_steps=actual_steps, partial=partial
+        period=period,
+        start=start,
+        steps=ahead_steps + actual_steps,
+        actual_steps=actual_steps,
+        partial=partial,
     )
 
     total = _ranged(subject, rows, "mean").mul(ahead_steps, axis=0).add(done["total"].fillna(0), axis=0)
     peak = _ranged(subject, rows, "peak")
+    upper = [name for name in VALUES if not name.startswith("lo")]
+    peak[upper] = peak[upper].clip(lower=rows["inner_peak"], axis=0)  # a week's is never below its days'
+    peaks[rows["peak_row"]] = peak["forecast"]
     peak_time = rows["peak_time"].mask(done["peak"] >= peak["forecast"], done["peak_time"])
     statistics = {
         "total": total,
@@ -70,7 +93,9 @@ def _by_period(subject: Subject, period: Period, spacing: Spacing) -> pd.DataFra
         "peak": peak.clip(lower=done["peak"].fillna(-np.inf), axis=0),
     }
     tables = [
-        common.join(values).assign(statistic=name, peak_time=peak_time.where(np.full(len(rows), name == "peak")))
+        common.join(values).assign(
+            statistic=name, peak_time=peak_time.where(np.full(len(rows), name == "peak"))
+        )
         for name, values in statistics.items()
     ]
     return pd.concat(tables).sort_index(kind="stable")
@@ -101,7 +126,9 @@ def _elapsed(history: pd.DataFrame, rows: pd.DataFrame, period: Period) -> pd.Da
 def _ranged(subject: Subject, rows: pd.DataFrame, statistic: Statistic) -> pd.DataFrame:
     """VALUES for the part of each period that is still ahead. A lone step keeps the range that it has."""
     stretches, which = np.unique(rows[["first", "last"]].to_numpy(), axis=0, return_inverse=True)
-    margins = np.array([subject.paths.margins(slice(first - 1, last), statistic) for first, last in stretches])
+    margins = np.array(
+        [subject.paths.margins(slice(first - 1, last), statistic) for first, last in stretches]
+    )
     point, scores = rows[[statistic]].to_numpy(), margins[which.ravel()]
     moved = subject.spread.take(rows["position"].to_numpy()).shifted(point, scores)
     own = subject.forecast[VALUES].to_numpy()[rows["peak_row"]]

@@ -4,9 +4,30 @@ import pandas as pd
 
 from foresail.evaluation.significance import verdict
 from foresail.models.catalogue import SELECTED
+from foresail.report.brief import Brief
+from foresail.report.headline import forecast_cards
+
+_MOST_ALERTS = 5
 
 
-def leaderboard_text(leaderboard: pd.DataFrame, metric: str, reference: str) -> str:
+def summary_text(brief: Brief) -> str:
+    """The leaderboard if it is new, the forecast, then what needs attention."""
+    backtest, lines = brief.findings.backtest, []
+    if brief.findings.trained:
+        lines += [leaderboard_text(backtest.leaderboard, brief.scaled.panel.task.metric), ""]
+    judged = verdict(brief.score["skill"], brief.score["p_value"])
+    lines.append(f"{SELECTED} against {backtest.recipe.reference}: {judged}.")
+    of = f"{brief.label(brief.focus)}. " if len(brief.sizes) > 1 else ""
+    lines += [
+        f"{of}{card.label}: {card.value} ({card.note.splitlines()[0]})" for card in forecast_cards(brief)
+    ]
+    lines += [f"ALERT: {message}" for message in brief.alerts[:_MOST_ALERTS]]
+    if len(brief.alerts) > _MOST_ALERTS:
+        lines.append(f"And {len(brief.alerts) - _MOST_ALERTS} more alerts in the report.")
+    return "\n".join([*lines, *filter(None, [brief.decision])])
+
+
+def leaderboard_text(leaderboard: pd.DataFrame, metric: str) -> str:
     shown = leaderboard.set_index("model")[[metric, "skill", "p_value", "coverage80", "weight", "seconds"]]
     digits = {
         metric: "{:.4g}",
@@ -16,6 +37,4 @@ def leaderboard_text(leaderboard: pd.DataFrame, metric: str, reference: str) -> 
         "weight": "{:.2f}",
     }
     formats = {name: digits.get(name, "{:.1f}").format for name in shown}
-    table = shown.rename_axis(None).to_string(formatters=formats, na_rep="", col_space=9)
-    skill, p = shown.loc[SELECTED, ["skill", "p_value"]]
-    return f"{table}\n\n{SELECTED} against {reference}: {verdict(skill, p)}."
+    return shown.rename_axis(None).to_string(formatters=formats, na_rep="", col_space=9)

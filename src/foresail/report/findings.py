@@ -26,5 +26,5 @@ class Findings:
     backtest: Backtest
     tuning: Tuning | None = None
     status: Status | None = None
-    what_if: pd.DataFrame | None = None
-    """The forecast under other known inputs."""
+    trained: bool = True
+    """Whether this run made `backtest`. If not, the backtest's files stay as they are."""

@@ -51,7 +51,9 @@ class Outlook:
         return cls(
             history=pd.concat([subject.history for subject in subjects], ignore_index=True),
             forecast=pd.concat([subject.forecast for subject in subjects], ignore_index=True),
-            aggregates=pd.concat([aggregate(each, panel.schema.spacing) for each in subjects], ignore_index=True),
+            aggregates=pd.concat(
+                [aggregate(each, panel.schema.spacing) for each in subjects], ignore_index=True
+            ),
             total=total,
             summed=summed,
         )

@@ -1,36 +1,145 @@
-"""The report page."""
+"""A forecasting run's outputs, and its page."""
 
-import jinja2
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import zip_longest
+
 import pandas as pd
-import plotly.graph_objects as go
 
-from foresail.report.console import leaderboard_text
+from foresail.data.reading.parts import VALUE
+from foresail.report import figures, headline, tables
+from foresail.report.accuracy import over_time
+from foresail.report.brief import Brief
+from foresail.report.charts import GREEN, Figure
+from foresail.report.console import summary_text
 from foresail.report.findings import Findings
 from foresail.report.outputs import Outputs
+from foresail.report.shell import render
+from foresail.report.workbook import workbook
+
+_ALL_SHOWN_UP_TO = 20
+_EXTREMES = 10
+_MOST_STEPS_DRAWN = 12_000
 
 
 def build_outputs(findings: Findings) -> Outputs:
-    backtest, schema = findings.backtest, findings.table.schema
-    summary = leaderboard_text(
-        backtest.leaderboard, findings.forecaster.manifest.task.metric, backtest.recipe.reference
+    brief, backtest, schema = Brief(findings), findings.backtest, findings.table.schema
+    page = render(
+        "report.html",
+        brief.words.t,
+        findings.name,
+        schema.simulated,
+        findings=findings,
+        brief=brief,
+        words=brief.words,
+        page=Page(brief),
+        headline=headline,
+        tables=tables,
     )
     files: dict[str, pd.DataFrame | str | bytes] = {
-        "backtest.csv": backtest.forecasts,
         "forecast.csv": findings.forecast,
-        "leaderboard.csv": backtest.leaderboard,
-        "by_step.csv": backtest.by_step,
-        "report.html": _page(findings, summary),
+        "aggregates.csv": brief.outlook.aggregates,
+        "forecast.xlsx": workbook(brief),
+        "report.html": page,
     }
-    return Outputs(files, schema, summary)
+    if findings.trained:
+        files |= {
+            "backtest.csv": backtest.forecasts,
+            "leaderboard.csv": backtest.leaderboard,
+            "by_step.csv": backtest.by_step,
+        }
+    return Outputs(files, schema, summary_text(brief))
 
 
-def _page(findings: Findings, summary: str) -> str:
-    frame, target = findings.table.frame, findings.table.schema.target
-    history = frame[frame["series"] == frame["series"].iloc[0]].tail(500)
-    ahead = findings.forecast[findings.forecast["series"] == frame["series"].iloc[0]]
-    figure = go.Figure([go.Scatter(x=history["time"], y=history[target], name="actual")])
-    figure.add_scatter(x=ahead["time"], y=ahead["forecast"], name="forecast")
-    templates = jinja2.Environment(loader=jinja2.PackageLoader("foresail.report"), autoescape=True)
-    return templates.get_template("report.html").render(
-        findings=findings, summary=summary, chart=figure.to_html(full_html=False)
-    )
+@dataclass(frozen=True)
+class Page:
+    """Which series and figures templates/report.html shows."""
+
+    brief: Brief
+
+    @cached_property
+    def by_series(self) -> pd.DataFrame:
+        return self.brief.accuracy.by_series()
+
+    @cached_property
+    def listed(self) -> dict[str, pd.Index]:
+        """The series in each table: all of a few, or the largest and the worst of many."""
+        names = self.brief.sizes.index
+        if len(names) <= _ALL_SHOWN_UP_TO:
+            return {"all": names} if len(names) > 1 else {}
+        worst = self.by_series["error"].reindex(names).dropna().nlargest(_EXTREMES).index
+        return {"largest": names[:_EXTREMES], "worst": worst}
+
+    @cached_property
+    def charted(self) -> list[str]:
+        """The listed series that get a chart, rank by rank for as long as the page stays small."""
+        names = list(
+            dict.fromkeys(name for rank in zip_longest(*self.listed.values()) for name in rank if name)
+        )
+        return names[: max(_MOST_STEPS_DRAWN // self.brief.horizon, 2)]
+
+    def outlook(self, name: str) -> Figure:
+        brief, panel, t = self.brief, self.brief.scaled.panel, self.brief.words.t
+        ahead, previous = brief.ahead(name), brief.previous(name)
+        figure = figures.outlook_figure(brief.history(name), ahead, self.target, brief.words)
+        first, last = figure["data"][-2]["x"].iloc[0], ahead["time"].iloc[-1]
+        if len(previous):
+            shown = previous[first:]
+            earlier = figures.line(shown.index, shown, t("page.previous"), GREEN, dash="dot", width=1.5)
+            figure["data"].append(earlier | {"legendrank": 3})
+        holidays = panel.timeline[
+            panel.calendar.holiday & (panel.timeline >= first) & (panel.timeline <= last)
+        ]
+        days = holidays.tz_localize(None).normalize().unique()
+        intraday = panel.schema.spacing.unit == "minute"
+        figure["layout"]["shapes"] = figures.holiday_shades(days, intraday, t("page.holiday"))
+        return figure
+
+    @property
+    def starting_point(self) -> str:
+        words, period = self.brief.words, self.brief.drivers.period
+        if period == 1:
+            return words.t("cards.last_value")
+        ordinary = self.brief.scaled.panel.calendar.unusual.any()
+        return words.t(
+            "drivers.ordinary_before" if ordinary else "cards.season_before", span=words.span(period)
+        )
+
+    def driver_bars(self) -> Figure:
+        return figures.driver_bars(self.brief.drivers, self.brief.words)
+
+    def driver_steps(self) -> Figure:
+        brief = self.brief
+        return figures.driver_steps(brief.drivers, brief.ahead(brief.focus)["time"], self.target, brief.words)
+
+    def record(self) -> list[tuple[str, Figure]]:
+        """Forecasts against actuals, under their headings: the issued ones if any are scored, and the backtest's."""
+        brief, t, members = self.brief, self.brief.words.t, self.brief.members(self.brief.focus)
+        lines = {"page.backtest_chart": over_time(brief.accuracy.rows, members)}
+        if len(brief.scored):
+            lines = {"page.issued_chart": over_time(brief.scored, members)} | lines
+        return [
+            (t(key), figures.against_actual(rows, self.target, brief.words)) for key, rows in lines.items()
+        ]
+
+    def errors(self) -> list[tuple[str, Figure]]:
+        brief, words, by_step = self.brief, self.brief.words, self.brief.findings.backtest.by_step
+        t, metric = words.t, headline.metric_name(brief.scaled.panel.task.metric)
+        charts = []
+        if brief.horizon > 1:
+            charts.append((t("page.by_step"), figures.error_by_step(by_step, metric, t("page.naive"), words)))
+            charts.append((t("page.coverage"), figures.coverage_by_step(by_step, words)))
+        if words.spacing.steps_per_day >= 1:
+            charts.append(
+                (t("page.by_day"), figures.error_by_day(brief.accuracy.by_day(), t("page.naive"), words))
+            )
+        return charts
+
+    def search(self) -> list[tuple[str, Figure]]:
+        return []
+
+    @property
+    def target(self) -> str:
+        """A file of hour columns does not name its values, so the study does."""
+        findings = self.brief.findings
+        return findings.name if findings.table.schema.target == VALUE else findings.table.schema.target

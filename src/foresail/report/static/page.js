@@ -1,3 +1,9 @@
+Plotly.register({
+  moduleType: "locale",
+  name: "ko",
+  format: { dayMonth: "%-m/%-d", dayMonthYear: "%Y년 %-m월 %-d일", month: "%Y.%m", year: "%Y년" },
+});
+
 // A chart is drawn once it has a size, so those behind a closed <details> or another choice cost nothing.
 const figures = new Map();
 const sizes = new ResizeObserver((entries) => {
@@ -9,7 +15,7 @@ const sizes = new ResizeObserver((entries) => {
     }
     const { data, layout } = figures.get(target);
     if (matchMedia("(pointer: coarse)").matches) layout.dragmode = false; // a finger scrolls the page
-    Plotly.newPlot(target, data, layout, { displayModeBar: false });
+    Plotly.newPlot(target, data, layout, { displayModeBar: false, locale: document.documentElement.lang });
   }
 });
 for (const chart of document.querySelectorAll(".chart")) {

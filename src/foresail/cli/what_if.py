@@ -1,0 +1,49 @@
+"""`foresail what-if`."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from foresail.cli.studies import load_studies, params_option, study_option
+from foresail.errors import ForesailError
+
+
+@click.command("what-if")
+@click.argument("study_file", metavar="STUDY.yml", type=click.Path(path_type=Path))
+@click.argument("file", type=click.Path(path_type=Path))
+@study_option
+@params_option
+def what_if(study_file: Path, file: Path, only: str | None, params: dict[str, Any]) -> None:
+    """Forecast with the champion under the known-ahead values in FILE, beside the base case.
+
+    FILE has a time column and the known inputs to change. The issued forecast and the ledger are not touched.
+    """
+    from foresail.study import Study
+
+    studies = [each for each in load_studies(study_file, params, only).values() if isinstance(each, Study)]
+    if not studies:
+        raise ForesailError(f"A what-if needs a forecasting study, and {study_file} has none.")
+    if len(studies) > 1:
+        names = ", ".join(study.name for study in studies)
+        raise ForesailError(f"{study_file} has several studies. Choose one with --study: {names}.")
+    study = studies[0]
+
+    from foresail.data.assembly import build_table
+    from foresail.data.gate.suite import check_table
+    from foresail.data.sources import read_sources
+    from foresail.report import what_if as scenarios
+    from foresail.report.text import Text
+    from foresail.tracking.registry import Registry
+    from foresail.tracking.store import Store
+
+    champion = Registry(Store(Path.cwd()), study.name).load()
+    table = build_table(read_sources(study.data), study.data, champion.manifest.task.horizon)
+    result = scenarios.what_if(champion, table, file)
+    check_table(table, study.data).raise_if_failed()
+    outputs = scenarios.what_if_outputs(result, study.name, study.report.language)
+    folder = Path.cwd() / "data" / "08_reporting" / study.name
+    outputs.save(folder)
+    if table.schema.simulated:
+        click.echo(Text(study.report.language)("shell.simulated"))
+    click.echo(f"{outputs.summary}\nReport: {folder / 'what_if.html'}")

@@ -1,0 +1,141 @@
+"""What moves a forecast away from its starting point, found by muting groups of the fitted members' inputs."""
+
+import re
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from foresail.features.examples import Examples
+from foresail.features.view import Scaled, View
+from foresail.features.windows import examples_at
+from foresail.forecaster.forecaster import Forecaster
+from foresail.models.learner import Learner
+
+_MOST_ROWS = 40_000
+_TYPICAL_ORIGINS = 200
+_TYPICAL_STEPS = 8
+
+
+class Driver(NamedTuple):
+    """`kind` is one of the kinds in _RULES, `other`, `members`, or `input` with that input's `column`."""
+
+    kind: str
+    column: str = ""
+
+
+CALENDAR, RECENT = Driver("calendar"), Driver("recent")
+MEMBERS = Driver("members")
+"""The members that have no inputs to mute, such as a baseline or a pretrained model."""
+
+_RULES = (
+    (Driver("holidays"), r"holiday|break|bridge|day_back|as_observed"),
+    (CALENDAR, r"^(time_of_.*|\w+day|hour|month|step|nearness|cycles_ahead|volatility|regularity)$"),
+    (Driver("years"), r"year"),
+    (RECENT, r"_back$|trend|^last_plus|just_"),
+    (Driver("cycles"), r"_before$|^lag_"),
+)
+
+
+@dataclass(frozen=True)
+class Drivers:
+    """Arrays are [steps], summed over the explained series. `start` plus every effect is their forecast.
+
+    A recursive forecast is explained for its first step only.
+    """
+
+    start: np.ndarray
+    period: int
+    """`start` is the value this many steps before, holidays aside; 1 is the last value."""
+    effects: dict[Driver, np.ndarray]
+    series_count: int
+
+
+def explain(forecaster: Forecaster, scaled: Scaled, series: np.ndarray) -> Drivers:
+    """The drivers of the newest forecast of `series` (positions, most important first), or of the first few.
+
+    Muting sets inputs to their median over the last year. Groups are restored one by one, in order and in reverse,
+    and a group's effect is the mean of the two changes that it makes. With all muted, the calendar's is left.
+    """
+    panel, period = scaled.panel, scaled.scalers.anchor_period
+    typical, reach = _typical_examples(scaled), panel.task.reach
+    groups = len({_driver_of(name, scaled) for name in typical.names})
+    view = scaled.view(panel.last[series[: max(_MOST_ROWS // (2 * groups * reach), 1)]])
+    start = view.seasonal_naive(period, usual=period > 1)[:, :reach]
+    drivers, variants = _variants(view, typical)
+    learned = scaled.scalers.learnable[view.series][:, None] & (view.age >= period - 1)
+
+    blended, others = np.zeros((len(variants), *start.shape)), np.zeros(start.shape)
+    for name, models in forecaster.members.items():
+        weight = np.array(forecaster.manifest.recipe.weights[name][:reach]) / len(models)
+        for model in models:
+            if isinstance(model, Learner):
+                forecasts = np.array([each.decode(model.outputs(each)) for each in variants])
+                blended += weight * (np.maximum(np.where(learned, forecasts, start), view.floor) - start)
+            else:
+                others += weight * (model.forecast(view)[:, :reach] - start)
+    forward, backward = np.split(blended.sum(axis=1), 2)
+    shares = (np.diff(forward, axis=0) + np.diff(backward, axis=0)[::-1]) / 2
+    effects = dict(zip(drivers, shares, strict=True)) | {CALENDAR: forward[0], MEMBERS: others.sum(axis=0)}
+    noise = 1e-7 * np.abs(start).sum(axis=0).max()
+    moving = {driver: effect for driver, effect in effects.items() if np.abs(effect).max() > noise}
+    return Drivers(start.sum(axis=0), period, moving, len(start))
+
+
+def _driver_of(feature: str, scaled: Scaled) -> Driver:
+    panel = scaled.panel
+    if panel.task.features.scaling == "level":
+        column = feature if feature in panel.inputs else re.sub(r"_\d+_back$", "", feature)
+        if column == panel.schema.target:
+            return RECENT
+    else:
+        column = feature.rpartition(":")[0]
+    if column in panel.inputs:
+        return Driver("input", column)
+    return next((driver for driver, pattern in _RULES if re.search(pattern, feature)), Driver("other"))
+
+
+def _typical_examples(scaled: Scaled) -> Examples:
+    panel, random = scaled.panel, np.random.default_rng(0)
+    series = random.integers(len(panel.names), size=_TYPICAL_ORIGINS)
+    ages = random.integers(np.minimum(panel.last - panel.first, panel.year)[series] + 1)
+    steps = random.integers(1, panel.task.reach + 1, (_TYPICAL_ORIGINS, _TYPICAL_STEPS))
+    return examples_at(scaled.view(panel.last[series] - ages), steps)
+
+
+def _variants(view: View, typical: Examples) -> tuple[list[Driver], list[Examples]]:
+    """G groups, and the examples with 0..G of them restored in order, then with 0..G restored in reverse."""
+    task = view.panel.task
+    examples = examples_at(view, np.tile(view.steps[: task.reach], (len(view.origins), 1)))
+    owners = [_driver_of(name, view.data) for name in examples.names]
+    # The window has the target's channel, then each past input's; every channel names a column for its newest step.
+    channels = [RECENT] * (task.features.scaling != "level" or task.features.own_past) + [
+        owner
+        for owner, name in zip(owners, examples.names, strict=True)
+        if owner.column in view.panel.schema.past and name.endswith("_0_back")
+    ]
+    parts = {
+        "window": [
+            channels[position % len(channels)] for position in range(examples.window.shape[2]) if channels
+        ],
+        "summary": owners[: examples.summary.shape[1]],
+        "ahead": owners[len(owners) - examples.ahead.shape[2] :],
+    }
+    neutral = {part: _medians(getattr(typical, part)) for part in parts}
+
+    def without(muted: list[Driver]) -> Examples:
+        arrays = {
+            part: np.where([owner in muted for owner in columns], neutral[part], getattr(examples, part))
+            for part, columns in parts.items()
+            if columns
+        }
+        return replace(examples, **arrays)
+
+    drivers = [driver for driver in dict.fromkeys(owners) if driver != CALENDAR]
+    counts = range(len(drivers) + 1)
+    return drivers, [without(order[restored:]) for order in (drivers, drivers[::-1]) for restored in counts]
+
+
+def _medians(values: np.ndarray) -> np.ndarray:
+    """For each column of the last axis."""
+    return np.median(values.reshape(-1, values.shape[-1]), axis=0) if values.size else values

@@ -1,0 +1,105 @@
+"""A table with other values of its known-ahead inputs, read from a file or a DataFrame."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import pandas as pd
+
+from foresail.data.reading.files import read_sheets
+from foresail.data.reading.parts import Wanted
+from foresail.data.reading.records import read_records
+from foresail.data.reading.sheet import Sheet, name_key, quoted, table_name
+from foresail.data.settings import DataSettings, FileSettings
+from foresail.data.table import Table
+from foresail.data.times import are_dates, spell, wall_clock
+from foresail.errors import ForesailError, suggest
+
+
+def with_other_inputs(
+    table: Table, ahead: pd.DataFrame, source: str | Path | pd.DataFrame, settings: DataSettings
+) -> Table:
+    """`table` with the known inputs in `source` put in at the series and times of the forecast `ahead`.
+
+    Blank cells, absent times and absent columns keep their values, and other times are ignored. Without the series
+    column a value holds for every series, and a bare date stands for each time of its day.
+    """
+    if not table.schema.known:
+        raise ForesailError(
+            "A what-if changes inputs that are known ahead, and this study has none. List them under data.known "
+            "and run the study again."
+        )
+    if isinstance(source, pd.DataFrame):
+        sheets: tuple[Sheet, ...] = (Sheet.from_frame(source, "the what-if data"),)
+    else:
+        sheets = read_sheets(FileSettings(path=(str(source),)))
+    given, where = _read(sheets, table, settings), sheets[0].source
+    keys = [key for key in ("series", "time") if key in given]
+    frame = table.frame.copy()
+    future = frame[["series", "time"]].reset_index().merge(ahead[["series", "time"]]).set_index("index")
+    first, last = future["time"].min(), future["time"].max()
+    if table.schema.spacing.unit == "minute" and are_dates(wall_clock(given["time"])):
+        future["time"] = future["time"].dt.tz_localize(None).dt.normalize()
+        given["time"] = given["time"].dt.tz_localize(None)
+    else:
+        _require_steps(given["time"], future["time"], table, where)
+    values = future.join(given.set_index(keys), on=keys).drop(columns=["series", "time"])
+    if values.isna().all(axis=None):
+        raise ForesailError(
+            f"{where} has no value for the times forecast, {spell(first)} to {spell(last)}. Its rows run from "
+            f"{spell(given['time'].min())} to {spell(given['time'].max())}."
+        )
+    frame.update(values)
+    if frame.equals(table.frame):
+        raise ForesailError(
+            f"{where} has the same {quoted(list(values))} as the study's data from {spell(first)} to "
+            f"{spell(last)}. Change the values that you want to try."
+        )
+    return replace(table, frame=frame)
+
+
+def _read(sheets: tuple[Sheet, ...], table: Table, settings: DataSettings) -> pd.DataFrame:
+    """time, series if the file has it, and the known inputs that it has, under the table's names."""
+    known = table.schema.known
+    like: FileSettings = settings
+    headers = {name: name for name in known if _has(sheets, name)}
+    for join in settings.join:  # a copy of a joined file keeps that file's headers and spellings
+        for alias, column in join.columns.items():
+            name = next((each for each in known if name_key(each) == name_key(table_name(alias))), None)
+            if name and len(column.sum) == 1 and not column.change and _has(sheets, column.sum[0]):
+                headers[name] = column.sum[0]
+                like = like if _has(sheets, table.schema.target) else join
+    if not headers:
+        raise ForesailError(
+            f"{sheets[0].source} has none of the study's known inputs, {quoted(list(known))}. "
+            f"Its columns are {quoted(list(sheets[0].cells))}."
+        )
+    series = next((name for name in (like.series, settings.series, "series") if _has(sheets, name)), None)
+    series = series if table.frame["series"].nunique() > 1 else None
+    reading = like.model_copy(
+        update={"time": like.time if _has(sheets, like.time) else None, "series": series}
+    )
+    first, *others = headers.values()
+    records = read_records(sheets, reading, Wanted(first, known=tuple(others)), table.schema)
+    given = records.values.set_axis(list(headers), axis=1).assign(time=records.times)
+    if series is None:
+        return given
+    names = table.frame["series"].unique()
+    if len(strangers := records.names.difference(names)):
+        raise ForesailError(
+            f"{sheets[0].source}: the study has no series '{strangers[0]}'. {suggest(strangers[0], names)}"
+        )
+    return given.assign(series=records.names.take(records.codes))
+
+
+def _has(sheets: tuple[Sheet, ...], column: str | None) -> bool:
+    return column is not None and any(sheet.find(column) for sheet in sheets)
+
+
+def _require_steps(given: pd.Series, future: pd.Series, table: Table, where: str) -> None:
+    """A market's closed days aside, a time that is no step of the forecast would be dropped unseen."""
+    stray = given[given.between(future.min(), future.max()) & ~given.isin(future)]
+    if len(stray) and not table.schema.spacing.keeps_own_rows:
+        raise ForesailError(
+            f"{where} has a row at {spell(stray.iloc[0])}, between two steps of the forecast. Give rows that are "
+            f"{table.schema.spacing.describe()}, such as {spell(future.iloc[0])}."
+        )

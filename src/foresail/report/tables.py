@@ -1,0 +1,92 @@
+"""The tables of a forecasting page, with every cell formatted."""
+
+from typing import Any, NamedTuple
+
+import pandas as pd
+
+from foresail.evaluation.metrics import PERCENTAGES
+from foresail.report.brief import Brief
+from foresail.report.headline import metric_name
+from foresail.report.text import BLANK, number, percent
+from foresail.report.wording import short
+
+_MOST_PERIODS = 62
+
+
+class PeriodRow(NamedTuple):
+    label: str
+    notes: list[str]
+    cells: list[tuple[str, str]]
+    """For each statistic, its value and its 80% range."""
+
+
+def statistics(brief: Brief) -> list[str]:
+    """A market's prices are not added up."""
+    return ["mean", "peak"] if brief.words.spacing.keeps_own_rows else ["total", "mean", "peak"]
+
+
+def period_tables(brief: Brief, name: str) -> dict[str, list[PeriodRow]]:
+    """Rows by kind of period, longest first. The whole horizon is left out where another row is the same."""
+    figures = brief.outlook.aggregates[brief.outlook.aggregates["series"] == name]
+    figures = figures[~(figures.duplicated(["start", "end", "statistic"]) & (figures["period"] == "horizon"))]
+    tables: dict[str, dict[pd.Timestamp, dict[str, Any]]] = {}
+    for row in figures.itertuples():
+        tables.setdefault(row.period, {}).setdefault(row.start, {})[row.statistic] = row
+    return {
+        period: [_period_row(brief, each) for each in list(rows.values())[:_MOST_PERIODS]]
+        for period, rows in reversed(tables.items())
+    }
+
+
+def _period_row(brief: Brief, by_statistic: dict[str, Any]) -> PeriodRow:
+    words, t, peak = brief.words, brief.words.t, by_statistic["peak"]
+    notes = [t("periods.partial", span=words.span(peak.steps))] if peak.partial else []
+    if peak.actual_steps:
+        notes.append(t("periods.with_actuals", span=words.span(peak.actual_steps)))
+    rows = [by_statistic[name] for name in statistics(brief)]
+    cells = [(number(row.forecast), words.interval(row.lo80, row.hi80)) for row in rows]
+    return PeriodRow(words.between(peak.start, peak.end), notes, cells)
+
+
+def leaderboard(brief: Brief) -> tuple[list[str], list[list[str]]]:
+    t, metric = brief.words.t, brief.scaled.panel.task.metric
+    beside = "mae" if metric in PERCENTAGES else "wape"
+    header = [
+        t("board.model"),
+        metric_name(metric),
+        t("board.skill"),
+        t("board.p_value"),
+        metric_name(beside),
+    ]
+    header += [t("board.bias"), t("board.inside", level=80), t("board.inside", level=95), t("board.weight")]
+    rows = [
+        [
+            row["model"],
+            number(row[metric]),
+            percent(row["skill"], signed=True),
+            _p_value(row["p_value"]),
+            number(row[beside]),
+            number(row["bias"], 3, signed=True),
+            percent(row["coverage80"], 0),
+            percent(row["coverage95"], 0),
+            percent(100 * row["weight"], 0),
+        ]
+        for row in brief.findings.backtest.leaderboard.to_dict("records")
+    ]
+    return header, rows
+
+
+def series_table(brief: Brief, by_series: pd.DataFrame, names: pd.Index) -> tuple[list[str], list[list[str]]]:
+    t = brief.words.t
+    header = [t("series.name"), t("series.size"), "WAPE", t("series.naive"), t("board.inside", level=80)]
+    forecast = brief.findings.forecast
+    means = forecast[forecast["series"].isin(names)].groupby("series")["forecast"].mean()
+    rows = [
+        [short(name), number(means[name]), percent(error), percent(naive), percent(inside, 0)]
+        for name, error, naive, inside in by_series.reindex(names).itertuples()
+    ]
+    return header, rows
+
+
+def _p_value(value: float) -> str:
+    return BLANK if pd.isna(value) else "<0.001" if value < 0.001 else f"{value:.3f}"

@@ -1,0 +1,83 @@
+"""forecast.xlsx: the forecast's numbers, with real dates."""
+
+import io
+import math
+
+import pandas as pd
+import xlsxwriter
+from xlsxwriter.worksheet import Worksheet
+
+from foresail.data.spacing import Spacing
+from foresail.data.times import format_times
+from foresail.report.brief import Brief
+from foresail.report.headline import cards
+
+MOST_ROWS = 200_000
+_FIRST_DAY = pd.Timestamp("1900-03-01")  # Excel has no earlier dates that it counts rightly
+_DAY_ZERO = pd.Timestamp("1899-12-30")
+
+
+def workbook(brief: Brief) -> bytes:
+    """Columns are named as in the CSV files, and times are by the local clock. Text is never a formula."""
+    findings, outlook, t = brief.findings, brief.outlook, brief.words.t
+    schema = findings.table.schema
+    sheets = {"forecast": findings.forecast}
+    if outlook.total:
+        sheets["total"] = brief.ahead(outlook.total)
+    sheets |= {"periods": outlook.aggregates, "leaderboard": findings.backtest.leaderboard}
+    about = [
+        (t("book.study"), findings.name, ""),
+        (t("book.target"), schema.target, brief.label(brief.focus)),
+    ]
+    about += [(card.label, card.value, card.note.replace("\n", "; ")) for card in cards(brief)]
+    about += [(t("book.zone"), schema.timezone, "")] if schema.timezone else []
+    about += [(t("page.alert"), "", message) for message in brief.alerts]
+    about += [
+        (t(f"book.{name}"), "", t("book.cut", shown=f"{MOST_ROWS:,}", count=f"{len(frame):,}"))
+        for name, frame in sheets.items()
+        if len(frame) > MOST_ROWS
+    ]
+    about += [("", "", t("shell.simulated"))] if schema.simulated else []
+    sheets["about"] = pd.DataFrame(about, columns=["item", "value", "note"])
+
+    content = io.BytesIO()
+    with xlsxwriter.Workbook(content, {"constant_memory": True}) as book:
+        for name, frame in sheets.items():
+            rows = frame.head(MOST_ROWS)
+            rows = rows.assign(data="simulated") if schema.simulated else rows
+            _write(book, book.add_worksheet(t(f"book.{name}")), rows, brief.words.spacing)
+    return content.getvalue()
+
+
+def _write(book: xlsxwriter.Workbook, sheet: Worksheet, frame: pd.DataFrame, spacing: Spacing) -> None:
+    bold = book.add_format({"bold": True, "bottom": 1})
+    writers, columns = [], []
+    for position, (name, column) in enumerate(frame.items()):
+        cells, pattern, width = _cells(column, spacing)
+        style = book.add_format({"num_format": pattern})
+        sheet.set_column(position, position, max(width, len(name) + 4), style)
+        sheet.write_string(0, position, name, bold)
+        writers.append(
+            {"b": sheet.write_boolean, "O": sheet.write_string}.get(cells.dtype.kind, sheet.write_number)
+        )
+        columns.append(cells.tolist())
+    for row, values in enumerate(zip(*columns, strict=True), 1):
+        for position, value in enumerate(values):
+            if not isinstance(value, float) or math.isfinite(value):
+                writers[position](row, position, value)
+    sheet.freeze_panes(1, 0)
+    sheet.autofilter(0, 0, len(frame), len(columns) - 1)
+
+
+def _cells(column: pd.Series, spacing: Spacing) -> tuple[pd.Series, str, int]:
+    """A column's values, its number format and its width."""
+    kind = column.dtype.kind
+    if kind == "M":
+        wall = column.dt.tz_localize(None)
+        if wall.min() < _FIRST_DAY:
+            return format_times(column, spacing), "General", 20
+        days = (wall - _DAY_ZERO) / pd.Timedelta(days=1)
+        return (days, "yyyy-mm-dd hh:mm", 18) if spacing.unit == "minute" else (days, "yyyy-mm-dd", 12)
+    if kind == "f":
+        return column, "#,##0.00" if column.abs().median() >= 1 else "General", 16
+    return column, "General", min(int(column.astype("str").str.len().max()) + 3, 70)

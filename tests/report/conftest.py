@@ -1,0 +1,51 @@
+from dataclasses import replace
+
+import pandas as pd
+import pytest
+from toys import experiment_of, shop, study_of, table_of, with_future
+
+from foresail.data.gate.result import Check, GateResult
+from foresail.evaluation.backtest import evaluate
+from foresail.evaluation.final_fit import fit_forecaster
+from foresail.evaluation.predictions import walk_forward
+from foresail.report.findings import Findings
+
+CHECKS = GateResult(checks=(Check(name="rows", passed=True, message="There are enough rows."),))
+
+
+@pytest.fixture(scope="session")
+def findings_of():
+    """Findings of a study of `frame`, with the linear model unless told; `only` gives one model all the weight."""
+
+    def run(frame, data=None, only=None, **settings):
+        study = study_of(data, **{"models": ["linear"]} | settings)
+        experiment, executor = experiment_of(frame, study), study.executor()
+        backtest = evaluate(experiment.panel, walk_forward(experiment, study.models, 0, executor))
+        if only:
+            weights = {only: (1.0,) * experiment.panel.task.horizon}
+            backtest = replace(backtest, recipe=backtest.recipe.model_copy(update={"weights": weights}))
+        forecaster = fit_forecaster(experiment, study.models, backtest.recipe, study.data, 0, executor)
+        table = table_of(frame, study)
+        return Findings("toy", study.report, table, CHECKS, forecaster, forecaster.forecast(table), backtest)
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def one_shop(findings_of):
+    """Fourteen days ahead from Wednesday 2022-01-26."""
+    frame = with_future(shop(402), 14, "sales", "visits")
+    data = {"target": "sales", "past": ["visits"], "known": ["promotion"], "holidays": "KR"}
+    return findings_of(frame, data, horizon=14)
+
+
+@pytest.fixture(scope="session")
+def odd_names(findings_of):
+    """Three shops and a new one, whose names and columns would be code in a page or a spreadsheet."""
+    names = ["=1+1", "</script><script>alert(1)</script>", '<a href="x">서울</a> & co']
+    shops = [shop(214, seed, 100 * (seed + 1)).assign(shop=name) for seed, name in enumerate(names)]
+    shops.append(shop(214).tail(20).assign(shop="new"))
+    frame = pd.concat([with_future(each, 14, "sales") for each in shops]).drop(columns="visits")
+    frame = frame.rename(columns={"sales": "<b>sales</b>", "promotion": "<i>{deal}</i>"})
+    data = {"target": "<b>sales</b>", "series": "shop", "known": ["<i>{deal}</i>"], "simulated": True}
+    return findings_of(frame, data, horizon=14)
