@@ -1,0 +1,83 @@
+"""Jobs on a Dask cluster, behind `parallel.Workers`."""
+
+import pickle
+import threading
+import uuid
+from collections.abc import Callable, Iterator
+from concurrent.futures import CancelledError, Future
+from contextlib import contextmanager
+from functools import cached_property, partial
+from typing import Any
+
+from distributed import Client, KilledWorker, Scheduler, WorkerPlugin, get_worker
+from threadpoolctl import threadpool_limits
+
+from foresail.errors import ForesailError
+
+_PREFIX = "foresail"
+_ONE_JOB_AT_A_TIME = threading.Lock()  # the threads of a worker would share one random state in torch
+
+
+class _Parcel(WorkerPlugin):
+    """Data as a plugin, which the scheduler hands once to every worker, even one that joins or restarts later."""
+
+    def __init__(self, data: Any) -> None:
+        self.packed = pickle.dumps(data, pickle.HIGHEST_PROTOCOL)
+
+    @cached_property
+    def data(self) -> Any:
+        return pickle.loads(self.__dict__.pop("packed"))
+
+
+@contextmanager
+def joined(address: str, data: Any) -> Iterator[tuple[Callable[..., Future], int]]:
+    """A function that submits `work(data, job)` to the scheduler at `address`, and the number of its workers."""
+    with _connect(address) as client:
+        for name in client.run_on_scheduler(_abandoned_parcels):
+            client.unregister_worker_plugin(name)
+        name = f"{_PREFIX} {client.id} {uuid.uuid4().hex}"
+        client.register_plugin(_Parcel(data), name=name)
+        executor = client.get_executor(pure=False)
+        try:
+            yield partial(executor.submit, _run, name), max(len(client.nthreads()), 1)
+        except KilledWorker as error:
+            raise ForesailError(
+                "A job ended every cluster worker that it was given to, most likely for lack of memory. "
+                "Raise the workers' --memory-limit or lower `features.max_rows`, and run again."
+            ) from error
+        except (CancelledError, ConnectionError) as error:
+            raise ForesailError("The connection to the Dask scheduler was lost. Run again.") from error
+        finally:
+            executor.shutdown(wait=False)
+            if client.status == "running" and client.scheduler is not None:
+                client.unregister_worker_plugin(name)
+
+
+def _connect(address: str) -> Client:
+    """Waits as long as Dask's own setting `distributed.comm.timeouts.connect` allows, by default 30 seconds."""
+    try:
+        client = Client(address, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise ForesailError(
+            "No Dask scheduler answers at the address in `cluster`, which should look like tcp://HOST:8786. "
+            "Start one with `dask scheduler`, or leave `cluster` out to use this machine."
+        ) from error
+    try:
+        client.wait_for_workers(1, timeout=client._timeout)
+    except TimeoutError as error:
+        client.close()
+        raise ForesailError(
+            "The Dask cluster has no worker. Start some with `dask worker ADDRESS --nworkers N --nthreads 1`."
+        ) from error
+    return client
+
+
+def _abandoned_parcels(dask_scheduler: Scheduler) -> list[str]:
+    """Those of runs that were killed before they could remove them."""
+    ours = [name for name in dask_scheduler.worker_plugins if name.startswith(f"{_PREFIX} ")]
+    return [name for name in ours if name.split()[1] not in dask_scheduler.clients]
+
+
+def _run(parcel: str, work: Callable[[Any, Any], Any], job: Any) -> Any:
+    with _ONE_JOB_AT_A_TIME, threadpool_limits(1):
+        return work(get_worker().plugins[parcel].data, job)  # type: ignore[attr-defined]
