@@ -2,12 +2,18 @@
 
 import numpy as np
 
+from foresail.errors import ForesailError
 from foresail.features.examples import Columns, Examples, stack
+from foresail.features.scalers import seasonal_offset
 from foresail.features.view import View
 
 
 def level_examples(view: View, steps: np.ndarray) -> Examples:
-    """A window of levels, and for each of the [N, K] `steps` its lags, calendar and known inputs."""
+    """A window of levels, and for each of the [N, K] `steps` its lags, calendar and known inputs.
+
+    A lag that has not yet happened at the origin gives way to its smallest multiple that has: 30 steps ahead,
+    the lag 24 reads the value 48 steps back, which is still the same hour of the day.
+    """
     panel, settings = view.panel, view.panel.task.features
     length = window_length(view)
     offsets = np.arange(1 - length, 1)
@@ -19,10 +25,14 @@ def level_examples(view: View, steps: np.ndarray) -> Examples:
     for name in panel.schema.past:
         window[name] = scale(view.past(panel.inputs[name], offsets), view.data.column(name))
     ahead: Columns = {name: panel.calendar.plain[name][view.ticks(steps)] for name in settings.calendar}
-    ahead |= {f"lag_{lag}": scale(view.target(steps - lag)) for lag in settings.lags}
+    ahead |= {f"lag_{lag}": scale(view.target(seasonal_offset(steps, lag))) for lag in settings.lags}
     for name in panel.schema.known:
         ahead[name] = scale(view.known(panel.inputs[name], steps), view.data.column(name))
-    if length and panel.task.reach > 1:
+    if not (window or ahead):
+        raise ForesailError(
+            "With `features.own_past: false` there is nothing to learn from. List inputs under data.past or data.known."
+        )
+    if panel.task.reach > (1 if length else min(settings.lags)):
         ahead["step"] = steps / panel.task.reach
     return Examples(
         window=stack(window, (len(steps), length)),
@@ -37,6 +47,6 @@ def level_examples(view: View, steps: np.ndarray) -> Examples:
 
 
 def window_length(view: View) -> int:
-    """Lags take the place of the window unless both are asked for."""
+    """Lags take the place of the window unless both are asked for; past inputs then keep their newest value."""
     task = view.panel.task
-    return task.features.window or (0 if task.features.lags else task.season)
+    return task.features.window or (int(bool(view.panel.schema.past)) if task.features.lags else task.season)

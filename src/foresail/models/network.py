@@ -1,4 +1,4 @@
-"""The MLP, Elman RNN, LSTM and GRU: one encoder each, under a shared head that emits the whole horizon."""
+"""The MLP, RNN, LSTM and GRU: one encoder each, under a shared head that emits the whole horizon."""
 
 import json
 from pathlib import Path
@@ -9,9 +9,11 @@ import torch
 from safetensors.torch import load_file, save_file
 from torch import nn
 
+from foresail.errors import ForesailError
 from foresail.features.examples import Examples
 from foresail.features.windows import Training
-from foresail.models.encoders import build_encoder
+from foresail.models.cells import Jordan
+from foresail.models.encoders import LastState, build_encoder
 from foresail.models.learner import Learner, split_weights
 from foresail.models.settings import NetworkSettings
 
@@ -34,7 +36,12 @@ class Net(nn.Module):
 
     def __init__(self, settings: NetworkSettings, shape: Shape) -> None:
         super().__init__()
-        self.encoder = build_encoder(settings.kind, settings, shape.length, shape.channels)
+        self.feeds_output_back = settings.feedback == "output"
+        self.encoder = (
+            LastState(Jordan(shape.channels, settings), settings)
+            if self.feeds_output_back
+            else build_encoder(settings.kind, settings, shape.length, shape.channels)
+        )
         self.dropout = nn.Dropout(settings.dropout)
         self.direct = nn.Parameter(torch.zeros(shape.ahead))
         width = settings.units + shape.summary
@@ -46,9 +53,21 @@ class Net(nn.Module):
         self, window: torch.Tensor, summary: torch.Tensor, ahead: torch.Tensor, steps: torch.Tensor
     ) -> torch.Tensor:
         """[N, K] outputs, with `steps` counted from 0."""
-        state = torch.cat([self.dropout(self.encoder(window)), summary], dim=1)
-        deep = isinstance(self.head, _DeepHead)
-        return ahead @ self.direct + (self.head(state, ahead) if deep else self.head(state).gather(1, steps))
+        if self.feeds_output_back:
+            # Within the window the output fed back is the first step's, without the inputs of any time forecast.
+            blank, first = torch.zeros_like(ahead[:, :1]), torch.zeros_like(steps[:, :1])
+            encoded = self.encoder(window, lambda hidden: self._read_out(hidden, summary, blank, first))
+        else:
+            encoded = self.encoder(window)
+        return ahead @ self.direct + self._read_out(self.dropout(encoded), summary, ahead, steps)
+
+    def _read_out(
+        self, encoded: torch.Tensor, summary: torch.Tensor, ahead: torch.Tensor, steps: torch.Tensor
+    ) -> torch.Tensor:
+        state = torch.cat([encoded, summary], dim=1)
+        return (
+            self.head(state, ahead) if isinstance(self.head, _DeepHead) else self.head(state).gather(1, steps)
+        )
 
 
 class _DeepHead(nn.Module):
@@ -79,6 +98,11 @@ class Network(Learner[NetworkSettings]):
             settings = settings.model_copy(update={"weight_decay": min(2.5, 1500 / training.horizons_held)})
         reach = training.data.panel.task.reach
         _, length, channels = examples.window.shape
+        if not length * channels:
+            raise ForesailError(
+                f"The {settings.kind} has no window to read. Set features.window as well as features.lags, and "
+                "with `own_past: false` list some inputs under data.past."
+            )
         self.shape = Shape(length, channels, examples.summary.shape[1], examples.ahead.shape[2], reach)
         torch.set_num_threads(1)
         torch.manual_seed(seed)

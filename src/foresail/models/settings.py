@@ -1,13 +1,15 @@
 """Each model's settings."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
-from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
+from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, model_validator
 
-from foresail.options import Many, Options
+from foresail.options import Many, Options, Text
 
 Share = Annotated[float, Field(ge=0, lt=1)]
 Fraction = Annotated[float, Field(gt=0, le=1)]
+Importance = Literal["weight", "gain", "cover"]
+Activation = Literal["tanh", "relu", "sigmoid"]
 
 
 class ModelSettings(Options):
@@ -37,16 +39,38 @@ class TreeSettings(LearnerSettings):
     max_bin: Annotated[int, Field(ge=2)] = 64
     holdout: Share = 0.08
     patience: PositiveInt = 30
+    top_features: PositiveInt | None = None
+    """Learn from only this many features, the first by `rank_by`, besides those in `keep_features`."""
+    rank_by: Importance = "gain"
+    keep_features: Many[Text] = ()
+    scaled_target: bool = True
+    """If false the trees learn the target in its own units, in which `gamma` is then measured."""
+
+    @model_validator(mode="after")
+    def _check_loss(self) -> Self:
+        if not self.scaled_target and self.loss != "squared":
+            raise ValueError("`scaled_target: false` needs `loss: squared`.")
+        return self
 
 
 class EncoderSettings(Options):
     units: PositiveInt = 32
     layers: PositiveInt = 1
     dropout: Share = 0.1
+    activation: Activation | None = None
+    """By default ReLU in an MLP and tanh in the others."""
+    input_gate: Literal["sigmoid", "hard_sigmoid"] = "sigmoid"
+    recurrent_dropout: Share = 0.0
+    truncate: PositiveInt | None = None
+    """Gradients go back through only this many of the window's newest steps."""
+    lookback: PositiveInt | None = None
+    """Read only this many of the window's newest steps."""
 
 
 class TrainingSettings(Options):
+    optimizer: Literal["adam", "sgd"] = "adam"
     learning_rate: PositiveFloat = 0.004
+    schedule: Literal["cosine", "constant", "linear"] = "cosine"
     weight_decay: NonNegativeFloat | None = None
     batch_size: PositiveInt = 64
     epochs: PositiveInt = 20
@@ -58,6 +82,24 @@ class NetworkSettings(LearnerSettings, EncoderSettings, TrainingSettings):
     head: Many[PositiveInt] = (64, 32)
     holdout: Share = 0.08
     holdout_at: Literal["spread", "end"] = "spread"
+    feedback: Literal["state", "output"] = "state"
+    """What an `rnn` carries from step to step: its state (Elman's) or its output (Jordan's)."""
+
+    @model_validator(mode="after")
+    def _check_kind(self) -> Self:
+        recurrent = ("rnn", "lstm", "gru")
+        only = {
+            "input_gate": ("lstm",),
+            "feedback": ("rnn",),
+            "recurrent_dropout": recurrent,
+            "truncate": recurrent,
+        }
+        for name, kinds in only.items():
+            if self.kind not in kinds and getattr(self, name) != NetworkSettings.model_fields[name].default:
+                raise ValueError(f"`{name}` is a setting of {', '.join(kinds)}, not of {self.kind}.")
+        if self.feedback == "output" and (self.layers > 1 or self.recurrent_dropout):
+            raise ValueError("`feedback: output` has one layer and no `recurrent_dropout`.")
+        return self
 
 
 class ChronosSettings(ModelSettings):

@@ -98,7 +98,8 @@ class _Lesson(lightning.LightningModule):
 
     def configure_optimizers(self) -> torch.optim.Optimizer:
         decay = self.settings.weight_decay or 0.0
-        self.optimizer = torch.optim.AdamW(self.net.parameters(), weight_decay=decay, fused=True)
+        kind = torch.optim.SGD if self.settings.optimizer == "sgd" else torch.optim.AdamW
+        self.optimizer = kind(self.net.parameters(), weight_decay=decay, fused=True)
         return self.optimizer
 
     def training_step(self, batch: torch.Tensor) -> None:
@@ -135,7 +136,9 @@ class _Lesson(lightning.LightningModule):
         return ((errors.square() if self.squared else errors.abs()) * rows.weight).sum() / rows.weight.sum()
 
     def _rate(self) -> float:
-        """A short warm-up, then half a cosine down to zero."""
+        """Constant; or down to zero in a straight line, or along half a cosine after a short warm-up."""
         progress = min(self.steps_taken / self.total_steps, 1)
+        if self.settings.schedule != "cosine":
+            return self.settings.learning_rate * (1 - progress if self.settings.schedule == "linear" else 1)
         warm = min((self.steps_taken + 1) / _WARM_UP_STEPS, 1)
         return self.settings.learning_rate * warm * (1 + math.cos(math.pi * progress)) / 2
