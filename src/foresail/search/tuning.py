@@ -1,35 +1,38 @@
 """Search for each model's settings on the validation folds."""
 
-from typing import Any
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from pathlib import Path
+from typing import Literal
 
 import numpy as np
-import optuna
-from optuna.distributions import FloatDistribution, IntDistribution
+from pydantic import Field
 
-from foresail.evaluation.experiment import Experiment, fit_and_forecast, jobs_for
-from foresail.evaluation.metrics import Truth, mean
+from foresail.errors import ForesailError
+from foresail.evaluation.experiment import Experiment, Job, fit_model, jobs_for
+from foresail.evaluation.metrics import Truth
+from foresail.features.view import View
+from foresail.models.base import Model
 from foresail.models.catalogue import Models
-from foresail.models.settings import ModelSettings
+from foresail.models.importances import Importances
+from foresail.models.settings import ModelSettings, TreeSettings
 from foresail.options import Options
 from foresail.parallel import Workers
+from foresail.search.history import History
 from foresail.search.settings import SearchSettings
+from foresail.search.spaces import settings_at, spaces_for
 
-_BATCH = 4  # fixed, so that the trials do not depend on the number of workers
-_NETWORK = {
-    "units": IntDistribution(16, 96, step=16),
-    "learning_rate": FloatDistribution(0.001, 0.01, log=True),
-}
-_SPACES: dict[str, Any] = {
-    "linear": {"alpha": FloatDistribution(1, 1000, log=True)},
-    "xgboost": {"max_depth": IntDistribution(3, 8), "learning_rate": FloatDistribution(0.03, 0.2, log=True)},
-    **dict.fromkeys(("mlp", "rnn", "lstm", "gru"), _NETWORK),
-}
+_FOLDS_HELD = 10  # with more than this, a worker makes each fold's examples again rather than keep them all
 
 
 class Tuning(Options):
-    """Every model's settings after the search."""
+    """Every model's settings after the search, and how they were found."""
 
+    format: Literal[1] = 1
     models: Models
+    searches: dict[str, History] = Field(default_factory=dict)
+    importances: dict[str, Importances] = Field(default_factory=dict)
+    """Of each XGBoost model that was searched or selects its features, fitted on the data before the test."""
 
 
 def tune_models(
@@ -38,36 +41,95 @@ def tune_models(
     search: SearchSettings,
     seed: int,
     workers: Workers,
+    folder: Path | None = None,
 ) -> Tuning:
-    if search.method == "none":
+    """With a `folder` for its journals, a search that was killed or is run again fits nothing twice."""
+    spaces = spaces_for(models, search)
+    trees = [
+        name
+        for name, settings in models.items()
+        if isinstance(settings, TreeSettings) and (name in spaces or settings.top_features)
+    ]
+    if not (spaces or trees):
         return Tuning(models=models)
-    optuna.logging.set_verbosity(optuna.logging.ERROR)
-    tuned = dict(models)
-    with workers.sharing(experiment) as crew:
-        for name, settings in models.items():
-            if space := _SPACES.get(settings.kind):
-                sampler = (
-                    optuna.samplers.TPESampler
-                    if search.method == "bayesian"
-                    else optuna.samplers.RandomSampler
-                )
-                study = optuna.create_study(sampler=sampler(seed=seed))
-                study.enqueue_trial(settings.model_dump(include=set(space)))
-                for done in range(0, search.trials, _BATCH):
-                    trials = [study.ask(space) for _ in range(min(_BATCH, search.trials - done))]
-                    points = [(settings.model_copy(update=trial.params), seed) for trial in trials]
-                    for trial, loss in zip(trials, crew.map(_validation_loss, points), strict=True):
-                        study.tell(trial, loss)
-                tuned[name] = settings.model_copy(update=study.best_params)
-    return Tuning(models=tuned)
+    from foresail.search.optimise import Problem, optimise  # a study without a search need not import Optuna
 
-
-def _validation_loss(experiment: Experiment, point: tuple[ModelSettings, int]) -> float:
-    settings, seed = point
-    losses = []
-    for job in jobs_for({settings.kind: settings}, experiment.numbers("validation"), seed):
-        truth = Truth.after(
-            experiment.panel, experiment.view(job.fold).origins, experiment.folds[job.fold].until
+    panel, numbers = experiment.panel, experiment.numbers("validation")
+    held = len(numbers) <= _FOLDS_HELD
+    folds = [_Fold(replace(experiment, _trainings={}) if held else experiment, number) for number in numbers]
+    with_training = search.method == "grid"
+    problems = {
+        name: Problem(
+            models[name],
+            space,
+            partial(_score, seed=seed, with_training=with_training),
+            folds=len(folds),
+            metric=panel.task.metric,
+            maximise=panel.task.metric == "r2",
+            identity=repr((panel.fingerprint, panel.schema, panel.task, experiment.folds, with_training)),
         )
-        losses.append(truth.losses(experiment.panel.task.metric, fit_and_forecast(experiment, job).forecasts))
-    return mean(np.concatenate(losses))
+        for name, space in spaces.items()
+    }
+    with workers.sharing((experiment, folds)) as crew:
+        searches = optimise(problems, crew, search, seed, folder)
+        tuned = models | {name: settings_at(models[name], each.best_point) for name, each in searches.items()}
+        before_test = experiment.numbers("test")[:1]
+        jobs = [job for name in trees for job in jobs_for({name: tuned[name]}, before_test, seed)[:1]]
+        importances = dict(zip((job.name for job in jobs), crew.map(_importances, jobs), strict=True))
+    return Tuning(models=tuned, searches=searches, importances=importances)
+
+
+@dataclass(frozen=True)
+class _Fold:
+    """A validation fold, with what every trial on it shares."""
+
+    experiment: Experiment
+    number: int
+
+    @cached_property
+    def validation(self) -> tuple[View, Truth]:
+        return self._with_truth(self.experiment.view(self.number))
+
+    @cached_property
+    def training(self) -> tuple[View, Truth]:
+        """As many origins as the fold has for validation, drawn from those whose whole horizon was trained on."""
+        training, panel = self.experiment.training(self.number), self.experiment.panel
+        origins = training.origins
+        origins = origins[origins + panel.task.horizon <= training.ends[panel.series[origins]]]
+        count = min(len(origins), len(self.validation[0].origins))
+        return self._with_truth(
+            training.data.view(np.random.default_rng(0).choice(origins, count, replace=False))
+        )
+
+    def _with_truth(self, view: View) -> tuple[View, Truth]:
+        return view, Truth.after(
+            self.experiment.panel, view.origins, self.experiment.folds[self.number].until
+        )
+
+
+def _score(
+    shared: tuple[Experiment, list[_Fold]],
+    settings: ModelSettings,
+    position: int,
+    seed: int,
+    with_training: bool,
+) -> tuple[float, float | None]:
+    """The study's metric on one fold. The seeds are those of the backtest, which so repeats the best trial."""
+    fold = shared[1][position]
+    jobs = jobs_for({settings.kind: settings}, [fold.number], seed)
+    fitted = [fit_model(fold.experiment, job) for job in jobs]
+    return _metric(fitted, *fold.validation), _metric(fitted, *fold.training) if with_training else None
+
+
+def _metric(fitted: list[Model], view: View, truth: Truth) -> float:
+    if not len(view.origins):
+        return np.nan
+    with np.errstate(over="ignore", invalid="ignore"):
+        forecasts = np.mean([model.forecast(view) for model in fitted], axis=0)
+        if not np.isfinite(forecasts).all():
+            raise ForesailError("The model diverged.")
+        return truth.score(view.panel.task.metric, forecasts)
+
+
+def _importances(shared: tuple[Experiment, list[_Fold]], job: Job) -> Importances:
+    return fit_model(shared[0], job).importances  # type: ignore[attr-defined]

@@ -1,0 +1,178 @@
+"""Search over any settings for any objective, on a crew of workers.
+
+Points are asked for in batches of a fixed size and pruned only against finished batches, so the trials are the
+same on any number of workers. For the same reason a killed search resumes by asking again from the start and
+taking what it already has from its journal.
+"""
+
+import bisect
+import itertools
+import math
+import time
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from foresail.errors import ForesailError
+from foresail.options import Options
+from foresail.parallel import Crew, with_progress
+from foresail.search.history import History, Trial, mean_score
+from foresail.search.journal import Journal, key_of
+from foresail.search.sampling import Sampler
+from foresail.search.settings import MAX_TRIALS, Point, SearchSettings, Space
+from foresail.search.spaces import check_space, point_of, settings_at
+
+_FEWEST_TO_PRUNE = 4
+
+
+@dataclass(frozen=True)
+class Problem:
+    """`objective(data, settings, fold)` runs on a worker, and gives a score, or that and a training score.
+
+    A trial's score is the mean over its folds. If the objective raises `ForesailError` that trial fails and the
+    search goes on. `identity` must change with anything but `settings` that the scores depend on, such as the data.
+    """
+
+    settings: Options
+    space: Space
+    objective: Callable[[Any, Any, int], float | tuple[float, float | None]]
+    folds: int = 1
+    metric: str = "loss"
+    maximise: bool = False
+    identity: str = ""
+
+
+def optimise(
+    problems: Mapping[str, Problem], crew: Crew, search: SearchSettings, seed: int, folder: Path | None = None
+) -> dict[str, History]:
+    """Search all `problems` side by side, keeping journals in `folder` if there is one.
+
+    The best settings are `settings_at(problem.settings, history.best_point)`.
+    """
+    for name, problem in problems.items():
+        check_space(problem.settings, problem.space, search, f"search.space.{name}")
+    searches = {name: _Search(problem, search, seed, folder) for name, problem in problems.items()}
+    total = len(searches) * int(search.most_trials) if search.most_trials < math.inf else None
+    for _ in with_progress(
+        _run(list(searches.values()), crew, search.seconds or math.inf), total, "Searching"
+    ):
+        pass
+    return {name: each.history() for name, each in searches.items()}
+
+
+def _run(searches: list["_Search"], crew: Crew, seconds: float) -> Iterator[Trial]:
+    started = time.monotonic() - max((each.journal.elapsed for each in searches), default=0)
+    while searches:
+        batches = [[(each, attempt) for attempt in each.ask()] for each in searches]
+        # In turns, so that a time limit is shared fairly and the settings as given are tried first.
+        jobs = [job for turn in itertools.zip_longest(*batches) for job in turn if job]
+        left = seconds - (time.monotonic() - started)
+        for position, trial in crew.as_finished(_attempt, [attempt for _, attempt in jobs], left):
+            jobs[position][0].journal.add(trial, time.monotonic() - started)
+            yield trial
+        searches = [each for each in searches if each.tell()]
+
+
+class _Attempt(NamedTuple):
+    problem: Problem
+    point: Point
+    limits: dict[int, float]
+    """By folds done, the mean loss above which the trial stops there."""
+
+
+def _attempt(data: Any, attempt: _Attempt) -> Trial:
+    problem, point, limits = attempt
+    started, state, error = time.perf_counter(), "complete", ""
+    scores: tuple[float | None, ...] = ()
+    training: tuple[float | None, ...] = ()
+    try:
+        settings = settings_at(problem.settings, point)
+        for fold in range(problem.folds):
+            if fold in limits and _loss(problem, scores) > limits[fold]:
+                state = "pruned"
+                break
+            found = problem.objective(data, settings, fold)
+            validation, fitted = found if isinstance(found, tuple) else (found, None)
+            scores += (_defined(validation),)
+            training += () if fitted is None else (_defined(fitted),)
+    except ForesailError as failure:
+        state, error = "failed", failure.message
+    seconds = time.perf_counter() - started
+    return Trial(
+        point=point, state=state, scores=scores, training_scores=training, seconds=seconds, error=error
+    )
+
+
+def _defined(score: float) -> float | None:
+    return float(score) if math.isfinite(score) else None
+
+
+def _loss(problem: Problem, scores: tuple[float | None, ...]) -> float:
+    score = mean_score(scores)
+    return math.inf if score is None else -score if problem.maximise else score
+
+
+class _Search:
+    """The state of one problem's search."""
+
+    def __init__(self, problem: Problem, search: SearchSettings, seed: int, folder: Path | None) -> None:
+        self.problem, self.search = problem, search
+        self.sampler = Sampler(problem.space, search.method, problem.maximise, seed)
+        # The budget is left out, so that a larger one carries on from a smaller.
+        pruning = (search.method, search.batch) if search.prunes else None
+        described = (problem.identity, problem.settings.model_dump_json(), problem.space, problem.folds)
+        self.journal = Journal(folder, repr((*described, problem.metric, pruning, seed)))
+        self.trials: list[Trial] = []
+        self.asked: list[Point] = []
+        self.seen: set[str] = set()
+        self.losses: dict[int, list[float]] = defaultdict(list)
+
+    def ask(self) -> list[_Attempt]:
+        """The next batch, less the trials that the journal already has."""
+        search = self.search
+        size = search.batch if search.prunes or search.method == "bayesian" else math.inf
+        room = min(size, search.most_trials - len(self.trials), MAX_TRIALS + 1 - len(self.trials))
+        if search.seconds and search.method != "grid":
+            room = min(room, 50 * search.batch)  # an endless supply must come in parts
+        self.asked = list(itertools.islice(iter(self._new_point, None), int(room)))
+        limits = {
+            done: losses[len(losses) // 2]
+            for done, losses in self.losses.items()
+            if search.prunes and len(losses) >= _FEWEST_TO_PRUNE
+        }
+        return [_Attempt(self.problem, point, limits) for point in self.asked if not self.journal.find(point)]
+
+    def tell(self) -> bool:
+        """Take in the batch's results, and say whether to go on."""
+        finished = [trial for point in self.asked if (trial := self.journal.find(point))]
+        self.trials += finished
+        self.sampler.tell(finished)
+        for trial in finished:
+            for done in range(1, len(trial.scores) + 1):
+                bisect.insort(self.losses[done], _loss(self.problem, trial.scores[:done]))
+        return 0 < len(finished) == len(self.asked)
+
+    def history(self) -> History:
+        return History(
+            method=self.search.method,
+            metric=self.problem.metric,
+            maximise=self.problem.maximise,
+            space=self.problem.space,
+            trials=self.trials,
+            importance=self.sampler.importance(self.trials),
+        )
+
+    def _new_point(self) -> Point | None:
+        """The settings as given, then what the sampler suggests; None when the space is used up."""
+        settings, space = self.problem.settings, self.problem.space
+        for suggested in self.sampler.candidates() if self.seen else [{}]:
+            try:
+                point = point_of(settings_at(settings, suggested), space)
+            except ForesailError:
+                point = suggested  # values that cannot go together: the trial will fail and say why
+            if key_of(point) not in self.seen:
+                self.seen.add(key_of(point))
+                return point
+        return None
