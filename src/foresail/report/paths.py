@@ -17,6 +17,7 @@ Statistic = Literal["mean", "peak"]
 
 _LEAST_PATHS = 3
 _LEAST_SEEN = 0.75
+_PASSING_SHARE = 0.5  # of the error in a path's level, the part that is not expected to recur
 
 
 @dataclass(frozen=True)
@@ -30,14 +31,14 @@ class Paths:
     def margins(self, steps: slice, statistic: Statistic) -> np.ndarray:
         """The scores that move a forecast's `statistic` over `steps` to its best value, then to each of BOUNDS.
 
-        Only a peak's own value moves: a forecast is smoother than what happens, so its highest point is too low
-        by as much as earlier peaks were, beyond the error in their mean. Bounds are NaN with too few paths.
+        Only a peak's own value moves: a forecast is smoother than what happens, so its highest point is raised
+        by as much as earlier ones fell short. Bounds are NaN with too few paths.
         """
         scores, shift = self._scores(steps, statistic), 0.0
         if len(scores) < _LEAST_PATHS:
             return np.array([shift, *np.full(2 * len(LEVELS), np.nan)])
         if statistic == "peak":
-            shift = max(float(np.median(scores - self._scores(steps, "mean"))), 0)
+            shift = max(float(np.median(scores - _PASSING_SHARE * self._scores(steps, "mean"))), 0)
         radii = _radii(np.abs(scores - shift))
         return shift + np.array([0, *(side * radius for radius in radii for side in (-1, 1))])
 
