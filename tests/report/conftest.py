@@ -9,6 +9,7 @@ from foresail.evaluation.backtest import evaluate
 from foresail.evaluation.final_fit import fit_forecaster
 from foresail.evaluation.predictions import walk_forward
 from foresail.report.findings import Findings
+from foresail.search.tuning import tune_models
 
 CHECKS = GateResult(checks=(Check(name="rows", passed=True, message="There are enough rows."),))
 
@@ -20,13 +21,15 @@ def findings_of():
     def run(frame, data=None, only=None, **settings):
         study = study_of(data, **{"models": ["linear"]} | settings)
         experiment, executor = experiment_of(frame, study), study.executor()
-        backtest = evaluate(experiment.panel, walk_forward(experiment, study.models, 0, executor))
+        tuning = tune_models(experiment, study.models, study.search, 0, executor)
+        backtest = evaluate(experiment.panel, walk_forward(experiment, tuning.models, 0, executor))
         if only:
             weights = {only: (1.0,) * experiment.panel.task.horizon}
             backtest = replace(backtest, recipe=backtest.recipe.model_copy(update={"weights": weights}))
-        forecaster = fit_forecaster(experiment, study.models, backtest.recipe, study.data, 0, executor)
+        forecaster = fit_forecaster(experiment, tuning.models, backtest.recipe, study.data, 0, executor)
         table = table_of(frame, study)
-        return Findings("toy", study.report, table, CHECKS, forecaster, forecaster.forecast(table), backtest)
+        forecast = forecaster.forecast(table)
+        return Findings("toy", study.report, table, CHECKS, forecaster, forecast, backtest, tuning)
 
     return run
 

@@ -19,7 +19,7 @@ from foresail.report.brief import Brief
 from foresail.report.figures import forecast_figure
 from foresail.report.page import build_outputs
 from foresail.report.settings import ReportSettings
-from foresail.report.text import number, percent, strings
+from foresail.report.text import Text, number, percent, strings
 from foresail.report.what_if import what_if, what_if_outputs
 
 
@@ -137,6 +137,16 @@ def test_of_many_series_the_page_shows_the_total_the_largest_and_the_worst(findi
     assert re.search(r"The worst in the backtest [A-Za-z0-9% ]*? range s3 ", text)
     assert len(set(re.findall(r"\bs\d+\b", text))) <= 20
     assert len(outputs.files["report.html"].encode()) < 6e6
+
+
+def test_a_search_is_shown_if_there_was_one_and_the_trees_inputs_either_way(findings_of):
+    search = {"method": "grid", "space": {"xgboost": {"max_depth": [2, 3]}}}
+    models = {"xgboost": {"n_estimators": 5}}
+    searched = findings_of(shop(100), {"target": "sales"}, "xgboost", models=models, search=search)
+    for findings in (searched, replace(searched, tuning=None)):
+        text = words_of(build_outputs(findings))
+        assert ("The search for settings" in text) == (findings is searched)
+        assert text.count(Text()("search.features", model="xgboost")) == 1
 
 
 def test_a_series_too_short_to_learn_from_is_named(odd_names):

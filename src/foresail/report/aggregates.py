@@ -81,8 +81,9 @@ def _by_period(subject: Subject, period: Period, spacing: Spacing, peaks: np.nda
         partial=partial,
     )
 
-    total = _ranged(subject, rows, "mean").mul(ahead_steps, axis=0).add(done["total"].fillna(0), axis=0)
-    peak = _ranged(subject, rows, "peak")
+    mean = _ranged(subject, rows, "mean")
+    total = mean.mul(ahead_steps, axis=0).add(done["total"].fillna(0), axis=0)
+    peak = _ranged(subject, rows, "peak").clip(lower=mean)
     upper = [name for name in VALUES if not name.startswith("lo")]
     peak[upper] = peak[upper].clip(lower=rows["inner_peak"], axis=0)  # a week's is never below its days'
     peaks[rows["peak_row"]] = peak["forecast"]

@@ -14,6 +14,7 @@ from foresail.report.charts import GREEN, Figure
 from foresail.report.console import summary_text
 from foresail.report.findings import Findings
 from foresail.report.outputs import Outputs
+from foresail.report.search import importance_figure, search_charts
 from foresail.report.shell import render
 from foresail.report.workbook import workbook
 
@@ -136,7 +137,18 @@ class Page:
         return charts
 
     def search(self) -> list[tuple[str, Figure]]:
-        return []
+        tuning = self.brief.findings.tuning
+        return search_charts(tuning, self.brief.words.t) if tuning else []
+
+    def importances(self) -> list[tuple[str, Figure]]:
+        """Of the members that rank their inputs, unless the search's figures have them."""
+        findings, t = self.brief.findings, self.brief.words.t
+        return [
+            (t("search.features", model=name), importance_figure(importances, t))
+            for name, models in findings.forecaster.members.items()
+            if (importances := getattr(models[0], "importances", None))
+            and not (findings.tuning and name in findings.tuning.importances)
+        ]
 
     @property
     def target(self) -> str:
