@@ -97,7 +97,7 @@ def test_a_random_walk_is_said_to_show_no_skill(findings_of):
     ("clear", "sentence"),
     [
         ([1, 2, 3], "Steps 1 to 3: better than naive. Steps 4 to 14: no skill shown."),
-        ([1, 3, 5], "clearly less at 3. No skill shown beyond 5 days."),
+        ([1, 3, 5], "Clearly better at 3. No skill shown beyond 5 days."),
         ([], "At every step: no skill shown."),
     ],
 )

@@ -12,7 +12,7 @@ from foresail.features.windows import examples_at
 from foresail.forecaster.forecaster import Forecaster
 from foresail.models.learner import Learner
 
-_MOST_ROWS = 40_000
+_MOST_ROWS = 100_000
 _TYPICAL_ORIGINS = 200
 _TYPICAL_STEPS = 8
 
@@ -29,7 +29,7 @@ MEMBERS = Driver("members")
 """The members that have no inputs to mute, such as a baseline or a pretrained model."""
 
 _RULES = (
-    (Driver("holidays"), r"holiday|break|bridge|day_back|as_observed"),
+    (Driver("holidays"), r"holiday|break|bridge|day_back|lost|as_observed"),
     (CALENDAR, r"^(time_of_.*|\w+day|hour|month|step|nearness|cycles_ahead|volatility|regularity)$"),
     (Driver("years"), r"year"),
     (RECENT, r"_back$|trend|^last_plus|just_"),

@@ -15,7 +15,6 @@ from foresail.report.wording import Wording, short
 
 _SHADES = {80: "rgba(31,102,179,0.22)", 95: "rgba(31,102,179,0.10)"}
 _HOVER = ",.6~r"
-_MOST_POINTS = 1008
 _MOST_DRIVERS = 7
 
 
@@ -156,7 +155,7 @@ def error_by_day(by_day: pd.DataFrame, naive: str, words: Wording) -> Figure:
 
 def against_actual(rows: pd.DataFrame, target: str, words: Wording) -> Figure:
     """`rows` has actual and forecast, by time."""
-    rows = rows.tail(_MOST_POINTS).reset_index()
+    rows = rows.reset_index()
     traces = [
         line(rows["time"], rows["actual"], words.t("page.actual"), INK, width=1),
         line(rows["time"], rows["forecast"], words.t("page.forecast"), BLUE, width=1.2),

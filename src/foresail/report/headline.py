@@ -87,7 +87,9 @@ def skill_by_step(brief: Brief) -> str:
             for key, steps in runs
         )
     better = [step for step, key in enumerate(keys, 1) if key == "better"]
-    sentences = [t("verdict.counts", lower=(by_step["skill"] > 0).sum(), better=len(better), count=len(keys))]
+    sentences = [t("verdict.counts", lower=(by_step["skill"] > 0).sum(), count=len(keys))]
+    if better:
+        sentences.append(t("verdict.counts_better", better=len(better)))
     if "worse" in keys:
         sentences.append(t("verdict.counts_worse", worse=keys.count("worse")))
     if better and better[-1] < _SKILL_THROUGHOUT * len(keys):

@@ -20,6 +20,7 @@ from foresail.report.workbook import workbook
 
 _ALL_SHOWN_UP_TO = 20
 _EXTREMES = 10
+_MOST_POINTS = 1008
 _MOST_STEPS_DRAWN = 12_000
 
 
@@ -116,11 +117,13 @@ class Page:
     def record(self) -> list[tuple[str, Figure]]:
         """Forecasts against actuals, under their headings: the issued ones if any are scored, and the backtest's."""
         brief, t, members = self.brief, self.brief.words.t, self.brief.members(self.brief.focus)
+        legible = min(max(26 * brief.scaled.panel.task.season, 6 * brief.horizon, 100), _MOST_POINTS)
         lines = {"page.backtest_chart": over_time(brief.accuracy.rows, members)}
         if len(brief.scored):
             lines = {"page.issued_chart": over_time(brief.scored, members)} | lines
         return [
-            (t(key), figures.against_actual(rows, self.target, brief.words)) for key, rows in lines.items()
+            (t(key), figures.against_actual(rows.tail(legible), self.target, brief.words))
+            for key, rows in lines.items()
         ]
 
     def errors(self) -> list[tuple[str, Figure]]:
