@@ -33,10 +33,7 @@ class _Parcel(WorkerPlugin):
 def joined(address: str, data: Any) -> Iterator[tuple[Callable[..., Future], int]]:
     """A function that submits `work(data, job)` to the scheduler at `address`, and the number of its workers."""
     with _connect(address) as client:
-        for name in client.run_on_scheduler(_abandoned_parcels):
-            client.unregister_worker_plugin(name)
-        name = f"{_PREFIX} {client.id} {uuid.uuid4().hex}"
-        client.register_plugin(_Parcel(data), name=name)
+        name = _deliver(client, data)
         executor = client.get_executor(pure=False)
         try:
             yield partial(executor.submit, _run, name), max(len(client.nthreads()), 1)
@@ -70,6 +67,20 @@ def _connect(address: str) -> Client:
             "The Dask cluster has no worker. Start some with `dask worker ADDRESS --nworkers N --nthreads 1`."
         ) from error
     return client
+
+
+def _deliver(client: Client, data: Any) -> str:
+    """Returns the name of the parcel."""
+    name = f"{_PREFIX} {client.id} {uuid.uuid4().hex}"
+    try:
+        for abandoned in client.run_on_scheduler(_abandoned_parcels):
+            client.unregister_worker_plugin(abandoned)
+        client.register_plugin(_Parcel(data), name=name)
+    except ImportError as error:
+        raise ForesailError(
+            f"Install this version of Foresail on the Dask scheduler and every worker: {error}."
+        ) from error
+    return name
 
 
 def _abandoned_parcels(dask_scheduler: Scheduler) -> list[str]:

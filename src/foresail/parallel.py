@@ -30,6 +30,8 @@ Job = TypeVar("Job")
 Result = TypeVar("Result")
 
 _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
+# Loky would mistake the examples that a worker keeps for a leak, and restart it at the cost of its imports.
+_ENVIRONMENT = _ONE_THREAD | {"LOKY_MAX_MEMORY_LEAK_SIZE": "1e15"}
 _IDLE_SECONDS = 60
 
 
@@ -87,7 +89,7 @@ class Workers:
 
     def _pool(self) -> Any:
         return loky.get_reusable_executor(
-            self._size, timeout=_IDLE_SECONDS, env=_ONE_THREAD, initializer=_follow, initargs=(os.getpid(),)
+            self._size, timeout=_IDLE_SECONDS, env=_ENVIRONMENT, initializer=_follow, initargs=(os.getpid(),)
         )
 
 

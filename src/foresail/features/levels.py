@@ -50,3 +50,13 @@ def window_length(view: View) -> int:
     """Lags take the place of the window unless both are asked for; past inputs then keep their newest value."""
     task = view.panel.task
     return task.features.window or (int(bool(view.panel.schema.past)) if task.features.lags else task.season)
+
+
+def needs_no_forecasts(view: View) -> bool:
+    """Whether every input of every step is known at the origin, even under the recursive strategy."""
+    task = view.panel.task
+    return (
+        task.features.scaling == "level"
+        and not window_length(view)
+        and min(task.features.lags) >= task.horizon
+    )

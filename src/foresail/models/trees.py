@@ -2,6 +2,7 @@
 
 import weakref
 from collections.abc import Callable, Hashable, Sequence
+from functools import cached_property
 from pathlib import Path
 from typing import Any, TypeVar, get_args
 
@@ -10,7 +11,9 @@ import xgboost
 
 from foresail.errors import ForesailError, suggest
 from foresail.features.examples import Examples
-from foresail.features.windows import Training
+from foresail.features.levels import needs_no_forecasts
+from foresail.features.view import View
+from foresail.features.windows import Training, examples_at
 from foresail.models.importances import Importances
 from foresail.models.learner import Learner, split_weights
 from foresail.models.settings import Importance, TreeSettings
@@ -30,12 +33,18 @@ class Trees(Learner[TreeSettings]):
     """XGBoost over (origin, step) rows."""
 
     booster: xgboost.Booster
-    importances: Importances
+    _names: tuple[str, ...]
+    _ranking: Importances | None
+    """The importances, if they come from selecting features or from a saved model."""
+
+    @cached_property
+    def importances(self) -> Importances:
+        return self._ranking or _importances(self.booster, self._names)
 
     def fit(self, training: Training, seed: int) -> None:
-        settings, names = self.settings, training.examples.names
-        selection = self._select(training) if settings.top_features else None
-        kept = selection.kept if selection else None
+        settings, self._names = self.settings, training.examples.names
+        self._ranking = self._select(training) if settings.top_features else None
+        kept = self._ranking.kept if self._ranking else None
         recipe = (kept, settings.scaled_target, settings.max_bin, settings.holdout, settings.holdout and seed)
         train, held = _remembered(training, "matrices", recipe, lambda: self._matrices(training, kept, seed))
         watched = [] if held is None else [(held, "validation")]
@@ -51,15 +60,21 @@ class Trees(Learner[TreeSettings]):
             evals_result=history,
         )
         self.booster = booster[: booster.best_iteration + 1] if watched else booster
-        self.importances = selection or _importances(self.booster, names)
         self.curves = {
             f"{name}_loss": np.ravel([*losses.values()]).tolist() for name, losses in history.items()
         }
 
     def outputs(self, examples: Examples) -> np.ndarray:
-        outputs = self.booster.inplace_predict(_rows(examples, self.importances.kept))
+        outputs = self.booster.inplace_predict(_rows(examples, self._ranking.kept if self._ranking else None))
         outputs = outputs.reshape(examples.steps.shape)
         return outputs if self.settings.scaled_target else examples.encode(outputs)
+
+    def _roll_forward(self, view: View) -> np.ndarray:
+        """Where no input would be a forecast, one pass gives what a pass for each step would."""
+        if not needs_no_forecasts(view):
+            return super()._roll_forward(view)
+        examples = examples_at(view, np.tile(view.steps, (len(view.origins), 1)))
+        return examples.decode(self.outputs(examples))
 
     def save(self, folder: Path) -> None:
         self.booster.save_model(folder / "booster.ubj")
@@ -67,7 +82,7 @@ class Trees(Learner[TreeSettings]):
 
     def load(self, folder: Path) -> None:
         self.booster = xgboost.Booster({"nthread": 1}, model_file=folder / "booster.ubj")
-        self.importances = Importances.model_validate_json((folder / "importances.json").read_bytes())
+        self._ranking = Importances.model_validate_json((folder / "importances.json").read_bytes())
 
     def _select(self, training: Training) -> Importances:
         """Features are ranked by XGBoost at its own defaults, so that every trial of a search ranks them alike."""

@@ -53,13 +53,31 @@ def optimise(
     """
     for name, problem in problems.items():
         check_space(problem.settings, problem.space, search, f"search.space.{name}")
-    searches = {name: _Search(problem, search, seed, folder) for name, problem in problems.items()}
+    # A journal is named after all that its trials depend on. The budget is not part of that, so a larger one
+    # carries on from a smaller; but problems that share a time limit depend on each other.
+    shared = (seed, (search.method, search.batch) if search.prunes else None)
+    described = {name: _describe(problem) for name, problem in problems.items()}
+    searches = {
+        name: _Search(
+            problem,
+            search,
+            seed,
+            Journal(folder, repr((shared, described[name], search.seconds and described))),
+        )
+        for name, problem in problems.items()
+    }
     total = len(searches) * int(search.most_trials) if search.most_trials < math.inf else None
     for _ in with_progress(
         _run(list(searches.values()), crew, search.seconds or math.inf), total, "Searching"
     ):
         pass
     return {name: each.history() for name, each in searches.items()}
+
+
+def _describe(problem: Problem) -> str:
+    return repr(
+        (problem.identity, problem.settings.model_dump_json(), problem.space, problem.folds, problem.metric)
+    )
 
 
 def _run(searches: list["_Search"], crew: Crew, seconds: float) -> Iterator[Trial]:
@@ -117,13 +135,9 @@ def _loss(problem: Problem, scores: tuple[float | None, ...]) -> float:
 class _Search:
     """The state of one problem's search."""
 
-    def __init__(self, problem: Problem, search: SearchSettings, seed: int, folder: Path | None) -> None:
-        self.problem, self.search = problem, search
+    def __init__(self, problem: Problem, search: SearchSettings, seed: int, journal: Journal) -> None:
+        self.problem, self.search, self.journal = problem, search, journal
         self.sampler = Sampler(problem.space, search.method, problem.maximise, seed)
-        # The budget is left out, so that a larger one carries on from a smaller.
-        pruning = (search.method, search.batch) if search.prunes else None
-        described = (problem.identity, problem.settings.model_dump_json(), problem.space, problem.folds)
-        self.journal = Journal(folder, repr((*described, problem.metric, pruning, seed)))
         self.trials: list[Trial] = []
         self.asked: list[Point] = []
         self.seen: set[str] = set()

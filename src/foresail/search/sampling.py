@@ -18,10 +18,8 @@ optuna.logging.set_verbosity(optuna.logging.ERROR)
 
 _RANDOM_START = 8
 _MODELLED_TRIES = 4  # after this many repeats in a row, a point is drawn at random
-_BEST_KEPT, _RECENT_KEPT = (
-    25,
-    125,
-)  # the model's memory is bounded, so that late trials cost no more than early
+# The model's memory is bounded, so that late trials cost no more to choose than early ones.
+_BEST_KEPT, _RECENT_KEPT = 25, 75
 _FEWEST_TO_JUDGE = 5
 
 
