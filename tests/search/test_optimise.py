@@ -172,3 +172,11 @@ def test_a_time_limit_stops_the_search_and_counts_the_time_before_a_restart(meth
 def test_a_bad_space_is_refused_before_any_fit(space, message):
     with pytest.raises(ForesailError, match=message):
         search(space, objective=None, method="grid")
+
+
+def test_a_search_in_which_every_trial_failed_is_tried_again(tmp_path):
+    def unavailable(calls, knobs, fold):
+        raise ForesailError("no weights")
+
+    assert search(objective=unavailable, folder=tmp_path, trials=4)[0].best_point == {}
+    assert search(folder=tmp_path, trials=4)[0].best is not None

@@ -1,0 +1,206 @@
+"""Real processes on loopback: local workers, a Dask cluster and an MLflow server."""
+
+import os
+import signal
+import socket
+import subprocess
+import sys
+import time
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import httpx
+import psutil
+import pytest
+from toys import command, experiment_of, shop, study_of
+
+from foresail.errors import ForesailError
+from foresail.evaluation.predictions import walk_forward
+from foresail.parallel import Workers
+from foresail.search.history import History, Trial
+from foresail.search.tuning import tune_models
+from foresail.tracking.runs import Run
+from foresail.tracking.store import Store
+from foresail.tracking.trials import log_trials
+
+pytestmark = pytest.mark.skipif(os.name != "posix", reason="processes are ended with POSIX signals")
+
+
+def free_port():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]
+
+
+@contextmanager
+def running(folder, arguments, **environment):
+    quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+    process = subprocess.Popen(
+        arguments, cwd=folder, env=os.environ | environment, start_new_session=True, **quiet
+    )
+    try:
+        yield process
+    finally:
+        with suppress(ProcessLookupError):
+            os.killpg(process.pid, signal.SIGKILL)
+        process.wait()
+
+
+def wait_until(condition):
+    for _ in range(1800):
+        with suppress(httpx.TransportError):
+            if condition():
+                return
+        time.sleep(0.1)
+    pytest.fail("it never happened")
+
+
+def outcome(study, folder=None):
+    experiment = experiment_of(shop(), study)
+    tuning = tune_models(experiment, study.models, study.search, study.seed, study.executor(), folder)
+    trials = [(t.point, t.state, t.scores) for history in tuning.searches.values() for t in history.trials]
+    forecasts = walk_forward(experiment, tuning.models, study.seed, study.executor()).forecasts
+    return trials, {name: values.tolist() for name, values in forecasts.items()}
+
+
+SEARCH = {"horizon": 7, "models": {"linear": {}, "xgboost": {"n_estimators": 8}}, "search": {"trials": 14}}
+
+
+@pytest.fixture(scope="module")
+def alone():
+    return outcome(study_of({"target": "sales"}, **SEARCH))
+
+
+def test_two_local_workers_give_the_numbers_of_one(alone):
+    assert outcome(study_of({"target": "sales"}, **SEARCH, workers=2)) == alone
+
+
+def test_a_local_worker_that_dies_is_a_plain_error_and_the_next_job_runs():
+    with pytest.raises(ForesailError, match="lack of memory"), Workers(2).sharing(signal.SIGKILL) as crew:
+        crew.map(lambda number, _: os.kill(os.getpid(), number), [1])
+    with Workers(2).sharing(10) as crew:
+        assert crew.map(pow, [1, 2, 3]) == [10, 100, 1000]
+
+
+def test_local_workers_and_their_data_do_not_outlive_a_killed_parent(tmp_path):
+    program = """if True:
+        import os, pathlib, time
+        from foresail.parallel import Workers
+        with Workers(2).sharing(None) as crew:
+            crew.map(lambda *_: pathlib.Path(f"{os.getpid()}.busy").touch() or time.sleep(600), [1, 2])
+    """
+    with running(tmp_path, [sys.executable, "-c", program], TMPDIR=str(tmp_path)) as parent:
+        wait_until(lambda: len(list(tmp_path.glob("*.busy"))) == 2)
+        workers = [psutil.Process(int(path.stem)) for path in tmp_path.glob("*.busy")]
+        assert list(tmp_path.glob("foresail-*"))
+        parent.kill()
+        wait_until(lambda: not any(map(alive, workers)))
+        assert not list(tmp_path.glob("foresail-*"))
+
+
+def alive(process):
+    with suppress(psutil.NoSuchProcess):
+        return process.status() != psutil.STATUS_ZOMBIE
+
+
+def test_a_cluster_gets_the_data_once_and_gives_the_local_numbers_though_a_worker_is_killed(
+    alone, tmp_path, monkeypatch
+):
+    distributed = pytest.importorskip("distributed", reason="the extra 'dask' is not installed")
+    from foresail.search.journal import Journal
+
+    port = free_port()
+    address, here = f"tcp://127.0.0.1:{port}", ("--host", "127.0.0.1", "--no-dashboard")
+    here += ("--dashboard-address", "127.0.0.1:0")
+    worker = command("dask", "worker", address, "--nthreads", 1, "--no-nanny", *here)
+    with (
+        running(tmp_path, command("dask", "scheduler", "--port", port, *here)),
+        running(tmp_path, worker) as doomed,
+        running(tmp_path, worker),
+        distributed.Client(address, set_as_default=False, timeout=120) as client,
+    ):
+        client.wait_for_workers(2, timeout=120)
+        with Workers(cluster=address).sharing([]) as crew:
+            seen = crew.map(lambda data, job: data.append(job) or (os.getpid(), len(data)), range(40))
+        assert len({pid for pid, _ in seen}) == [count for _, count in seen].count(1) == 2
+
+        added, add = [], Journal.add
+
+        def add_and_kill(*given):
+            added.append(add(*given))
+            if len(added) == 9:
+                doomed.kill()
+
+        monkeypatch.setattr(Journal, "add", add_and_kill)
+        assert outcome(study_of({"target": "sales"}, **SEARCH, cluster=address)) == alone
+        assert len(client.nthreads()) == 1
+        plugins = client.run_on_scheduler(lambda dask_scheduler: list(dask_scheduler.worker_plugins))
+        assert not [name for name in plugins if name.startswith("foresail")]
+
+
+def test_a_missing_scheduler_is_a_plain_error():
+    dask = pytest.importorskip("dask", reason="the extra 'dask' is not installed")
+    with socket.socket() as reserved, dask.config.set({"distributed.comm.timeouts.connect": "0.2s"}):
+        reserved.bind(("127.0.0.1", 0))
+        workers = Workers(cluster=f"tcp://127.0.0.1:{reserved.getsockname()[1]}")
+        with pytest.raises(ForesailError, match="No Dask scheduler answers"), workers.sharing(None):
+            pass
+
+
+HISTORY = History(
+    method="bayesian",
+    metric="mae",
+    space={"depth": [1, 2, 3, 4]},
+    trials=[
+        Trial(point={"depth": 1}, state="complete", scores=(2, 4)),
+        Trial(point={"depth": 2}, state="complete", scores=(1, 2)),
+        Trial(point={"depth": 3}, state="pruned", scores=(9,)),
+        Trial(point={"depth": 4}, state="failed", error="The model diverged."),
+    ],
+)
+
+
+def logged_trials(folder):
+    run = Run.start(Store(folder), "toy", "toy", {})
+    log_trials(run, {"xgboost": HISTORY})
+    client = run.store.client
+
+    def children(parent):
+        return client.search_runs(
+            [run.experiment], f"tags.mlflow.parentRunId = '{parent}'", order_by=["params.depth"]
+        )
+
+    [search] = children(run.id)
+    assert (search.data.params["best.depth"], search.data.metrics["validation_mae"]) == ("2", 1.5)
+    trials = children(search.info.run_id)
+    assert [point.value for point in client.get_metric_history(trials[0].info.run_id, "validation_mae")] == [
+        3
+    ]
+    client.log_text(trials[0].info.run_id, "a user's note", "note.txt")
+    assert not client.list_artifacts(search.info.run_id)
+    return [
+        (
+            t.info.run_name,
+            t.info.status,
+            t.data.params,
+            t.data.metrics,
+            t.data.tags | {"mlflow.parentRunId": ""},
+        )
+        for t in trials
+    ]
+
+
+def test_trials_are_the_same_nested_runs_in_the_local_store_and_on_a_server(tmp_path, monkeypatch):
+    local = logged_trials(tmp_path)
+    assert [metrics.get("validation_mae") for _, _, _, metrics, _ in local] == [3, 1.5, None, None]
+    assert [status for _, status, *_ in local] == ["FINISHED"] * 3 + ["FAILED"]
+
+    port, served = free_port(), tmp_path / "served"
+    served.mkdir()
+    (served / "mlflow.db").write_bytes(Path(Store(tmp_path).database).read_bytes())  # saves creating another
+    server = command("mlflow", "server", "--host", "127.0.0.1", "--port", port, "--workers", 1)
+    with running(served, server, MLFLOW_SERVER_ENABLE_JOB_EXECUTION="false", DO_NOT_TRACK="1"):
+        wait_until(lambda: httpx.get(f"http://127.0.0.1:{port}/health", trust_env=False).is_success)
+        monkeypatch.setenv("MLFLOW_TRACKING_URI", f"http://127.0.0.1:{port}")
+        assert logged_trials(served / "client") == local
+        assert not (served / "client").exists()
