@@ -43,10 +43,10 @@ bdi_paper_stage2:
   <<: *bdi
   backtest: {start: 2023-12-01, every: 1}
   models:
-    mlp: {<<: *mlp, units: 16}
-    rnn: {<<: *rnn, units: 16}
+    mlp: {<<: *mlp, units: 4}
+    rnn: {<<: *rnn, units: 4}
     jordan: {<<: *jordan, units: 16}
-    lstm: {<<: *lstm, units: 16}
+    lstm: {<<: *lstm, units: 64}
   search: {method: none}
 
 # National load a day ahead with XGBoost, at that library's own defaults but for what the first grid varies.
