@@ -2,12 +2,22 @@
 
 import difflib
 from collections.abc import Iterable
+from typing import IO, Any
 
 import click
 
 
 class ForesailError(click.ClickException):
     """Bad input or settings. The message says where and what to do; both command lines show it alone."""
+
+
+class AlertsRaised(ForesailError):
+    """A run that succeeded and wrote everything, and whose alerts someone should read."""
+
+    exit_code = 3
+
+    def show(self, file: IO[Any] | None = None) -> None:
+        click.echo(self.message, file, err=True)
 
 
 def suggest(word: str, choices: Iterable[str]) -> str:

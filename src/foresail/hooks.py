@@ -1,6 +1,8 @@
 """Kedro hooks: every run of every pipeline is tracked in MLflow."""
 
 import subprocess
+from collections.abc import Sequence
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -10,8 +12,13 @@ from kedro.framework.hooks import hook_impl
 from kedro.framework.project import pipelines
 
 from foresail import __version__
+from foresail.errors import AlertsRaised
 from foresail.models.catalogue import slow_imports
+from foresail.monitoring.status import Alert, Status
+from foresail.monitoring.webhook import notify
+from foresail.pipelines.datasets import Tracked
 from foresail.pipelines.kinds import module_of
+from foresail.pipelines.locks import holding
 from foresail.pipelines.provenance import Provenance
 from foresail.study import BaseStudy, Study
 
@@ -29,6 +36,10 @@ class StudyHooks:
     def __init__(self) -> None:
         self.studies: dict[str, BaseStudy] = {}
         self.runs: dict[str, Run] = {}
+        self.root = Path.cwd()
+        self._running: dict[str, str] = {}
+        self._statuses: dict[str, Status] = {}
+        self._locks = ExitStack()
 
     @hook_impl
     def after_context_created(self, context: "KedroContext") -> None:
@@ -42,24 +53,23 @@ class StudyHooks:
         self, run_params: dict[str, Any], pipeline: "Pipeline", catalog: "DataCatalog"
     ) -> None:
         self.catalog = catalog
+        requested = {each.partition(".")[0]: each for each in run_params["pipeline_names"] or []}
         names = sorted({node.name.partition(".")[0] for node in pipeline.nodes})
-        for study in (self.studies[name] for name in names):
-            if isinstance(study, Study) and any(
-                node.name == f"{study.name}.train" for node in pipeline.nodes
-            ):
+        self._running = {name: requested.get(name, name) for name in names}
+        for name in names:
+            self._locks.enter_context(holding(self.root, name))
+            study = self.studies[name]
+            if isinstance(study, Study) and any(node.name == f"{name}.train" for node in pipeline.nodes):
                 study.executor().warm_up(slow_imports(study.models))
         self.provenance = {name: Provenance(self.root, self.studies[name]) for name in names}
-        for name in names:
-            requested = [
-                each for each in run_params["pipeline_names"] or [] if each.partition(".")[0] == name
-            ]
-            whole = requested[0] if requested else name
+        for name, whole in self._running.items():
             self._start_run(self.studies[name], whole)
-            if f"{name}.champion" in pipeline.datasets():
-                catalog.get(f"{name}.champion").run = self.runs[name]  # type: ignore[union-attr]
             if f"{name}.credentials" in pipeline.inputs():
                 catalog[f"{name}.credentials"] = self._credentials()
             self.provenance[name].require_fresh(pipelines[whole], pipeline)
+        for name in pipeline.datasets():
+            if isinstance(dataset := catalog.get(name), Tracked):
+                dataset.run = self.runs[name.partition(".")[0]]
 
     @hook_impl
     def after_dataset_saved(self, dataset_name: str, data: Any, node: "Node") -> None:
@@ -72,6 +82,8 @@ class StudyHooks:
         elif dataset == "checks":
             run.log(metrics={"checks_run": len(data.checks), "checks_failed": len(data.failures)})
             run.log_text(data.model_dump_json(indent=1), "checks.json")
+        elif isinstance(data, Status):
+            self._statuses[name] = data
         elif dataset == "outputs":
             folder = self.catalog[dataset_name].path  # type: ignore[attr-defined]
             for file in data.files:
@@ -87,13 +99,44 @@ class StudyHooks:
         records = module_of(self.studies[name], "records")
         records.record(run, dataset, data, lambda other: self.catalog.load(f"{name}.{other}"))
 
-    def end_runs(self, error: BaseException | None) -> None:
+    def finish(self) -> None:
+        """End the runs of a session that succeeded, then raise its alerts.
+
+        A whole study's first forecast is not yet being monitored, so its alerts are shown but raise nothing.
+        """
+        for run in self.runs.values():
+            run.end()
+        raised = []
+        for name, status in self._statuses.items():
+            self._notify(name, status.alerts)
+            if status.alerts and (self._running[name] != name or len(status.previous)):
+                kinds = ", ".join(dict.fromkeys(alert.kind for alert in status.alerts))
+                raised.append(f"{name} finished with alerts: {kinds}.")
+        self._close()
+        if raised:
+            raise AlertsRaised("\n".join(raised))
+
+    def abandon(self, error: BaseException) -> None:
         """Called by the session, because no Kedro hook fires on an interruption."""
-        while self.runs:
-            _, run = self.runs.popitem()
-            if error is not None:
-                run.log(tags={"error": str(error) or type(error).__name__})
-            run.end("FINISHED" if error is None else "FAILED" if isinstance(error, Exception) else "KILLED")
+        from foresail.tracking.store import redact
+
+        cause = redact(error) or type(error).__name__
+        try:
+            for run in self.runs.values():
+                with suppress(Exception):  # the store may be what failed; the next run then closes this one
+                    run.abandon(error, cause)
+            for name in self._running if isinstance(error, Exception) else ():
+                self._notify(name, [Alert(kind="failed", message=f"{self._running[name]} failed. {cause}")])
+        finally:
+            self._close()
+
+    def _notify(self, name: str, alerts: Sequence[Alert]) -> None:
+        if failure := notify(self.studies[name].monitor, name, alerts):
+            click.echo(failure, err=True)
+
+    def _close(self) -> None:
+        self.runs, self._running, self._statuses = {}, {}, {}
+        self._locks.close()
 
     def _start_run(self, study: BaseStudy, pipeline_name: str) -> None:
         from foresail.tracking.runs import Run
@@ -101,7 +144,7 @@ class StudyHooks:
 
         tags = {"pipeline": pipeline_name, "foresail_version": __version__, **_git_commit()}
         run = self.runs[study.name] = Run.start(Store(self.root), study.name, pipeline_name, tags)
-        run.log(params=study.model_dump(mode="json"))
+        run.log(params=study.model_dump(mode="json", exclude={"monitor": {"webhook"}}))
 
     def _credentials(self) -> dict[str, Any]:
         try:

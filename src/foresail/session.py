@@ -9,9 +9,10 @@ from typing import Any
 from kedro.framework.session import KedroSession
 from kedro.io import DatasetError
 
-from foresail.errors import ForesailError
+from foresail.errors import AlertsRaised, ForesailError
 from foresail.hooks import STUDY_HOOKS
 
+_NO_ROOM = ("No space left", "Disk quota exceeded", "File too large", "disk is full")
 _KEDRO_REFUSALS = ("Failed to find the pipeline", "Pipeline does not contain", "Pipeline contains no nodes")
 
 
@@ -20,21 +21,31 @@ class StudySession(KedroSession):
         try:
             with _stopping_on_sigterm():
                 result = super().run(*args, **kwargs)
+            STUDY_HOOKS.finish()
+        except AlertsRaised:
+            raise
         except BaseException as error:
             plain = _in_plain_words(error)
-            STUDY_HOOKS.end_runs(plain or error)
+            STUDY_HOOKS.abandon(plain or error)
             if plain:
                 raise plain from None
             raise
-        STUDY_HOOKS.end_runs(None)
         return result
 
 
 def _in_plain_words(error: BaseException) -> ForesailError | None:
     """The user's side of `error`, or None if it is a fault of ours and deserves its traceback."""
+    from foresail.tracking.store import Store
+
     cause = error.__cause__ if isinstance(error, DatasetError) and error.__cause__ else error
     if isinstance(cause, ForesailError):
         return cause
+    if any(sign in str(cause) for sign in _NO_ROOM):
+        return ForesailError(
+            "The disk is full. The champion, the ledger and the earlier outputs are whole: make room and run again."
+        )
+    if failure := Store(STUDY_HOOKS.root).explain(cause):
+        return ForesailError(failure)
     if isinstance(error, DatasetError | OSError) or str(error).startswith(_KEDRO_REFUSALS):
         return ForesailError(str(error))
     return None

@@ -3,9 +3,9 @@
 import pkgutil
 import re
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, Self
 
-from pydantic import Field, NonNegativeInt, PositiveInt, field_validator
+from pydantic import Field, NonNegativeInt, PositiveInt, field_validator, model_validator
 
 from foresail.data.settings import DataSettings
 from foresail.data.spacing import Spacing
@@ -13,9 +13,11 @@ from foresail.errors import ForesailError
 from foresail.evaluation.settings import BacktestSettings, ValidationSettings
 from foresail.features.settings import FeatureSettings, Metric, Task
 from foresail.models.catalogue import Models
-from foresail.options import Options
+from foresail.monitoring.settings import MonitorSettings, RetrainSettings, ScheduleSettings
+from foresail.options import Many, Options
 from foresail.report.settings import ReportSettings
 from foresail.search.settings import SearchSettings
+from foresail.search.spaces import spaces_for
 
 if TYPE_CHECKING:
     from foresail.parallel import Workers
@@ -36,6 +38,8 @@ class BaseStudy(Options):
     workers: Annotated[PositiveInt, Field(le=1024)] | None = None
     cluster: str | None = None
     report: ReportSettings = ReportSettings()
+    monitor: MonitorSettings = MonitorSettings()
+    schedule: Many[ScheduleSettings] = ()
 
     def executor(self) -> "Workers":
         from foresail.parallel import Workers
@@ -57,11 +61,17 @@ class Study(BaseStudy):
     features: FeatureSettings = FeatureSettings()
     models: Models = Field(default="default", validate_default=True)
     search: SearchSettings = SearchSettings(method="none")
+    retrain: RetrainSettings = RetrainSettings()
 
     @field_validator("metric", mode="before")
     @classmethod
     def _in_lower_case(cls, name: Any) -> Any:
         return name.lower() if isinstance(name, str) else name
+
+    @model_validator(mode="after")
+    def _check_spaces(self) -> Self:
+        spaces_for(self.models, self.search)
+        return self
 
     def task(self, spacing: Spacing) -> Task:
         season = self.season or spacing.season

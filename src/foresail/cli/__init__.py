@@ -5,10 +5,18 @@ import pkgutil
 import click
 
 from foresail import __version__
+from foresail.cli.studies import ALERTS
+from foresail.errors import AlertsRaised
 
 COMMANDS = {
     "run": "foresail.cli.run:run",
     "what-if": "foresail.cli.what_if:what_if",
+    "forecast": "foresail.cli.operate:forecast",
+    "retrain": "foresail.cli.operate:retrain",
+    "rollback": "foresail.cli.operate:rollback",
+    "schedule": "foresail.cli.schedule:schedule",
+    "serve": "foresail.cli.servers:serve",
+    "ui": "foresail.cli.servers:ui",
     "read": "foresail.cli.read:read",
 }
 
@@ -25,6 +33,13 @@ class _Commands(click.Group):
 @click.version_option(__version__, prog_name="foresail")
 def main() -> None:
     """Forecasts you can defend: tested without leaks, tracked in MLflow, retrained on schedule."""
+
+
+@main.result_callback()
+@click.pass_context
+def _end_with_alerts(context: click.Context, _result: object) -> None:
+    if alerts := context.meta.get(ALERTS):
+        raise AlertsRaised("\n".join(alerts))
 
 
 cli = click.Group()

@@ -7,10 +7,12 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from foresail.errors import ForesailError, suggest
+from foresail.errors import AlertsRaised, ForesailError, suggest
 
 if TYPE_CHECKING:
     from foresail.study import BaseStudy
+
+ALERTS = "foresail.alerts"
 
 
 def _parse_params(
@@ -42,6 +44,30 @@ params_option = click.option(
     help="Override settings.",
 )
 study_option = click.option("--study", "only", metavar="NAME", help="Only this study of the file.")
+source_argument = click.argument("source", required=False, metavar="[STUDY.yml]")
+
+
+def choose_studies(
+    source: str | None, only: str | None, params: dict[str, Any]
+) -> "tuple[Path, dict[str, BaseStudy]]":
+    """`source` is a study file or, in a Kedro project, nothing or the name of a study in conf/."""
+    if source and Path(source).suffix.lower() in (".yml", ".yaml"):
+        return Path(source), load_studies(Path(source), params, only)
+    if not Path("conf").is_dir():
+        raise ForesailError(
+            "Name a study file, such as sales.yml, or run this in a project with a conf/ folder."
+        )
+    return Path("conf"), load_studies(Path("conf"), params, only or source)
+
+
+def one_forecasting_study(source: str | None, only: str | None) -> str:
+    file, studies = choose_studies(source, only, {})
+    names = [name for name, study in studies.items() if study.kind == "forecasting"]
+    if not names:
+        raise ForesailError(f"Only a forecasting study has a champion, and {', '.join(studies)} is not one.")
+    if len(names) > 1:
+        raise ForesailError(f"{file} has several studies. Choose one with --study: {', '.join(names)}.")
+    return names[0]
 
 
 def load_studies(file: Path, params: dict[str, Any], only: str | None = None) -> "dict[str, BaseStudy]":
@@ -54,6 +80,7 @@ def load_studies(file: Path, params: dict[str, Any], only: str | None = None) ->
 
 
 def run_pipeline(file: Path, params: dict[str, Any], pipeline: str) -> None:
+    """Within a `foresail` command, alerts wait for its end, so that they cut nothing short."""
     logging.disable(logging.INFO)  # Kedro announces itself as it is imported
     from kedro.framework.project import configure_project
 
@@ -62,4 +89,9 @@ def run_pipeline(file: Path, params: dict[str, Any], pipeline: str) -> None:
     configure_project("foresail", preserve_logging=True)
     logging.getLogger("kedro").setLevel(logging.CRITICAL)
     with StudySession.create(Path.cwd(), False, runtime_params=params, conf_source=str(file)) as session:
-        session.run(pipeline_names=[pipeline])  # type: ignore[call-arg]
+        try:
+            session.run(pipeline_names=[pipeline])  # type: ignore[call-arg]
+        except AlertsRaised as alerts:
+            if (command := click.get_current_context(silent=True)) is None:
+                raise
+            command.meta.setdefault(ALERTS, []).append(alerts.message)

@@ -15,7 +15,6 @@ from foresail.data.table import Table
 from foresail.errors import ForesailError
 from foresail.features.scalers import Scalers
 from foresail.files import replacing
-from foresail.forecaster.forecaster import Forecaster
 
 if TYPE_CHECKING:
     from foresail.tracking.runs import Run
@@ -152,27 +151,7 @@ class OutputFiles(AbstractDataset[Any, None]):
         return {"filepath": str(self.path)}
 
 
-class Champion(AbstractDataset[Forecaster, Forecaster]):
-    """`models:/STUDY@champion`. Saving registers a version under the `run` that the tracking hook supplies."""
+class Tracked(AbstractDataset[Any, Any]):
+    """A dataset that is handed the study's MLflow `run` when a pipeline starts."""
 
-    def __init__(self, study: str) -> None:
-        self.study = study
-        self.run: Run | None = None
-
-    def load(self) -> Forecaster:
-        return self._registry().load()
-
-    def save(self, data: Forecaster) -> None:
-        if self.run is None:
-            raise ForesailError("A champion can be registered only by a pipeline run.")
-        registry = self._registry()
-        registry.promote(registry.register(data, self.run))
-
-    def _registry(self) -> Any:
-        from foresail.tracking.registry import Registry
-        from foresail.tracking.store import Store
-
-        return Registry(self.run.store if self.run else Store(Path.cwd()), self.study)
-
-    def _describe(self) -> dict[str, Any]:
-        return {"study": self.study}
+    run: "Run | None" = None

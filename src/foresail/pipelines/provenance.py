@@ -12,13 +12,13 @@ from foresail.errors import ForesailError
 from foresail.files import replacing
 from foresail.study import BaseStudy
 
-# The settings on which each node's result depends.
+# The settings on which each node's result depends, in any kind of study that has them.
 _READS = {
-    "ingest": {"data", "horizon", "season"},
+    "ingest": {"data", "horizon", "season", "columns", "splits"},
     "validate": {"data"},
-    "split": {"horizon", "season", "metric", "features", "backtest", "validation"},
-    "tune": {"models", "search", "seed"},
-    "train": {"seed"},
+    "split": {"horizon", "season", "metric", "features", "backtest", "validation", "capital"},
+    "tune": {"models", "search", "seed", "agent", "costs", "capital", "learners", "modes"},
+    "train": {"seed", "seeds", "threshold"},
     "fit": {"seed"},
 }
 

@@ -5,8 +5,10 @@ from collections.abc import Callable
 
 from kedro.pipeline import Node, Pipeline
 
+Steps = dict[Callable, str | list[str]]
 
-def wire(study: str, steps: dict[Callable, str | list[str]]) -> Pipeline:
+
+def wire(study: str, steps: Steps) -> Pipeline:
     """A node `STUDY.function` for each function, writing the dataset or datasets beside it.
 
     A function's arguments name the datasets that it reads, and `study` is the study's settings. An

@@ -10,10 +10,9 @@ from typing import Any
 
 from mlflow.entities import Metric, Param, RunTag
 
-from foresail.tracking.store import Store
+from foresail.tracking.store import Store, redact
 
-_MAX_TEXT = 5000
-_URL_SECRETS = re.compile(r"(?<=://)[^/\s]*(?=@)|(?<=[?&])[^\s=&]+=[^\s&'\"]*")
+_OWNER = "mlflow.foresail.owner"  # the UI hides tags with this prefix
 
 
 @dataclass(frozen=True)
@@ -24,16 +23,18 @@ class Run:
 
     @classmethod
     def start(cls, store: Store, study: str, name: str, tags: Mapping[str, str]) -> "Run":
+        """The caller holds the study's lock, so any run of it that seems to be going on has been killed."""
         experiment = store.experiment(study)
-        return cls(
-            store, experiment, store.client.create_run(experiment, tags=dict(tags), run_name=name).info.run_id
-        )
+        _end_unfinished(store, experiment, "KILLED")
+        return cls._create(store, experiment, name, tags)
 
     def child(self, name: str, tags: Mapping[str, str]) -> "Run":
-        run = self.store.client.create_run(
-            self.experiment, tags={**tags, "mlflow.parentRunId": self.id}, run_name=name
-        )
-        return Run(self.store, self.experiment, run.info.run_id)
+        return self._create(self.store, self.experiment, name, {**tags, "mlflow.parentRunId": self.id})
+
+    @classmethod
+    def _create(cls, store: Store, experiment: str, name: str, tags: Mapping[str, str]) -> "Run":
+        run = store.client.create_run(experiment, tags={**tags, _OWNER: store.owner}, run_name=name)
+        return cls(store, experiment, run.info.run_id)
 
     def log(
         self,
@@ -65,11 +66,16 @@ class Run:
     def end(self, status: str = "FINISHED") -> None:
         self.store.client.set_terminated(self.id, status)
 
+    def abandon(self, error: BaseException, cause: str) -> None:
+        """End this run, and any child left open, as failed or interrupted."""
+        self.log(tags={"error": cause})
+        _end_unfinished(self.store, self.experiment, "FAILED" if isinstance(error, Exception) else "KILLED")
 
-def redact(value: Any) -> str:
-    """`value` as text without the passwords and query tokens of any address in it."""
-    text = str(value)
-    return (_URL_SECRETS.sub("***", text) if "://" in text else text)[:_MAX_TEXT]
+
+def _end_unfinished(store: Store, experiment: str, status: str) -> None:
+    ours = f"attributes.status = 'RUNNING' and tags.`{_OWNER}` = '{store.owner}'"
+    for run in store.client.search_runs([experiment], ours):
+        store.client.set_terminated(run.info.run_id, status)
 
 
 def _flatten(values: Any, path: str = "") -> Iterator[tuple[str, Any]]:

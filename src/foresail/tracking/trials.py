@@ -11,7 +11,8 @@ import sqlalchemy
 from mlflow.store.tracking.dbmodels import models as tables
 
 from foresail.search.history import History, Trial
-from foresail.tracking.runs import Run, redact
+from foresail.tracking.runs import Run
+from foresail.tracking.store import redact
 
 _CONNECTIONS = 4
 

@@ -5,8 +5,10 @@ from typing import Any
 
 import mlflow.pyfunc
 import pandas as pd
+from mlflow.exceptions import MlflowException
 
 from foresail import __version__
+from foresail.errors import ForesailError
 from foresail.forecaster.forecaster import Forecaster
 
 _FOLDER = "forecaster"
@@ -18,8 +20,20 @@ class Served:
     def __init__(self, forecaster: Forecaster) -> None:
         self.forecaster = forecaster
 
-    def predict(self, history: pd.DataFrame, params: dict[str, Any] | None = None) -> pd.DataFrame:
-        return self.forecaster.forecast(pd.DataFrame(history))
+    def predict(self, history: Any, params: dict[str, Any] | None = None) -> pd.DataFrame:
+        """The rows of forecast.csv. A refusal is MLflow's own kind of error, which its server answers with 400."""
+        try:
+            forecast = self.forecaster.forecast(_as_frame(history))
+        except ForesailError as error:
+            raise MlflowException.invalid_parameter_value(error.message) from None
+        return forecast.assign(data="simulated") if self.forecaster.manifest.columns.simulated else forecast
+
+
+def _as_frame(history: Any) -> pd.DataFrame:
+    try:
+        return pd.DataFrame(history)
+    except ValueError:
+        raise ForesailError("The history should be a table, with the columns of the study's data.") from None
 
 
 def save_model(forecaster: Forecaster, folder: Path) -> Path:

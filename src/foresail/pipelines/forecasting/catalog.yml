@@ -25,9 +25,35 @@
   holds: foresail.evaluation.backtest.Backtest
   filepath: data/07_model_output/{study}/backtest
 
-"{study}.champion":
-  type: foresail.pipelines.datasets.Champion
+"{study}.challenger":
+  type: MemoryDataset
+  copy_mode: assign
+
+"{study}.decision":
+  type: foresail.pipelines.datasets.JsonFile
+  holds: foresail.monitoring.versions.Decision
+  filepath: data/06_models/{study}/decision.json
+
+"{study}.succession":
+  type: foresail.pipelines.forecasting.datasets.Champions
   study: "{study}"
+
+"{study}.champion":
+  type: foresail.pipelines.forecasting.datasets.Champion
+  study: "{study}"
+
+"{study}.ledger":
+  type: foresail.pipelines.forecasting.datasets.Ledger
+  filepath: data/09_ledger/{study}
+
+"{study}.issue":
+  type: foresail.pipelines.forecasting.datasets.LatestIssue
+  filepath: data/09_ledger/{study}
+
+"{study}.status":
+  type: foresail.pipelines.datasets.Folder
+  holds: foresail.monitoring.status.Status
+  filepath: data/07_model_output/{study}/status
 
 "{study}.forecasts":
   type: foresail.pipelines.datasets.ParquetFile

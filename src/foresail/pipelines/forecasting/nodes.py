@@ -15,9 +15,6 @@ from foresail.evaluation.plan import Plan
 from foresail.evaluation.predictions import Predictions, walk_forward
 from foresail.features.scalers import Scalers
 from foresail.forecaster.forecaster import Forecaster
-from foresail.report.findings import Findings
-from foresail.report.outputs import Outputs
-from foresail.report.page import build_outputs
 from foresail.search.tuning import Tuning
 from foresail.study import Study
 
@@ -67,27 +64,4 @@ def fit(
     experiment = Experiment.of(plan.panel(table), plan.folds, scalers, windows)
     return fit_forecaster(
         experiment, tuning.models, backtest.recipe, study.data, study.seed, study.executor()
-    )
-
-
-def register(forecaster: Forecaster) -> Forecaster:
-    return forecaster
-
-
-def forecast(table: Table, checks: GateResult, champion: Forecaster) -> pd.DataFrame:
-    checks.raise_if_failed()
-    return champion.forecast(table)
-
-
-def report(
-    table: Table,
-    checks: GateResult,
-    champion: Forecaster,
-    forecasts: pd.DataFrame,
-    backtest: Backtest,
-    tuning: Tuning,
-    study: Study,
-) -> Outputs:
-    return build_outputs(
-        Findings(study.name, study.report, table, checks, champion, forecasts, backtest, tuning)
     )

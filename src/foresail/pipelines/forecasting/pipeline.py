@@ -2,14 +2,13 @@
 
 from kedro.pipeline import Pipeline
 
-from foresail.pipelines.forecasting import nodes, tuning
-from foresail.pipelines.wiring import wire
+from foresail.pipelines.forecasting import issuing, nodes, retraining, tuning
+from foresail.pipelines.wiring import Steps, wire
 
 
 def create_pipelines(study: str) -> dict[str, Pipeline]:
-    steps = {
-        nodes.ingest: "table",
-        nodes.validate: "checks",
+    reading: Steps = {nodes.ingest: "table", nodes.validate: "checks"}
+    whole: Steps = {
         nodes.split: "plan",
         nodes.scale: "scalers",
         nodes.window: "windows",
@@ -17,8 +16,27 @@ def create_pipelines(study: str) -> dict[str, Pipeline]:
         nodes.train: "predictions",
         nodes.evaluate: "backtest",
         nodes.fit: "forecaster",
-        nodes.register: "champion",
-        nodes.forecast: "forecasts",
-        nodes.report: "outputs",
+        retraining.judge: "decision",
+        retraining.register: "champion",
+        issuing.forecast: "forecasts",
+        issuing.monitor: ["issue", "status"],
+        issuing.report: "outputs",
     }
-    return {study: wire(study, steps)}  # type: ignore[arg-type]
+    forecast: Steps = {
+        issuing.forecast: "forecasts",
+        issuing.monitor_forecast: ["issue", "status"],
+        issuing.report_forecast: "outputs",
+    }
+    retrain: Steps = {
+        retraining.challenge: "challenger",
+        retraining.judge_challenger: "decision",
+        retraining.register_challenger: "champion",
+        issuing.forecast: "forecasts",
+        issuing.monitor: ["issue", "status"],
+        issuing.report_retraining: "outputs",
+    }
+    return {
+        study: wire(study, reading | whole),
+        f"{study}.forecast": wire(study, reading | forecast),
+        f"{study}.retrain": wire(study, reading | retrain),
+    }

@@ -2,32 +2,51 @@
 
 from typing import Any
 
+from foresail.data.table import Table
 from foresail.evaluation.backtest import Backtest
+from foresail.features.settings import Task
 from foresail.models.catalogue import SELECTED
+from foresail.monitoring.status import Status
+from foresail.monitoring.versions import Decision
 from foresail.pipelines.forecasting.tuning import record_search
-from foresail.report.plots import backtest_plot, loss_plot
+from foresail.search.tuning import Tuning
 from foresail.tracking.runs import Run
 
 
 def record(run: Run, dataset: str, data: Any, load: Any) -> None:
     """Log a dataset that has just been saved. `load(name)` gives another of the study's datasets."""
     if dataset == "backtest":
-        _record_models(run, data, load)
+        curves = load("predictions").attrs["curves"]
+        _record_models(run, data, load("plan").task, load("tuning"), curves, load("table"))
     elif dataset == "tuning":
         record_search(run, data)
+    elif dataset == "challenger" and data.trained:
+        model = data.trained.candidate
+        run.log(tags={"tuning": "new" if data.trained.searched else "reused"})
+        if data.trained.searched:
+            record_search(run, model.tuning)
+        task = model.forecaster.manifest.task
+        _record_models(run, model.backtest, task, model.tuning, data.trained.curves, load("table"))
+    elif dataset == "decision":
+        _record_decision(run, data)
+    elif dataset == "status":
+        _record_status(run, data)
 
 
-def _record_models(run: Run, backtest: Backtest, load: Any) -> None:
+def _record_models(
+    run: Run, backtest: Backtest, task: Task, tuning: Tuning, curves: dict[str, Any], table: Table
+) -> None:
     """A child run for each model, all with the same names for their metrics so that Compare lines them up."""
-    plan, models, curves = load("plan"), load("tuning").models, load("predictions").attrs["curves"]
-    simulated = load("table").schema.simulated
-    tags = {"fingerprint": plan.fingerprint, "data": "simulated" if simulated else "real"}
+    from foresail.report.plots import backtest_plot, loss_plot  # a run that only forecasts draws none
+
+    simulated, models = table.schema.simulated, tuning.models
+    tags = {"fingerprint": table.fingerprint(), "data": "simulated" if simulated else "real"}
     scores = backtest.leaderboard.set_index("model")
     for name, forecasts in backtest.forecasts.groupby("model", sort=False):
         child = run.child(name, tags)
         settings = models[name].model_dump() if name in models else {"members": list(backtest.recipe.weights)}
         child.log(
-            params={"model": name, **plan.task.model_dump(), **settings},
+            params={"model": name, **task.model_dump(), **settings},
             metrics=scores.loc[name].to_dict() | curves.get(name, {}),
         )
         title = f"{name} on simulated data" if simulated else name
@@ -36,3 +55,25 @@ def _record_models(run: Run, backtest: Backtest, load: Any) -> None:
             child.log_text(loss_plot(curves[name], title), "loss.svg")
         child.end()
     run.log(metrics=scores.loc[SELECTED].to_dict(), tags={"reference": backtest.recipe.reference})
+
+
+def _record_decision(run: Run, decision: Decision) -> None:
+    compared = decision.comparison
+    figures = (
+        compared.model_dump(include={"challenger", "champion", "p_value", "origins"}) if compared else {}
+    )
+    run.log(
+        metrics={f"gate_{name}": value for name, value in figures.items() if value is not None},
+        tags={"decision": decision.outcome, "reason": decision.message},
+    )
+    run.log_text(decision.model_dump_json(indent=1), "decision.json")
+
+
+def _record_status(run: Run, status: Status) -> None:
+    by_kind: dict[str, str] = {}
+    for alert in status.alerts:
+        by_kind[f"alert.{alert.kind}"] = f"{by_kind.get(f'alert.{alert.kind}', '')} {alert.message}".strip()
+    run.log(
+        metrics={"alerts": len(status.alerts)} | {f"live_{name}": v for name, v in status.figures.items()},
+        tags={"champion": status.version, **by_kind},
+    )

@@ -1,0 +1,102 @@
+"""A challenger against the champion, on recent origins that neither was trained on."""
+
+import numpy as np
+import pandas as pd
+
+from foresail.data.table import Table
+from foresail.evaluation.experiment import Experiment, fit_scalers, index_windows
+from foresail.evaluation.final_fit import fit_forecaster
+from foresail.evaluation.folds import Fold
+from foresail.evaluation.metrics import Truth, mean, ratio
+from foresail.features.panel import Panel
+from foresail.forecaster.forecaster import Forecaster
+from foresail.monitoring.versions import Candidate, Comparison
+from foresail.parallel import Workers
+
+_RECENT_STEPS, _RECENT_HORIZONS = 120, 4
+_MAX_FORECASTS = 200_000
+_TOLERATED = 1.05  # a ratio of losses below which a difference is not worth a staler model
+_SIGNIFICANT = 0.05
+_MIN_TIMES = 5
+_GLARING = 1.5
+
+
+def compare(table: Table, challenger: Candidate, champion: Candidate, workers: Workers) -> Comparison | None:
+    """Refit the challenger up to a cut and score both from there on, with whatever part of each horizon has passed.
+
+    The champion competes as it stands from the end of its training. If that leaves nothing, or only part of the
+    recent stretch although the settings differ, its settings and weights are refitted up to the same cut. The
+    cut is never before the end of either's validation. None if no value follows it.
+    """
+    panel = Panel.of(table, challenger.forecaster.manifest.task)
+    newest, horizon = int(panel.tick[panel.last].max()), panel.task.horizon
+
+    def position(moment: object) -> int:
+        return int(panel.timeline.searchsorted(pd.Timestamp(moment), "right")) - 1
+
+    cut = max(
+        newest - max(_RECENT_STEPS, _RECENT_HORIZONS * horizon),
+        *(position(each.backtest.validation["time"].max()) for each in (challenger, champion)),
+    )
+    trained = position(champion.card.trained_until)
+    refitted = trained == newest or (trained > cut and bool(champion.card.changes(challenger.card.settings)))
+    cut = cut if refitted else max(cut, trained)
+    origins = _origins(panel, cut, newest)
+    if not len(origins):
+        return None
+    rivals = (
+        _refit(challenger, table, cut, workers),
+        _refit(champion, table, cut, workers) if refitted else champion.forecaster,
+    )
+    ours, theirs = (each.predict(each.scaled(table).view(origins)) for each in rivals)
+    truth, metric = Truth.after(panel, origins, until=cut), panel.task.metric
+    losses, standing = truth.losses(metric, ours), truth.losses(metric, theirs)
+    p = _p_worse(losses - standing, panel.tick[panel.ahead(origins)])
+    usual = mean(truth.losses(metric, truth.actual + truth.naive_error))
+    glaring = mean(losses) > _GLARING * mean(standing) and mean(losses) - mean(standing) > usual
+    measurable = p is not None and p < _SIGNIFICANT and not ratio(mean(losses), mean(standing)) <= _TOLERATED
+    return Comparison(
+        metric=metric,
+        challenger=truth.score(metric, ours),
+        champion=truth.score(metric, theirs),
+        p_value=p,
+        origins=len(np.unique(panel.tick[origins])),
+        since=panel.timeline[cut].to_pydatetime(),
+        refitted=refitted,
+        worse=glaring or measurable or not np.isfinite(ours).all(),
+    )
+
+
+def _origins(panel: Panel, cut: int, newest: int) -> np.ndarray:
+    """Rows from `cut` on that a target value follows, thinned if there are many."""
+    most = max(_MAX_FORECASTS // (panel.task.horizon * len(panel.names)), 4)
+    ticks = np.linspace(cut, newest - 1, min(most, max(newest - cut, 0))).round()
+    rows = np.flatnonzero(np.isin(panel.tick, ticks))
+    return rows[rows < panel.last[panel.series[rows]]]
+
+
+def _refit(model: Candidate, table: Table, until: int, workers: Workers) -> Forecaster:
+    manifest, window = model.forecaster.manifest, model.card.window
+    panel = Panel.of(table, manifest.task)
+    folds = (Fold(role="final", since=max(until + 1 - window, 0) if window else 0, until=until),)
+    scalers = fit_scalers(panel, folds)
+    experiment = Experiment.of(panel, folds, scalers, index_windows(panel, folds, scalers))
+    return fit_forecaster(
+        experiment, manifest.models, manifest.recipe, manifest.data, model.card.seed, workers
+    )
+
+
+def _p_worse(gaps: np.ndarray, due: np.ndarray) -> float | None:
+    """A one-sided t test of the [N, H] `gaps` in loss, averaged by the time forecast, `due`.
+
+    Neighbouring times share errors, so their number is discounted by their autocorrelation.
+    """
+    from scipy.special import stdtr
+
+    by_time = pd.Series(gaps.ravel()).groupby(due.ravel()).mean().dropna().to_numpy()
+    if len(by_time) < _MIN_TIMES or not np.ptp(by_time) > 0:
+        return None
+    centred = by_time - by_time.mean()
+    memory = max(centred[1:] @ centred[:-1] / (centred @ centred), 0)
+    count = max(len(by_time) * (1 - memory) / (1 + memory), 2)
+    return float(stdtr(count - 1, -by_time.mean() / by_time.std(ddof=1) * count**0.5))

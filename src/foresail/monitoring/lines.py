@@ -1,0 +1,78 @@
+"""A line is a succession of models and forecasts that can be compared: one task on one history."""
+
+import uuid
+from typing import Self
+
+import numpy as np
+import pandas as pd
+
+from foresail.data.table import Table
+from foresail.data.times import instants
+from foresail.options import Options
+
+_SAMPLED = 48
+_SAME_VALUE = 0.05  # a relative difference that a revision may make
+
+
+class Line(Options):
+    id: str
+    task: dict[str, str]
+    sample: tuple[tuple[str, int, float], ...]
+    """Series, time in microseconds and value, from across the history, by which that history is recognised."""
+
+    @classmethod
+    def of(cls, table: Table, horizon: int, continuing: "Line | None" = None) -> Self:
+        history = observed(table)
+        rows = history.iloc[np.unique(np.linspace(0, len(history) - 1, _SAMPLED).astype(int))]
+        sample = zip(rows["series"], _microseconds(rows).tolist(), rows["actual"], strict=True)
+        return cls(
+            id=continuing.id if continuing else uuid.uuid4().hex[:8],
+            task=_task(table, horizon),
+            sample=tuple(sample),
+        )
+
+    def difference(self, table: Table, horizon: int) -> str | None:
+        """Why `table` is not on this line, as a clause; None if it is. Revised values are no difference."""
+        for what, now in _task(table, horizon).items():
+            if now != self.task[what]:
+                return f"the {what} changed from {self.task[what]} to {now}"
+        then = pd.DataFrame(list(self.sample), columns=["series", "at", "then"])
+        history = observed(table)
+        history = history[history["series"].isin(then["series"])]
+        if history.empty:
+            return "the data holds other series"
+        both = then.merge(history.assign(at=_microseconds(history)))
+        if both.empty:
+            follows = _microseconds(history).min() > then["at"].max()
+            return None if follows else "the data covers another period"
+        telling = both[(both["then"] != 0) | (both["actual"] != 0)]
+        if 2 * np.isclose(telling["actual"], telling["then"], rtol=_SAME_VALUE, atol=0).sum() < len(telling):
+            return "the data has other values for the same dates"
+        return None
+
+
+def observed(table: Table) -> pd.DataFrame:
+    """The columns series, time and actual, for the rows that have a target value."""
+    frame = table.frame
+    return frame[["series", "time"]].assign(actual=frame[table.schema.target]).dropna()
+
+
+def newest_time(table: Table) -> pd.Timestamp:
+    return observed(table)["time"].max()
+
+
+def _task(table: Table, horizon: int) -> dict[str, str]:
+    schema = table.schema
+    return {
+        "data": "simulated" if schema.simulated else "real",
+        "target": f"'{schema.target}'",
+        "spacing": schema.spacing.describe(),
+        "time zone": schema.timezone or "none",
+        "horizon": str(horizon),
+        "past inputs": str(list(schema.past) or "none"),
+        "known inputs": str(list(schema.known) or "none"),
+    }
+
+
+def _microseconds(rows: pd.DataFrame) -> np.ndarray:
+    return instants(rows["time"]).astype(np.int64)

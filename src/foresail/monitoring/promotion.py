@@ -1,0 +1,138 @@
+"""Whether a challenger becomes the champion, and whether the champion may forecast."""
+
+import numpy as np
+
+from foresail.data.table import Table
+from foresail.data.times import spell
+from foresail.errors import ForesailError
+from foresail.forecaster.intervals import BOUNDS
+from foresail.monitoring.contest import compare
+from foresail.monitoring.lines import newest_time, observed
+from foresail.monitoring.settings import RetrainSettings
+from foresail.monitoring.versions import Candidate, Comparison, Decision, Succession, Version
+from foresail.parallel import Workers
+
+_PLAUSIBLE_RANGES = 3
+
+
+def incumbent_for(table: Table, horizon: int, succession: Succession) -> Version | None:
+    """The latest champion of the line that `table` is on."""
+    return next(
+        (each for each in succession.champions if not each.card.line.difference(table, horizon)), None
+    )
+
+
+def has_seen_beyond(version: Version, table: Table) -> bool:
+    return version.card.trained_until > newest_time(table)
+
+
+def require_fit_to_forecast(champion: Version, table: Table, horizon: int) -> None:
+    if difference := champion.card.line.difference(table, horizon):
+        raise ForesailError(
+            f"The champion (version {champion.number}) is for another line: {difference}. "
+            "Run or retrain the study first."
+        )
+    if has_seen_beyond(champion, table):
+        raise ForesailError(
+            f"{_seen_beyond(champion, table)}, so it has seen what it would forecast. "
+            "Check the file and data.end, or retrain."
+        )
+
+
+def decide(
+    table: Table, challenger: Candidate, succession: Succession, settings: RetrainSettings, workers: Workers
+) -> Decision:
+    horizon = challenger.forecaster.manifest.task.horizon
+    incumbent = incumbent_for(table, horizon, succession)
+    if incumbent is None or has_seen_beyond(incumbent, table):
+        if fault := _fault(challenger, table, check_range=False):
+            raise ForesailError(f"The new model was not registered: {fault}. Check the settings of `models`.")
+        return _unopposed(table, horizon, succession, incumbent)
+
+    def ruling(outcome: str, message: str, comparison: Comparison | None = None) -> Decision:
+        return Decision.model_validate(
+            {"outcome": outcome, "message": message, "incumbent": incumbent.number, "comparison": comparison}
+        )
+
+    stays = f"version {incumbent.number} stays the champion and made this forecast"
+    changes = incumbent.card.changes(challenger.card.settings)
+    if not changes and _same_model(challenger, incumbent.model):
+        return unchanged(incumbent)
+    subject = f"The new model, with other settings ({', '.join(changes)})," if changes else "The new model"
+    if fault := _fault(challenger, table, check_range=settings.promote == "earned"):
+        return ruling("rejected", f"{subject} was not promoted, because {fault}; {stays}.")
+    replaces = f"{subject} replaces version {incumbent.number} as the champion"
+    if settings.promote == "always":
+        return ruling("promoted", f"{replaces} without a comparison, because retrain.promote is 'always'.")
+    comparison = compare(table, challenger, incumbent.model, workers)
+    if comparison is None:
+        return ruling("promoted", f"{replaces}; there is no origin on which the two can be compared.")
+    if comparison.worse:
+        advice = " To promote it regardless, set retrain.promote to 'always'." if changes else ""
+        message = f"{subject} was not promoted, because it was worse: {_figures(comparison)}. So {stays}."
+        return ruling("rejected", message + advice, comparison)
+    return ruling(
+        "promoted", f"{replaces}, as it was not measurably worse: {_figures(comparison)}.", comparison
+    )
+
+
+def unchanged(incumbent: Version) -> Decision:
+    return Decision(
+        outcome="unchanged",
+        message=f"The data and settings are unchanged, so there is nothing to retrain; version {incumbent.number} "
+        "stays the champion.",
+        incumbent=incumbent.number,
+    )
+
+
+def _unopposed(table: Table, horizon: int, succession: Succession, incumbent: Version | None) -> Decision:
+    if incumbent:
+        message = f"{_seen_beyond(incumbent, table)}, so the new model replaces it without a comparison."
+        return Decision(outcome="rewound", message=message, incumbent=incumbent.number)
+    if not succession.champions:
+        return Decision(outcome="first", message="This is the study's first model, and so its champion.")
+    champion = succession.champions[0]
+    return Decision(
+        outcome="new_line",
+        message=f"The new model starts a new line and replaces version {champion.number} as the champion, "
+        f"because {champion.card.line.difference(table, horizon)}.",
+    )
+
+
+def _seen_beyond(version: Version, table: Table) -> str:
+    return (
+        f"Version {version.number} was trained up to {spell(version.card.trained_until)} "
+        f"and the data now ends at {spell(newest_time(table))}"
+    )
+
+
+def _same_model(ours: Candidate, theirs: Candidate) -> bool:
+    return all(
+        getattr(ours.forecaster.manifest, part) == getattr(theirs.forecaster.manifest, part)
+        for part in ("fingerprint", "models", "recipe")
+    )
+
+
+def _fault(challenger: Candidate, table: Table, check_range: bool) -> str | None:
+    """What is plainly wrong with the forecast that the challenger would issue."""
+    forecast = challenger.forecaster.forecast(table)
+    if not np.isfinite(forecast[["forecast", *BOUNDS]].to_numpy()).all():
+        return "its forecast is not finite"
+    seen = observed(table).groupby("series")["actual"].agg(["min", "max"]).loc[forecast["series"]]
+    low, high = seen["min"].to_numpy(), seen["max"].to_numpy()
+    margin = _PLAUSIBLE_RANGES * np.maximum(high - low, np.abs(high) / 4)
+    wild = forecast[~forecast["forecast"].between(low - margin, high + margin) & (high > low)]
+    if check_range and len(wild) and wild["series"].nunique() >= 0.02 * forecast["series"].nunique():
+        first = wild.iloc[0]
+        return f"it forecasts {first['forecast']:.4g} for '{first['series']}', far outside all history"
+    return None
+
+
+def _figures(comparison: Comparison) -> str:
+    test = "" if comparison.p_value is None else f" (p = {comparison.p_value:.3f})"
+    rival = "the champion's settings refitted to the same date" if comparison.refitted else "the champion"
+    return (
+        f"{comparison.metric.upper()} {comparison.challenger:.4g} against {comparison.champion:.4g} for {rival}"
+        f"{test}, over {comparison.origins} origins from {spell(comparison.since)} "
+        "that neither was trained on"
+    )

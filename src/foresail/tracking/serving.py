@@ -1,0 +1,76 @@
+"""MLflow's scoring server around whichever version is the champion."""
+
+import sys
+import threading
+import time
+from collections.abc import Awaitable, Callable
+from typing import Any
+
+import pandas as pd
+from fastapi import FastAPI, Request, Response
+from fastapi.responses import JSONResponse
+from mlflow.models import Model, ModelSignature
+from mlflow.pyfunc import scoring_server
+from mlflow.types import ColSpec, Schema
+
+from foresail.tracking.registry import Registry
+from foresail.tracking.wrapper import Served
+
+MAX_REQUEST_BYTES = 200 * 2**20
+_CHECK_SECONDS = 5
+
+
+class Reigning:
+    """The champion, as the scoring server expects a model. A promotion or rollback takes effect within seconds."""
+
+    def __init__(self, registry: Registry) -> None:
+        self.registry, self.version = registry, registry.champion().number
+        self.served = Served(registry.load(self.version))
+        self._checked = time.monotonic()
+        self._turn = threading.Lock()  # rival threads would only slow each other down
+        series = self.served.forecaster.manifest.data.series
+        # Declared as text, or a CSV's 005930 would arrive as 5930.
+        self.metadata = Model(
+            signature=ModelSignature(Schema([ColSpec("string", series)])) if series else None
+        )
+
+    def predict(self, history: Any, params: dict[str, Any] | None = None) -> pd.DataFrame:
+        with self._turn:
+            if time.monotonic() - self._checked > _CHECK_SECONDS:
+                self._follow_alias()
+            return self.served.predict(history)
+
+    def _follow_alias(self) -> None:
+        try:
+            if (version := self.registry.champion().number) != self.version:
+                self.served, self.version = Served(self.registry.load(version)), version
+                print(f"Now serving version {version}.", flush=True)
+        except Exception as error:  # a registry that is down must not take the server with it
+            cause = self.registry.store.explain(error) or error
+            print(f"Still serving version {self.version}. {cause}", file=sys.stderr)
+        self._checked = time.monotonic()
+
+
+def create_app(model: Reigning) -> FastAPI:
+    app = scoring_server.init(model)  # type: ignore[arg-type]
+
+    @app.middleware("http")
+    async def screen(request: Request, answer: Callable[[Request], Awaitable[Response]]) -> Response:
+        if request.method == "POST":
+            if "content-type" not in request.headers:
+                return _refusal(415, "Send a Content-Type of text/csv or application/json.")
+            if "content-length" not in request.headers:
+                return _refusal(411, "Send a Content-Length.")
+            if int(request.headers["content-length"]) > MAX_REQUEST_BYTES:
+                return _refusal(
+                    413, f"A request may hold {MAX_REQUEST_BYTES // 2**20} MB. Send fewer series."
+                )
+        response = await answer(request)
+        response.headers["X-Model-Version"] = model.version
+        return response
+
+    return app
+
+
+def _refusal(status: int, message: str) -> Response:
+    return JSONResponse({"error_code": "BAD_REQUEST", "message": message}, status)
