@@ -84,6 +84,17 @@ def test_a_short_export_still_gets_ranges(one_shop):
     assert outputs.files["aggregates.csv"][["lo95", "hi95"]].notna().all(axis=None)
 
 
+def test_series_that_were_never_tested_get_figures_without_ranges(odd_names):
+    table = replace(
+        odd_names.table, frame=odd_names.table.frame.assign(series=lambda rows: rows["series"] + "2")
+    )
+    outputs = build_outputs(replace(odd_names, table=table, forecast=odd_names.forecaster.forecast(table)))
+    figures = outputs.files["aggregates.csv"].query("period == 'horizon'")
+    assert figures["forecast"].notna().all()
+    assert figures["lo80"].isna().all()
+    assert "forecast by a baseline: 4 series" in words_of(outputs)
+
+
 def test_a_random_walk_is_said_to_show_no_skill(findings_of):
     walk = 1000 * np.exp(0.01 * np.random.default_rng(0).normal(size=600).cumsum())
     frame = pd.DataFrame({"date": pd.bdate_range("2020", periods=600), "price": walk})

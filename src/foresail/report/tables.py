@@ -45,6 +45,8 @@ def _period_row(brief: Brief, by_statistic: dict[str, Any]) -> PeriodRow:
         notes.append(t("periods.with_actuals", span=words.span(peak.actual_steps)))
     rows = [by_statistic[name] for name in statistics(brief)]
     cells = [(number(row.forecast), words.interval(row.lo80, row.hi80)) for row in rows]
+    if peak.actual_steps and peak.lo80 == peak.hi80:
+        cells[-1] = (cells[-1][0], t("periods.reached"))
     return PeriodRow(words.between(peak.start, peak.end), notes, cells)
 
 
