@@ -1,5 +1,6 @@
 """Jobs on a Dask cluster, behind `parallel.Workers`."""
 
+import logging
 import pickle
 import threading
 import uuid
@@ -52,6 +53,9 @@ def joined(address: str, data: Any) -> Iterator[tuple[Callable[..., Future], int
 
 def _connect(address: str) -> Client:
     """Waits as long as Dask's own setting `distributed.comm.timeouts.connect` allows, by default 30 seconds."""
+    logging.getLogger("distributed.client").setLevel(
+        logging.CRITICAL
+    )  # it logs tracebacks for what it also raises
     try:
         client = Client(address, set_as_default=False)
     except (OSError, ValueError) as error:

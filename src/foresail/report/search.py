@@ -126,7 +126,7 @@ def _surfaces(history: History, t: Text) -> Figure | None:
             "yaxis": axis(along, type="category"),
             "zaxis": axis(history.metric.upper()),
             "aspectmode": "cube",
-            "camera": {"eye": {"x": -1.5, "y": -1.7, "z": 0.5}},
+            "camera": {"eye": {"x": -1.5, "y": -1.7, "z": 0.4}, "center": {"z": -0.2}},
         }
         views[f"{across} × {along}" + (f" ({fixed})" if fixed else "")] = traces, {"scene": scene}
     return _with_menu(views, {})
