@@ -9,6 +9,7 @@ from foresail.cli.studies import ALERTS
 from foresail.errors import AlertsRaised
 
 COMMANDS = {
+    "init": "foresail.cli.init:init",
     "run": "foresail.cli.run:run",
     "what-if": "foresail.cli.what_if:what_if",
     "forecast": "foresail.cli.operate:forecast",

@@ -136,7 +136,7 @@ class DataSettings(FileSettings):
         if repeated := [name for name in named if named.count(name) > 1]:
             raise ValueError(
                 f"'{repeated[0]}' is named twice among time, series, target, past and known. "
-                "A column has one role, and the target's own past is always used."
+                "A column has one role, and the target's own past is used without being listed."
             )
         joined = [name for join in self.join for name in join.columns]
         for name in joined:

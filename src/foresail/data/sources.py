@@ -12,6 +12,9 @@ from foresail.data.reading.sheet import Sheet
 from foresail.data.settings import DataSettings
 from foresail.errors import ForesailError
 
+UNDERSTOOD = "understood_by_foresail"
+"""The key in `DataFrame.attrs` that marks a frame which has been read once already."""
+
 
 @dataclass(frozen=True)
 class Sources:
@@ -47,3 +50,13 @@ def understand(sources: Sources, settings: DataSettings) -> Records:
     """The main data's own rows, with nothing cut, filled or joined: the target, or without one every column
     of numbers under the file's headers. `to_frame()` gives them after `series` and `time`."""
     return read_records(sources.main, settings, Wanted(settings.target, everything=settings.target is None))
+
+
+def settings_for(frame: pd.DataFrame, settings: DataSettings) -> DataSettings:
+    """`settings` adapted to a frame in Foresail's own layout, where the columns are `series` and `time`."""
+    own = {
+        role: role for role in ("time", "series") if role in frame and getattr(settings, role) not in frame
+    }
+    if not settings.series:
+        own.pop("series", None)
+    return settings.model_copy(update=own | ({"stamps": "start"} if frame.attrs.get(UNDERSTOOD) else {}))

@@ -36,7 +36,10 @@ def change_examples(view: View, steps: np.ndarray) -> Examples:
     summary["regularity"] = np.log(view.scaler(scalers.unit) / view.scaler(scalers.move)) / 2
     history = analogues.last_cycles(view, steps, anchor) | analogues.last_years(view, steps, anchor_at)
     history |= analogues.last_holidays(view, steps, anchor)
-    history |= {f"lag_{lag}": view.compressed(steps - lag) - anchor for lag in view.panel.task.features.lags}
+    history |= {
+        f"lag_{lag}": view.compressed(seasonal_offset(steps, lag)) - anchor
+        for lag in view.panel.task.features.lags
+    }
     ahead = {name: values / unit for name, values in history.items()}
     ahead |= _position(view, steps) | covariates.known_ahead(view, steps, anchor_at)
     return Examples(

@@ -1,8 +1,8 @@
 """The `features` block of a study, and the task that every model is set."""
 
-from typing import Literal
+from typing import Literal, Self
 
-from pydantic import PositiveInt
+from pydantic import PositiveInt, model_validator
 
 from foresail.options import Many, Options
 
@@ -19,6 +19,16 @@ class FeatureSettings(Options):
     calendar: Many[Literal["hour", "weekday", "month"]] = ()
     own_past: bool = True
     max_rows: PositiveInt = 120_000
+
+    @model_validator(mode="after")
+    def _check_scaling(self) -> Self:
+        if not self.own_past and (self.scaling != "level" or self.lags):
+            raise ValueError("`own_past: false` needs `scaling: level` and no `lags`.")
+        if self.calendar and self.scaling != "level":
+            raise ValueError(
+                "`calendar` needs `scaling: level`; the default inputs hold the calendar already."
+            )
+        return self
 
 
 class Task(Options):

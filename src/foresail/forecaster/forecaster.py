@@ -10,7 +10,7 @@ import pandas as pd
 
 from foresail.data.assembly import build_table
 from foresail.data.settings import DataSettings
-from foresail.data.sources import Sources
+from foresail.data.sources import Sources, settings_for
 from foresail.data.table import Schema, Table
 from foresail.errors import ForesailError
 from foresail.features.panel import Panel
@@ -47,10 +47,10 @@ class Forecaster:
     scalers: Scalers
     members: dict[str, list[Model]]
 
-    def table(self, data: pd.DataFrame | Sources) -> Table:
-        """Raw `data` read as the training data was, without the study's `start` and `end`."""
-        settings = self.manifest.data.model_copy(update={"start": None, "end": None})
-        sources = data if isinstance(data, Sources) else Sources.from_frame(data, settings)
+    def table(self, history: pd.DataFrame) -> Table:
+        """A raw frame read as the training data was, without the study's `start` and `end`."""
+        settings = settings_for(history, self.manifest.data.model_copy(update={"start": None, "end": None}))
+        sources = Sources.from_frame(history, settings)
         return build_table(sources, settings, self.manifest.task.horizon, self.manifest.columns)
 
     def forecast(self, data: pd.DataFrame | Table) -> pd.DataFrame:

@@ -1,0 +1,98 @@
+"""mlforecast and neuralforecast on an exported task. Usage: run_nixtla.py WORK FOLDER [ARGUMENTS]
+
+Each work prints the seconds of its timed part, which leaves out imports and reading.
+"""
+
+import json
+import logging
+import resource
+import sys
+import time
+import warnings
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+warnings.simplefilter("ignore")
+work, folder, *arguments = sys.argv[1], Path(sys.argv[2]), *sys.argv[3:]
+task, table = json.loads((folder / "task.json").read_text()), pd.read_parquet(folder / "table.parquet")
+horizon, season, origins = task["horizon"], task["season"], task["origins"]
+columns = ["unique_id", "ds", "y", *task["known"]]
+
+
+def forecaster():
+    """XGBoost on seasonal differences, with lags, rolling means and the calendar."""
+    from mlforecast import MLForecast
+    from mlforecast.lag_transforms import RollingMean
+    from mlforecast.target_transforms import Differences, LocalStandardScaler
+    from xgboost import XGBRegressor
+
+    hourly, market = task["frequency"] == "60min", task["frequency"] == "B"
+    day = 24 if hourly else 1
+    return MLForecast(
+        {"mlforecast": XGBRegressor(n_estimators=300, learning_rate=0.05, max_depth=6)},
+        freq=task["frequency"],
+        lags=sorted({1, 2, 3, *(day * days for days in (1, 2, 3, 4, 5, 6, 7, 14))}),
+        lag_transforms={1: [RollingMean(7 * day)], day: [RollingMean(3 * day)]},
+        date_features=["dayofweek", *([] if market else ["dayofyear"]), *(["hour"] if hourly else [])],
+        target_transforms=[Differences([1 if market else season]), LocalStandardScaler()],
+        num_threads=2,
+    )
+
+
+def backtest():
+    model = forecaster()
+    rows = table[table["step"] <= origins[-1] + horizon][columns]
+    if "holiday" in rows:
+        rows["holiday_a_season_ago"] = rows.groupby("unique_id")["holiday"].shift(season).fillna(0)
+    every = int(np.diff(origins)[0]) if len(origins) > 1 else horizon
+    started = time.perf_counter()
+    forecasts = model.cross_validation(rows, len(origins), horizon, step_size=every, refit=False, static_features=[])
+    print(time.perf_counter() - started)
+    forecasts[["unique_id", "ds", "mlforecast"]].to_parquet(folder / "forecasts.parquet")
+
+
+def preprocess():
+    from mlforecast import MLForecast
+
+    model = MLForecast([], freq=task["frequency"], lags=range(1, int(arguments[0]) + 1), date_features=["dayofweek"])
+    before, started = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss, time.perf_counter()
+    model.preprocess(table[columns])
+    print(time.perf_counter() - started, (resource.getrusage(resource.RUSAGE_SELF).ru_maxrss - before) / 1024)
+
+
+def networks():
+    """`fits` fits of one network, one after another on every core, as neuralforecast runs a search."""
+    from neuralforecast import NeuralForecast, models
+
+    logging.disable(logging.WARNING)
+    kind, fits, shape = arguments[0], int(arguments[1]), json.loads(arguments[2])
+    units = shape["units"]
+    recurrent = {"encoder_hidden_size": units, "encoder_n_layers": 1, "decoder_hidden_size": units, "decoder_layers": 1}
+
+    def fit(seed, steps):
+        model = getattr(models, kind.upper())(
+            h=horizon,
+            input_size=shape["window"],
+            max_steps=steps,
+            val_check_steps=steps,
+            windows_batch_size=shape["batch_size"],
+            random_seed=seed,
+            scaler_type="identity",
+            logger=False,
+            enable_progress_bar=False,
+            enable_model_summary=False,
+            **({"hidden_size": units, "num_layers": 1} if kind == "mlp" else recurrent),
+        )
+        NeuralForecast([model], task["frequency"], local_scaler_type="minmax").fit(training)
+
+    training = table[table["step"] <= origins[0]][columns]
+    fit(0, 2)
+    started = time.perf_counter()
+    for seed in range(fits):
+        fit(seed, shape["steps"])
+    print(time.perf_counter() - started)
+
+
+{"backtest": backtest, "preprocess": preprocess, "networks": networks}[work]()

@@ -1,0 +1,6 @@
+"""`python -m foresail`."""
+
+from foresail.cli import main
+
+if __name__ == "__main__":
+    main(prog_name="foresail")
