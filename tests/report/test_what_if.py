@@ -99,3 +99,5 @@ def test_the_command_writes_its_own_two_files_and_nothing_else(tmp_path):
     compared = output(tmp_path, "what_if.csv")
     assert list(compared["base"]) == pytest.approx(list(output(tmp_path, "forecast.csv")["forecast"]))
     assert compared["difference"].sum() > 0
+    earlier = foresail(tmp_path, "what-if", study, "always.csv", "--params", "toy.data.end=2021-06-01")
+    assert "has seen what it would forecast" in earlier.output

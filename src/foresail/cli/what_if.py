@@ -32,14 +32,16 @@ def what_if(study_file: Path, file: Path, only: str | None, params: dict[str, An
     from foresail.data.assembly import build_table
     from foresail.data.gate.suite import check_table
     from foresail.data.sources import read_sources
+    from foresail.monitoring.promotion import require_fit_to_forecast
     from foresail.report import what_if as scenarios
     from foresail.report.text import Text
     from foresail.tracking.registry import Registry
     from foresail.tracking.store import Store
 
-    champion = Registry(Store(Path.cwd()), study.name).load()
-    table = build_table(read_sources(study.data), study.data, champion.manifest.task.horizon)
-    result = scenarios.what_if(champion, table, file)
+    champion = Registry(Store(Path.cwd()), study.name).champion()
+    table = build_table(read_sources(study.data), study.data, study.horizon or study.season)
+    require_fit_to_forecast(champion, table, study.task(table.schema.spacing).horizon)
+    result = scenarios.what_if(champion.model.forecaster, table, file)
     check_table(table, study.data).raise_if_failed()
     outputs = scenarios.what_if_outputs(result, study.name, study.report.language)
     folder = Path.cwd() / "data" / "08_reporting" / study.name
