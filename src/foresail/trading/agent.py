@@ -24,7 +24,7 @@ from foresail.trading.settings import AgentSettings, Design, LearningSettings
 
 
 class Manifest(Options):
-    """`until` is the date of the last bar trained on, and `close` its close."""
+    """`until` is the date of the last bar trained on."""
 
     format: Literal[1] = 1
     design: Design
@@ -32,7 +32,7 @@ class Manifest(Options):
     seed: int
     unit: float
     until: str
-    close: float
+    simulated: bool
 
 
 @dataclass(frozen=True)
@@ -44,7 +44,12 @@ class Agent:
 
     @classmethod
     def new(
-        cls, lesson: Lesson, design: Design, settings: AgentSettings, seed: int, pretrained: nn.Module | None = None
+        cls,
+        lesson: Lesson,
+        design: Design,
+        settings: AgentSettings,
+        seed: int,
+        pretrained: nn.Module | None = None,
     ) -> Self:
         """An agent that has yet to learn. A frozen one takes the encoder `pretrained` as a forecaster."""
         bars = lesson.exchange.bars
@@ -54,7 +59,7 @@ class Agent:
             seed=seed,
             unit=lesson.unit,
             until=str(bars.dates[lesson.until]),
-            close=bars.close[lesson.until],
+            simulated=bars.simulated,
         )
         network = _new_network(manifest)
         if design.mode == "frozen":
@@ -66,9 +71,13 @@ class Agent:
     def study(self, lesson: Lesson) -> Iterator[float]:
         """Learn from the lesson's bars, yielding each round's loss."""
         world = Rehearsal(lesson.exchange, range(lesson.until), self.manifest.unit)
-        return self.learn(world, lesson.windows[: lesson.until + 1], self.manifest.settings, self.manifest.seed)
+        return self.learn(
+            world, lesson.windows[: lesson.until + 1], self.manifest.settings, self.manifest.seed
+        )
 
-    def learn(self, world: World, windows: np.ndarray, settings: LearningSettings, seed: int) -> Iterator[float]:
+    def learn(
+        self, world: World, windows: np.ndarray, settings: LearningSettings, seed: int
+    ) -> Iterator[float]:
         """Learn in a world whose scenes are `windows`. A frozen encoder reads each of them only once."""
         design, head = self.manifest.design, self.network["head"]
         if design.mode == "frozen":
@@ -94,12 +103,14 @@ class Agent:
 
         def act(day: int, account: Account) -> Action:
             position = exchange.position(account, day)[None, None]
-            return Action(self.values(encoded[day - days.start], position).argmax())
+            return Action(int(self.values(encoded[day - days.start], position).argmax()))
 
         return act
 
     def weights(self) -> bytes:
-        return safetensors.torch.save({name: each.clone() for name, each in self.network.state_dict().items()})
+        return safetensors.torch.save(
+            {name: each.clone() for name, each in self.network.state_dict().items()}
+        )
 
     def with_weights(self, weights: bytes) -> Self:
         return self._assemble(self.manifest, self.scalers, weights)
@@ -131,4 +142,6 @@ def _new_network(manifest: Manifest) -> nn.ModuleDict:
     torch.set_num_threads(1)
     torch.manual_seed(manifest.seed)
     settings = manifest.settings
-    return nn.ModuleDict({"encoder": new_encoder(settings), "head": ValueHead(settings, manifest.unit)}).eval()
+    return nn.ModuleDict(
+        {"encoder": new_encoder(settings), "head": ValueHead(settings, manifest.unit)}
+    ).eval()

@@ -23,12 +23,15 @@ class Bars:
     low: np.ndarray
     close: np.ndarray
     volume: np.ndarray
+    simulated: bool = False
 
     @classmethod
     def of(cls, table: Table) -> Self:
         frame = table.frame[table.frame["close"].notna()]
         dates = wall_clock(frame["time"]).astype("datetime64[D]")
-        return cls(dates, *(frame[name].to_numpy() for name in FIELDS))
+        return cls(
+            dates, **{name: frame[name].to_numpy() for name in FIELDS}, simulated=table.schema.simulated
+        )
 
     def __len__(self) -> int:
         return len(self.dates)

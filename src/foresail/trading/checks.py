@@ -27,7 +27,7 @@ def _check_jumps(bars: Bars, splits: Mapping[str, float]) -> Check:
     opening = np.where(bars.halted, bars.close, bars.open)[1:]
     jumped = (np.abs(close / before - 1) > _LIMIT) | (np.abs(opening / before - 1) > _LIMIT)
     declared = {bars.find(date) - 1: ratio for date, ratio in splits.items()}
-    days = [day for day in np.flatnonzero(jumped) if declared.get(day) != 1]
+    days = [day for day in np.flatnonzero(jumped).tolist() if declared.get(day) != 1]
     message = "No day's move is beyond the price limit."
     if days:
         # A split declared on the wrong day makes one jump and leaves another.

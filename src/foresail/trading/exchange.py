@@ -82,7 +82,9 @@ class Exchange:
         """
         trading = ~self.bars.halted[day]
         price = np.where(trading, self.bars.open[day], self.bars.close[day])
-        shares = trading * np.minimum(np.maximum(order, -account.shares), self._affordable(account.cash, price))
+        shares = trading * np.minimum(
+            np.maximum(order, -account.shares), self._affordable(account.cash, price)
+        )
         side = np.sign(shares)
         value = np.rint(side * shares * price)
         slippage = np.rint(value * self.costs.slippage)

@@ -46,7 +46,13 @@ class PriceForecaster:
             max_steps=_STEPS,
         )
         net = nn.Sequential(forecaster.encoder, forecaster.output)
-        train(net, Rows(inputs, values, weight * ~late), Rows(inputs, values, weight * late), training, squared=True)
+        train(
+            net,
+            Rows(inputs, values, weight * ~late),
+            Rows(inputs, values, weight * late),
+            training,
+            squared=True,
+        )
         return forecaster
 
     def week_ahead(self, windows: np.ndarray) -> np.ndarray:

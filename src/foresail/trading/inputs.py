@@ -52,5 +52,7 @@ def windows_of(moves: Panel, scalers: Scalers, length: int) -> np.ndarray:
     view = Scaled(moves, scalers).view(np.arange(len(moves.target)))
     offsets = np.arange(1 - length, 1)
     columns = (moves.target, *moves.inputs.values())
-    scaled = [np.clip(column / span, -1, 1) * _WIDTH for column, span in zip(columns, scalers.span[0], strict=True)]
+    scaled = [
+        np.clip(column / span, -1, 1) * _WIDTH for column, span in zip(columns, scalers.span[0], strict=True)
+    ]
     return np.stack([view.past(column.astype(np.float32), offsets) for column in scaled], axis=2)

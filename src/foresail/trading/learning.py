@@ -88,7 +88,9 @@ def learn(
             played.append((state.scene, state.own, choice.actions, targets.astype(np.float32)))
             state, choice = following, next_choice
 
-        scene, own, actions, goals = (torch.from_numpy(np.concatenate(each)) for each in zip(*played, strict=True))
+        scene, own, actions, goals = (
+            torch.from_numpy(np.concatenate(each)) for each in zip(*played, strict=True)
+        )
         cooling = (1 + math.cos(math.pi * done / settings.rounds)) / 2
         optimizer.param_groups[0]["lr"] = settings.learning_rate * cooling
         losses = []
@@ -108,7 +110,9 @@ def choose(critic: Critic, state: State, exploration: float, random: np.random.G
         values = critic.values(torch.from_numpy(state.scene), torch.from_numpy(state.own)).numpy()
     values = np.where(state.allowed, values, -np.inf)
     best = np.eye(values.shape[2])[values.argmax(axis=2)]
-    chances = (1 - exploration) * best + exploration * state.allowed / state.allowed.sum(axis=2, keepdims=True)
+    chances = (1 - exploration) * best + exploration * state.allowed / state.allowed.sum(
+        axis=2, keepdims=True
+    )
     if state.scripted is not None:
         return Choice(values, chances, state.scripted)
     drawn = random.random((*values.shape[:2], 1))

@@ -26,14 +26,19 @@ class Market(gymnasium.Env[Observation, int]):
     """
 
     def __init__(
-        self, exchange: Exchange, windows: np.ndarray, days: range, account: Account, length: int | None = None
+        self,
+        exchange: Exchange,
+        windows: np.ndarray,
+        days: range,
+        account: Account,
+        length: int | None = None,
     ) -> None:
         if not days or days[0] < 0 or days[-1] + 1 >= len(exchange.bars):
             raise ValueError("A market needs days to decide on, each with a bar after it.")
         self.exchange, self.windows, self.days, self.opening = exchange, windows, days, account
         self.length = min(length or len(days), len(days))
         self.action_space = spaces.Discrete(len(Action))  # type: ignore[assignment]
-        self.observation_space = spaces.Dict(
+        self.observation_space = spaces.Dict(  # type: ignore[assignment]
             window=spaces.Box(-_LARGEST, _LARGEST, windows.shape[1:]),
             position=spaces.Box(np.array([0, -1, 0], "float32"), np.array([1, _LARGEST, 1], "float32")),
         )
@@ -58,7 +63,7 @@ class Market(gymnasium.Env[Observation, int]):
 
 
 def follow(policy: Policy, market: Market) -> pd.DataFrame:
-    """One episode's ledger: for each `day` after a decision, its `Fill`, then what is `held` and `equity` at the close."""
+    """One episode's ledger: each `day`'s `Fill`, then the shares `held` and the `equity` at its close."""
     market.reset()
     rows, over = [], False
     while not over:

@@ -4,6 +4,7 @@ import torch
 from torch import nn
 
 from foresail.models.encoders import build_encoder
+from foresail.models.settings import EncoderSettings
 from foresail.trading.inputs import CHANNELS
 from foresail.trading.settings import AgentSettings
 
@@ -11,7 +12,8 @@ _LARGE_GAIN = 10  # in daily moves
 
 
 def new_encoder(settings: AgentSettings) -> nn.Module:
-    return build_encoder(settings.encoder, settings, settings.window, len(CHANNELS))
+    sizes = EncoderSettings(units=settings.units, layers=settings.layers, dropout=0)
+    return build_encoder(settings.encoder, sizes, settings.window, len(CHANNELS))
 
 
 class ValueHead(nn.Module):
@@ -35,6 +37,8 @@ class ValueHead(nn.Module):
         """[S, E, 3] from [S, units] and the [S, E, 3] of `Exchange.position`."""
         holding, gain, cost = position.unbind(2)
         own = torch.stack([holding, torch.tanh(gain / (_LARGE_GAIN * self.unit))], dim=2)
-        worth, edge = self.output(torch.relu(self.from_position(own) + self.from_window(encoded)[:, None])).unbind(2)
+        worth, edge = self.output(
+            torch.relu(self.from_position(own) + self.from_window(encoded)[:, None])
+        ).unbind(2)
         fee = cost / self.unit
         return torch.stack([worth + holding * edge, worth + edge - fee, worth - fee], dim=2)

@@ -1,13 +1,12 @@
 """The settings of a trading study."""
 
 import datetime as dt
+import re
 from typing import Annotated, Any, Literal, NamedTuple, Self
-from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, BeforeValidator, Field, PositiveInt, field_validator, model_validator
 
 from foresail.data.settings import DataSettings, Moment
-from foresail.models.settings import EncoderSettings
 from foresail.options import Many, Options, Text
 from foresail.search.settings import SearchSettings
 
@@ -22,6 +21,8 @@ KOREAN_SALES_TAX = {
     "2026-01-01": 0.002,
 }
 
+BASELINES = (BUY_AND_HOLD, CASH, THRESHOLD) = ("buy_and_hold", "cash", "threshold")
+
 Learner = Literal["dqn", "sarsa", "expected_sarsa"]
 Mode = Literal["end_to_end", "frozen"]
 
@@ -32,6 +33,15 @@ def _a_share(rate: float) -> float:
             f"write a share of the amount from 0 to 0.05, such as 0.00015 for 0.015%; found {rate}."
         )
     return rate
+
+
+def require_mock(url: str) -> str:
+    if url != KIWOOM_MOCK and not re.fullmatch(r"http://127\.0\.0\.1:\d{1,5}", url):
+        raise ValueError(
+            f"there is no real-money mode. Leave this out for {KIWOOM_MOCK}, or give a stand-in of your own at "
+            "http://127.0.0.1:PORT."
+        )
+    return url
 
 
 Rate = Annotated[float, AfterValidator(_a_share)]
@@ -76,20 +86,21 @@ class CostSettings(Options):
 class LearningSettings(Options):
     """The learning loop. A round plays fresh episodes and then learns from them once."""
 
-    rounds: Annotated[PositiveInt, Field(le=100_000)] = 30
+    rounds: Annotated[PositiveInt, Field(le=100_000)] = 60
     batch_size: PositiveInt = 128
-    learning_rate: Positive = 0.02
-    weight_decay: Annotated[float, Field(ge=0, le=10)] = 0.5
+    learning_rate: Positive = 0.01
+    weight_decay: Annotated[float, Field(ge=0, le=10)] = 1.0
     discount: Annotated[float, Field(ge=0, le=1)] = 0.97
     exploration: Annotated[float, Field(ge=0, le=1)] = 0.1
 
 
-class AgentSettings(LearningSettings, EncoderSettings):
+class AgentSettings(LearningSettings):
     """The value network: an encoder of the last `window` bars, under a hidden layer `head` wide."""
 
     encoder: Literal["lstm", "gru"] = "lstm"
     window: Annotated[PositiveInt, Field(le=250)] = 20
     units: Annotated[PositiveInt, Field(le=1024)] = 16
+    layers: Annotated[PositiveInt, Field(le=8)] = 1
     head: Annotated[PositiveInt, Field(le=1024)] = 32
 
 
@@ -113,20 +124,8 @@ class PaperSettings(Options):
     broker: Annotated[Literal["local", "kiwoom"], BeforeValidator(lambda name: str(name).lower())] = "local"
     code: Annotated[Text, Field(pattern=r"^[0-9A-Z]{6}$")] | None = None
     credentials: Text = "kiwoom"
-    url: Text = KIWOOM_MOCK
+    url: Annotated[Text, AfterValidator(require_mock)] = KIWOOM_MOCK
     learn: bool = True
-
-    @field_validator("url")
-    @classmethod
-    def _no_real_money(cls, url: str) -> str:
-        parts = urlsplit(url)
-        stand_in = parts.scheme == "http" and parts.netloc.partition(":")[0] == parts.hostname == "127.0.0.1"
-        if url != KIWOOM_MOCK and not stand_in:
-            raise ValueError(
-                f"there is no real-money mode. Leave this out for {KIWOOM_MOCK}, or give a stand-in of your own "
-                "at http://127.0.0.1:PORT."
-            )
-        return url
 
     @model_validator(mode="after")
     def _require_code(self) -> Self:

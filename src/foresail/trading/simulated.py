@@ -37,7 +37,9 @@ class Simulation:
         moves = np.exp(-0.5 * ((grid - self.memory * grid[:, None]) / _DRIFT) ** 2 / (1 - self.memory**2))
         moves /= moves.sum(axis=1, keepdims=True)
         edge = grid
-        for _ in range(100):  # shares are never worth more to have than they cost to buy, or less than to sell
+        for _ in range(
+            100
+        ):  # shares are never worth more to have than they cost to buy, or less than to sell
             edge = grid + moves @ np.clip(edge, -selling, buying)
         edges = np.interp(self.drift, grid, edge)
         return lambda day, _: (
@@ -61,6 +63,8 @@ def simulate(rule: Rule, days: int, seed: int = 0) -> Simulation:
     opening = close * np.exp(-session)
     high = np.maximum(opening, close) * (1 + 0.005 * np.abs(above))
     low = np.minimum(opening, close) * (1 - 0.005 * np.abs(below))
-    dates = np.busday_offset("2026-01-05", np.arange(days))
+    dates = np.busday_offset(np.datetime64("2026-01-05"), np.arange(days))
     columns = (opening, high, low, close, 1e6 * np.exp(0.3 * surprise))
-    return Simulation(Bars(dates, *(np.ceil(each) for each in columns)), drift, memory)
+    return Simulation(
+        Bars(dates, **dict(zip(FIELDS, np.ceil(columns), strict=True)), simulated=True), drift, memory
+    )

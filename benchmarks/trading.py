@@ -1,0 +1,283 @@
+"""The agents on simulated markets whose best policy is known, and against Stable-Baselines3's DQN.
+
+    python benchmarks/trading.py planted   # the share of the best policy's growth, on unseen days
+    python benchmarks/trading.py walk      # profits on driftless random walks, through the whole evaluation
+    python benchmarks/trading.py race      # CPU seconds to 80% of the best policy
+    python benchmarks/trading.py tune      # the random search that chose Stable-Baselines3's settings
+
+Everything runs on one thread. Defaults and the rival's settings were chosen on markets with seeds from 100, and the
+figures come from seeds from 0. Stable-Baselines3 is installed into benchmarks/.envs when first needed.
+"""
+
+import argparse
+import math
+import statistics
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import gymnasium
+import numpy as np
+import torch
+
+from foresail.parallel import Workers
+from foresail.trading.agent import Agent
+from foresail.trading.exchange import Account
+from foresail.trading.folds import Fold, Folds
+from foresail.trading.market import Market, Policy, follow
+from foresail.trading.network import new_encoder
+from foresail.trading.performance import LEVEL, score
+from foresail.trading.settings import Design, TradingSettings
+from foresail.trading.simulated import Rule, simulate
+from foresail.trading.walk_forward import Course, Term, fit_fold_scalers, walk_forward
+
+SETTINGS = TradingSettings.parse({"data": {}, "capital": 10**10})
+RULES: tuple[Rule, ...] = ("volume", "momentum")
+UNSEEN_DAYS = 5000
+GOAL = 0.8
+RIVAL = "stable-baselines3==2.9.2"
+
+Chooser = Callable[[np.ndarray, np.ndarray], np.ndarray]
+"""[N] actions for [N] days and their [N, 3] positions."""
+
+
+@dataclass
+class Planted:
+    """A market with a signal: `days` to learn from, then `UNSEEN_DAYS`."""
+
+    rule: Rule
+    days: int
+    seed: int
+
+    def __post_init__(self) -> None:
+        market = simulate(self.rule, self.days + UNSEEN_DAYS + 1, self.seed)
+        folds = Folds(all=(Fold(role="test", until=self.days, stop=self.days + UNSEEN_DAYS),))
+        self.course = Course(market.bars, folds, fit_fold_scalers(market.bars, folds), SETTINGS)
+        self.term = Term(self.course, 0, self.seed)
+        self.lesson = self.term.lesson(SETTINGS.agent.window)
+        self.best = self.growth(market.best_policy(self.course.exchange))
+
+    def growth(self, policy: Policy) -> float:
+        return math.log(follow(policy, self.term.market())["equity"].iloc[-1] / SETTINGS.capital)
+
+    def quick_share(self, choose: Chooser, stretch: int = 100) -> float:
+        """The share of the best policy's growth, with the unseen days traded as many stretches side by side."""
+        exchange, starts = self.course.exchange, np.array(self.term.days[::stretch])
+        account, total = Account(np.full(len(starts), 1e10), 0.0 * starts, 0.0 * starts), 0.0
+        for days in starts + np.arange(stretch)[:, None]:
+            account, _, rewards = exchange.step(account, days, choose(days, exchange.position(account, days)))
+            total += rewards.sum()
+        return total / self.best
+
+
+class Stopwatch:
+    """Counts CPU time, and tests the learner, off the clock, whenever that time has grown by a fifth."""
+
+    def __init__(self, share: Callable[[], float], limit: float) -> None:
+        self.share, self.limit, self.due, self.top = share, limit, 0.02, -math.inf
+        self.start, self.reached = time.process_time(), math.inf
+
+    def running(self) -> bool:
+        seconds = time.process_time() - self.start
+        if seconds >= self.due:
+            self.top = max(self.top, self.share())
+            self.reached = seconds if self.top >= GOAL else math.inf
+            self.start, self.due = time.process_time() - seconds, 1.2 * seconds
+        return self.top < GOAL and seconds < self.limit
+
+
+def race_agent(market: Planted, design: Design) -> float:
+    """CPU seconds to the goal, a frozen agent's pretraining included."""
+
+    def share() -> float:
+        encoded = agent.encode(market.lesson.windows)
+        return market.quick_share(
+            lambda days, own: agent.values(encoded[days], own[:, None])[:, 0].argmax(axis=1)
+        )
+
+    watch, term = Stopwatch(share, math.inf), Term(market.course, 0, market.seed)
+    pretrained = term.forecaster(SETTINGS.agent).encoder if design.mode == "frozen" else None
+    agent = Agent.new(market.lesson, design, SETTINGS.agent, market.seed, pretrained)
+    all(watch.running() for _ in agent.study(market.lesson))
+    return watch.reached
+
+
+class RivalSettings(NamedTuple):
+    encoder: str
+    width: int
+    environments: int
+    steps_per_update: int
+    batch_size: int
+    learning_rate: float
+    weight_decay: float
+    gamma: float
+    target_update_interval: int
+    exploration: float
+
+
+RIVAL_SPACE = RivalSettings(
+    *(("lstm", "flat"), (16, 32, 64), (8, 32, 64), (1, 2), (128, 256, 512), (0.001, 0.003, 0.01, 0.02)),
+    *((0.0, 0.3, 1.0), (0.5, 0.8, 0.95), (250, 1000), (0.2, 0.5, 1.0)),
+)
+RIVAL_BEST = RivalSettings("lstm", 32, 32, 1, 256, 0.01, 1.0, 0.8, 1000, 0.5)
+
+
+def race_rival(market: Planted, settings: RivalSettings, limit: float) -> Stopwatch:
+    """It gets the same scaled windows and rewards and may use the same encoder. The market's own time is not counted."""
+    from stable_baselines3 import DQN
+    from stable_baselines3.common.torch_layers import BaseFeaturesExtractor
+    from stable_baselines3.common.vec_env import DummyVecEnv
+
+    lesson = market.lesson
+    shape = lesson.windows.shape[1:]
+
+    def flat(window: np.ndarray, position: np.ndarray) -> np.ndarray:
+        """One array is quicker for it than a dictionary."""
+        return np.concatenate([window.reshape(*position.shape[:-1], -1), position], axis=-1)
+
+    class Scaled(gymnasium.Wrapper):
+        def __init__(self) -> None:
+            super().__init__(Market(lesson.exchange, lesson.windows, range(lesson.until), Account(1e10), 250))
+            self.observation_space = gymnasium.spaces.Box(-np.inf, np.inf, (math.prod(shape) + 3,))
+
+        def reset(self, **arguments: Any) -> Any:
+            seen, info = self.env.reset(**arguments)
+            return flat(**seen), info
+
+        def step(self, action: int) -> Any:
+            before = time.process_time()
+            seen, reward, ended, over, _ = self.env.step(action)
+            outcome = flat(**seen), float(reward) / lesson.unit, ended, over, {}
+            watch.start += time.process_time() - before
+            return outcome
+
+    class Recurrent(BaseFeaturesExtractor):
+        def __init__(self, space: gymnasium.Space) -> None:
+            super().__init__(space, SETTINGS.agent.units + 3)
+            self.encoder = new_encoder(SETTINGS.agent)
+
+        def forward(self, seen: torch.Tensor) -> torch.Tensor:
+            return torch.cat([self.encoder(seen[:, :-3].unflatten(1, shape)), seen[:, -3:]], dim=1)
+
+    def choose(days: np.ndarray, own: np.ndarray) -> np.ndarray:
+        return model.predict(flat(lesson.windows[days], own), deterministic=True)[0]
+
+    network = {"net_arch": [settings.width], "optimizer_class": torch.optim.AdamW}
+    network["optimizer_kwargs"] = {"weight_decay": settings.weight_decay, "fused": True}
+    model = DQN(
+        "MlpPolicy",
+        DummyVecEnv([Scaled] * settings.environments),
+        buffer_size=100_000,
+        learning_starts=1000,
+        train_freq=settings.steps_per_update,
+        exploration_initial_eps=settings.exploration,
+        exploration_final_eps=settings.exploration,
+        policy_kwargs=network
+        | ({"features_extractor_class": Recurrent} if settings.encoder == "lstm" else {}),
+        seed=market.seed,
+        device="cpu",
+        **{
+            key: getattr(settings, key)
+            for key in ("batch_size", "learning_rate", "gamma", "target_update_interval")
+        },
+    )
+    watch = Stopwatch(lambda: market.quick_share(choose), limit)
+    model.learn(10**8, callback=lambda *_: watch.running())
+    return watch
+
+
+def install_rival() -> None:
+    folder = Path(__file__).parent / ".envs" / "sb3"
+    if not (folder / "stable_baselines3").exists():
+        subprocess.run(
+            [sys.executable, "-m", "pip", "install", "--no-deps", "--target", folder, RIVAL], check=True
+        )
+    sys.path.append(str(folder))
+
+
+def markets(options: argparse.Namespace, rule: Rule, first: int = 0) -> Iterator[Planted]:
+    return (Planted(rule, options.days, seed) for seed in range(first, first + options.markets))
+
+
+def planted(options: argparse.Namespace) -> None:
+    for rule in RULES:
+        shares: dict[str, list[float]] = {design.name: [] for design in SETTINGS.designs}
+        for market in markets(options, rule):
+            for design in SETTINGS.designs:
+                agent, _ = market.term.train(design, SETTINGS.agent)
+                shares[design.name].append(market.growth(market.term.policy(agent)) / market.best)
+        for name, each in shares.items():
+            print(f"{rule:9}{name:22} mean {np.mean(each):.0%}, worst {min(each):.0%}", flush=True)
+
+
+def walk(options: argparse.Namespace) -> None:
+    settings = TradingSettings.parse({"data": {}, "seeds": 1, "backtest": {"folds": 2}})
+    for seed in range(options.markets):
+        bars = simulate("none", options.days, seed).bars
+        folds = Folds.plan(bars, settings.backtest)
+        course = Course(bars, folds, fit_fold_scalers(bars, folds), settings)
+        agents = {design.name: settings.agent for design in settings.designs}
+        scores = score(walk_forward(course, agents, seed, Workers(1)), settings.capital).dropna()
+        returns, chance = scores["annual_return"], scores["p_vs_cash"]
+        print(
+            f"walk {seed}: {returns.min():+.1f}% to {returns.max():+.1f}% a year, smallest p {chance.min():.2f}, "
+            f"{(chance < LEVEL).sum()} significant",
+            flush=True,
+        )
+
+
+def race(options: argparse.Namespace) -> None:
+    install_rival()
+    for rule in RULES:
+        seconds: dict[str, list[float]] = {"stable-baselines3": []}
+        for market in markets(options, rule):
+            if not seconds["stable-baselines3"]:  # imports and first calls are on nobody's clock
+                race_rival(market, RIVAL_BEST, 0.2)
+                race_agent(market, SETTINGS.designs[-1])
+            seconds["stable-baselines3"].append(race_rival(market, RIVAL_BEST, options.limit).reached)
+            for design in SETTINGS.designs:
+                seconds.setdefault(design.name, []).append(race_agent(market, design))
+        rival = min(statistics.median(seconds["stable-baselines3"]), options.limit)
+        for name, each in seconds.items():
+            median, listed = statistics.median(each), " ".join(f"{one:.2f}" for one in each)
+            print(
+                f"{rule:9}{name:22} median {median:.2f} s, {rival / median:.1f} times sooner ({listed})",
+                flush=True,
+            )
+
+
+def tune(options: argparse.Namespace) -> None:
+    """Each trial changes three settings of the best so far, and is judged on one market of each rule."""
+    install_rival()
+    random, tried = np.random.default_rng(0), [next(markets(options, rule, 100)) for rule in RULES]
+    best, least = RIVAL_BEST, math.inf
+    for trial in range(options.trials):
+        changed = random.choice(RivalSettings._fields, 3 if trial else 0, replace=False)
+        settings = best._replace(**{key: random.choice(getattr(RIVAL_SPACE, key)).item() for key in changed})
+        total = 0.0
+        for market in tried:
+            if total < least:
+                watch = race_rival(market, settings, min(options.limit, least - total))
+                total += min(watch.reached, options.limit * (1 + GOAL - watch.top))
+        print(f"{total:6.2f} s {tuple(settings)}", flush=True)
+        if total < least:
+            best, least = settings, total
+    print(best)
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("what", choices=["planted", "walk", "race", "tune"])
+    parser.add_argument("--days", type=int, default=5000, help="days to learn from, or in a random walk")
+    parser.add_argument("--markets", type=int, default=5)
+    parser.add_argument(
+        "--limit", type=float, default=15, help="CPU seconds for each run of Stable-Baselines3"
+    )
+    parser.add_argument("--trials", type=int, default=30)
+    chosen = parser.parse_args()
+    torch.set_num_threads(1)
+    globals()[chosen.what](chosen)

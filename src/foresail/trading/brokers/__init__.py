@@ -1,0 +1,1 @@
+"""Where paper orders go. Every broker passes one contract test, and none can move real money."""

@@ -1,0 +1,149 @@
+"""Training on the past and trading what follows, fold by fold, for every agent, baseline and seed."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import NamedTuple
+
+import pandas as pd
+
+from foresail.errors import ForesailError
+from foresail.evaluation.folds import Role
+from foresail.features.panel import Panel
+from foresail.features.scalers import Scalers
+from foresail.parallel import Workers
+from foresail.trading import baselines
+from foresail.trading.agent import Agent
+from foresail.trading.bars import Bars
+from foresail.trading.exchange import Account, Exchange
+from foresail.trading.folds import Folds
+from foresail.trading.forecasts import PriceForecaster
+from foresail.trading.inputs import fit_scalers, moves_of
+from foresail.trading.lesson import Lesson
+from foresail.trading.market import Market, Policy, follow
+from foresail.trading.settings import BUY_AND_HOLD, CASH, THRESHOLD, AgentSettings, Design, TradingSettings
+
+_TRADED: tuple[Role, ...] = ("test", "validation")
+
+
+def fit_fold_scalers(bars: Bars, folds: Folds) -> list[Scalers]:
+    moves = moves_of(bars)
+    return [fit_scalers(moves, fold.until) for fold in folds.all]
+
+
+@dataclass(frozen=True)
+class Course:
+    """Everything that a worker needs: the bars, their folds, and each fold's scalers."""
+
+    bars: Bars
+    folds: Folds
+    scalers: Sequence[Scalers]
+    settings: TradingSettings
+
+    def __post_init__(self) -> None:
+        opening = {fold.role: fold.until for fold in reversed(self.folds.all) if fold.role in _TRADED}
+        price = self.bars.close[list(opening.values())].max()
+        if self.settings.capital < 2 * price:
+            raise ForesailError(
+                f"capital ({self.settings.capital:,}) is too little for a share that costs {price:,.0f}. "
+                "Raise it to many times that, since only whole shares are traded."
+            )
+
+    @cached_property
+    def exchange(self) -> Exchange:
+        return Exchange(self.bars, self.settings.costs)
+
+    @cached_property
+    def moves(self) -> Panel:
+        return moves_of(self.bars)
+
+
+@dataclass
+class Term:
+    """One fold under one seed. Whatever has the same settings shares its windows and its price forecaster."""
+
+    course: Course
+    fold: int
+    seed: int
+    _lessons: dict[int, Lesson] = field(default_factory=dict)
+    _forecasters: dict[AgentSettings, PriceForecaster] = field(default_factory=dict)
+
+    @property
+    def days(self) -> range:
+        return self.course.folds.all[self.fold].days
+
+    def lesson(self, length: int) -> Lesson:
+        course = self.course
+        fresh = Lesson(course.exchange, course.moves, course.scalers[self.fold], self.days.start, length)
+        return self._lessons.setdefault(length, fresh)
+
+    def forecaster(self, settings: AgentSettings) -> PriceForecaster:
+        if settings not in self._forecasters:
+            self._forecasters[settings] = PriceForecaster.fit(
+                self.lesson(settings.window), settings, self.seed
+            )
+        return self._forecasters[settings]
+
+    def train(self, design: Design, settings: AgentSettings) -> tuple[Agent, list[float]]:
+        """The agent and its loss by round."""
+        lesson = self.lesson(settings.window)
+        pretrained = self.forecaster(settings).encoder if design.mode == "frozen" else None
+        agent = Agent.new(lesson, design, settings, self.seed, pretrained)
+        return agent, list(agent.study(lesson))
+
+    def policy(self, agent: Agent) -> Policy:
+        windows = self.lesson(agent.manifest.settings.window).windows
+        return agent.policy(self.course.exchange, windows, self.days)
+
+    def baselines(self) -> dict[str, Policy]:
+        settings = self.course.settings
+        growth = self.forecaster(settings.agent).week_ahead(self.lesson(settings.agent.window).windows)
+        rule = baselines.threshold_rule(self.course.bars, growth, settings.threshold)
+        return {BUY_AND_HOLD: baselines.buy_and_hold, CASH: baselines.cash, THRESHOLD: rule}
+
+    def market(self, account: Account | None = None) -> Market:
+        """By default with the study's capital in cash."""
+        settings = self.course.settings
+        windows = self.lesson(settings.agent.window).windows
+        return Market(self.course.exchange, windows, self.days, account or Account(float(settings.capital)))
+
+
+class _Walk(NamedTuple):
+    role: Role
+    seed: int
+    agents: Mapping[str, AgentSettings]
+
+
+def walk_forward(
+    course: Course, agents: Mapping[str, AgentSettings], seed: int, workers: Workers
+) -> pd.DataFrame:
+    """The ledgers of `follow` under `role`, `strategy`, `seed` and `fold`, with `agents` named by their design.
+
+    An account runs on through the test's folds; only the agent is replaced. `attrs["losses"]` has each agent's
+    loss by round, in the last fold under the first seed.
+    """
+    seeds = range(seed, seed + course.settings.seeds)
+    walks = [_Walk(role, each, agents) for role in _TRADED for each in seeds]
+    with workers.sharing(course) as crew:
+        ledgers, losses = zip(*crew.map(_walk, walks, "Training"), strict=True)
+    joined = pd.concat(ledgers, ignore_index=True)
+    joined.attrs["losses"] = losses[0]
+    return joined
+
+
+def _walk(course: Course, walk: _Walk) -> tuple[pd.DataFrame, dict[str, list[float]]]:
+    accounts: dict[str, Account] = {}
+    ledgers, losses = defaultdict(list), {}
+    for fold in course.folds.numbers(walk.role):
+        term = Term(course, fold, walk.seed)
+        policies = term.baselines() if walk.role == "test" else {}
+        for design in course.settings.designs:
+            agent, losses[design.name] = term.train(design, walk.agents[design.name])
+            policies[design.name] = term.policy(agent)
+        for name, policy in policies.items():
+            market = term.market(accounts.get(name))
+            ledgers[name].append(follow(policy, market).assign(strategy=name, fold=fold))
+            accounts[name] = market.account
+    ledger = pd.concat([part for parts in ledgers.values() for part in parts])
+    return ledger.assign(role=walk.role, seed=walk.seed), losses
