@@ -10,11 +10,13 @@ figures come from seeds from 0. Stable-Baselines3 is installed into benchmarks/.
 """
 
 import argparse
+import itertools
 import math
 import statistics
 import subprocess
 import sys
 import time
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -26,6 +28,7 @@ import torch
 
 from foresail.parallel import Workers
 from foresail.trading.agent import Agent
+from foresail.trading.course import Course, fit_fold_scalers
 from foresail.trading.exchange import Account
 from foresail.trading.folds import Fold, Folds
 from foresail.trading.market import Market, Policy, follow
@@ -33,7 +36,7 @@ from foresail.trading.network import new_encoder
 from foresail.trading.performance import LEVEL, score
 from foresail.trading.settings import Design, TradingSettings
 from foresail.trading.simulated import Rule, simulate
-from foresail.trading.walk_forward import Course, Term, fit_fold_scalers, walk_forward
+from foresail.trading.walk_forward import Term, walk_forward
 
 SETTINGS = TradingSettings.parse({"data": {}, "capital": 10**10})
 RULES: tuple[Rule, ...] = ("volume", "momentum")
@@ -75,23 +78,29 @@ class Planted:
 
 
 class Stopwatch:
-    """Counts CPU time, and tests the learner, off the clock, whenever that time has grown by a fifth."""
+    """Counts CPU time, and tests the learner, off the clock, whenever that time has grown by a quarter.
+
+    `touched` is the first time at the goal. A noisy learner can get there by luck, and nobody without the unseen days
+    could know to stop then. So `held` is the first time from which it stays there until twice that time.
+    """
 
     def __init__(self, share: Callable[[], float], limit: float) -> None:
-        self.share, self.limit, self.due, self.top = share, limit, 0.02, -math.inf
-        self.start, self.reached = time.process_time(), math.inf
+        self.share, self.limit, self.due = share, limit, 0.01
+        self.touched = self.held = self.streak = math.inf
+        self.start = time.process_time()
 
     def running(self) -> bool:
         seconds = time.process_time() - self.start
         if seconds >= self.due:
-            self.top = max(self.top, self.share())
-            self.reached = seconds if self.top >= GOAL else math.inf
-            self.start, self.due = time.process_time() - seconds, 1.2 * seconds
-        return self.top < GOAL and seconds < self.limit
+            self.streak = min(self.streak, seconds) if self.share() >= GOAL else math.inf
+            self.touched = min(self.touched, self.streak)
+            self.held = self.streak if seconds >= 2 * self.streak else math.inf
+            self.start, self.due = time.process_time() - seconds, 1.25 * seconds
+        return self.held == math.inf and min(seconds, self.streak) < self.limit
 
 
-def race_agent(market: Planted, design: Design) -> float:
-    """CPU seconds to the goal, a frozen agent's pretraining included."""
+def race_agent(market: Planted, design: Design) -> Stopwatch:
+    """With the default settings. A frozen agent's pretraining is on the clock."""
 
     def share() -> float:
         encoded = agent.encode(market.lesson.windows)
@@ -103,7 +112,8 @@ def race_agent(market: Planted, design: Design) -> float:
     pretrained = term.forecaster(SETTINGS.agent).encoder if design.mode == "frozen" else None
     agent = Agent.new(market.lesson, design, SETTINGS.agent, market.seed, pretrained)
     all(watch.running() for _ in agent.study(market.lesson))
-    return watch.reached
+    watch.held = watch.streak  # when training ends, it stays where it is
+    return watch
 
 
 class RivalSettings(NamedTuple):
@@ -120,14 +130,17 @@ class RivalSettings(NamedTuple):
 
 
 RIVAL_SPACE = RivalSettings(
-    *(("lstm", "flat"), (16, 32, 64), (8, 32, 64), (1, 2), (128, 256, 512), (0.001, 0.003, 0.01, 0.02)),
-    *((0.0, 0.3, 1.0), (0.5, 0.8, 0.95), (250, 1000), (0.2, 0.5, 1.0)),
+    *(("lstm", "flat"), (16, 32, 64), (8, 16, 32, 64), (1, 2), (128, 256, 512), (0.003, 0.01, 0.02, 0.04)),
+    *((0.0, 1.0, 3.0), (0.5, 0.8, 0.95), (250, 1000), (0.2, 0.5, 1.0)),
 )
-RIVAL_BEST = RivalSettings("lstm", 32, 32, 1, 256, 0.01, 1.0, 0.8, 1000, 0.5)
+RIVAL_BEST = {
+    "touched": RivalSettings("lstm", 64, 32, 1, 512, 0.02, 0.0, 0.5, 250, 1.0),
+    "held": RivalSettings("lstm", 32, 32, 1, 512, 0.01, 1.0, 0.8, 1000, 0.5),
+}
 
 
 def race_rival(market: Planted, settings: RivalSettings, limit: float) -> Stopwatch:
-    """It gets the same scaled windows and rewards and may use the same encoder. The market's own time is not counted."""
+    """It gets the same scaled windows and rewards and may use the same encoder."""
     from stable_baselines3 import DQN
     from stable_baselines3.common.torch_layers import BaseFeaturesExtractor
     from stable_baselines3.common.vec_env import DummyVecEnv
@@ -149,11 +162,8 @@ def race_rival(market: Planted, settings: RivalSettings, limit: float) -> Stopwa
             return flat(**seen), info
 
         def step(self, action: int) -> Any:
-            before = time.process_time()
             seen, reward, ended, over, _ = self.env.step(action)
-            outcome = flat(**seen), float(reward) / lesson.unit, ended, over, {}
-            watch.start += time.process_time() - before
-            return outcome
+            return flat(**seen), float(reward) / lesson.unit, ended, over, {}
 
     class Recurrent(BaseFeaturesExtractor):
         def __init__(self, space: gymnasium.Space) -> None:
@@ -172,7 +182,7 @@ def race_rival(market: Planted, settings: RivalSettings, limit: float) -> Stopwa
         "MlpPolicy",
         DummyVecEnv([Scaled] * settings.environments),
         buffer_size=100_000,
-        learning_starts=1000,
+        learning_starts=settings.batch_size,
         train_freq=settings.steps_per_update,
         exploration_initial_eps=settings.exploration,
         exploration_final_eps=settings.exploration,
@@ -199,8 +209,8 @@ def install_rival() -> None:
     sys.path.append(str(folder))
 
 
-def markets(options: argparse.Namespace, rule: Rule, first: int = 0) -> Iterator[Planted]:
-    return (Planted(rule, options.days, seed) for seed in range(first, first + options.markets))
+def markets(options: argparse.Namespace, rule: Rule) -> Iterator[Planted]:
+    return (Planted(rule, options.days, seed) for seed in range(options.markets))
 
 
 def planted(options: argparse.Namespace) -> None:
@@ -231,42 +241,48 @@ def walk(options: argparse.Namespace) -> None:
 
 
 def race(options: argparse.Namespace) -> None:
-    install_rival()
-    for rule in RULES:
-        seconds: dict[str, list[float]] = {"stable-baselines3": []}
-        for market in markets(options, rule):
-            if not seconds["stable-baselines3"]:  # imports and first calls are on nobody's clock
-                race_rival(market, RIVAL_BEST, 0.2)
-                race_agent(market, SETTINGS.designs[-1])
-            seconds["stable-baselines3"].append(race_rival(market, RIVAL_BEST, options.limit).reached)
-            for design in SETTINGS.designs:
-                seconds.setdefault(design.name, []).append(race_agent(market, design))
-        rival = min(statistics.median(seconds["stable-baselines3"]), options.limit)
-        for name, each in seconds.items():
-            median, listed = statistics.median(each), " ".join(f"{one:.2f}" for one in each)
-            print(
-                f"{rule:9}{name:22} median {median:.2f} s, {rival / median:.1f} times sooner ({listed})",
-                flush=True,
-            )
+    """A time beyond the limit counts as the limit."""
+    warm_up()
+    watches: dict[str, list[Stopwatch]] = defaultdict(list)
+    for market in (each for rule in RULES for each in markets(options, rule)):
+        for goal, settings in RIVAL_BEST.items():
+            watches[f"SB3 tuned for {goal}"].append(race_rival(market, settings, options.limit))
+        for design in SETTINGS.designs:
+            watches[design.name].append(race_agent(market, design))
+    for goal in RIVAL_BEST:
+        seconds = {name: [getattr(watch, goal) for watch in each] for name, each in watches.items()}
+        medians = {name: min(statistics.median(each), options.limit) for name, each in seconds.items()}
+        rival = min(median for name, median in medians.items() if name.startswith("SB3"))
+        for name, median in medians.items():
+            listed = " ".join(f"{each:.2f}" for each in seconds[name])
+            print(f"{goal:8}{name:22} median {median:.3f} s, {rival / median:.1f} times sooner ({listed})")
 
 
 def tune(options: argparse.Namespace) -> None:
-    """Each trial changes three settings of the best so far, and is judged on one market of each rule."""
-    install_rival()
-    random, tried = np.random.default_rng(0), [next(markets(options, rule, 100)) for rule in RULES]
-    best, least = RIVAL_BEST, math.inf
-    for trial in range(options.trials):
-        changed = random.choice(RivalSettings._fields, 3 if trial else 0, replace=False)
-        settings = best._replace(**{key: random.choice(getattr(RIVAL_SPACE, key)).item() for key in changed})
+    """Each trial changes two settings of the best so far, and is judged on two markets of each rule."""
+    warm_up()
+    random, tried = np.random.default_rng(0), [Planted(rule, options.days, seed) for seed in (100, 101) for rule in RULES]
+    best = {goal: (math.inf, settings) for goal, settings in RIVAL_BEST.items()}
+    for trial, goal in zip(range(options.trials), itertools.cycle(best)):
+        least, settings = best[goal]
+        changed = random.choice(RivalSettings._fields, 2 * (trial >= len(best)), replace=False)
+        settings = settings._replace(**{key: random.choice(getattr(RIVAL_SPACE, key)).item() for key in changed})
         total = 0.0
         for market in tried:
-            if total < least:
-                watch = race_rival(market, settings, min(options.limit, least - total))
-                total += min(watch.reached, options.limit * (1 + GOAL - watch.top))
-        print(f"{total:6.2f} s {tuple(settings)}", flush=True)
-        if total < least:
-            best, least = settings, total
+            limit = min(options.limit, least - total)
+            total += min(getattr(race_rival(market, settings, limit), goal), limit) if limit > 0 else 0
+        print(f"{goal:8}{total:6.2f} s {tuple(settings)}", flush=True)
+        if total < 0.99 * least:
+            best[goal] = total, settings
     print(best)
+
+
+def warm_up() -> None:
+    """Imports and first calls are on nobody's clock."""
+    install_rival()
+    market = Planted("volume", 500, 100)
+    race_rival(market, RIVAL_BEST["held"], 0.1)
+    race_agent(market, SETTINGS.designs[-1])
 
 
 if __name__ == "__main__":

@@ -38,11 +38,6 @@ def moves_of(bars: Bars) -> Panel:
     return Panel.of(Table(frame, schema), Task(horizon=1, season=1))
 
 
-def fit_scalers(moves: Panel, until: int) -> Scalers:
-    """From the days up to and including `until`."""
-    return Scalers.fit(moves, np.arange(until + 1))
-
-
 def windows_of(moves: Panel, scalers: Scalers, length: int) -> np.ndarray:
     """[N, length, channels] for every day, oldest bar first.
 

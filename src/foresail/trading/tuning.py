@@ -3,33 +3,23 @@
 import math
 from functools import partial
 from pathlib import Path
-from typing import Literal
 
 from foresail.errors import ForesailError, suggest
-from foresail.options import Options
 from foresail.parallel import Workers
-from foresail.search.history import History
 from foresail.search.optimise import Problem, optimise
 from foresail.search.settings import Dimension, Space
 from foresail.search.spaces import check_space, settings_at
+from foresail.trading.course import AgentTuning, Course
 from foresail.trading.market import follow
 from foresail.trading.performance import YEAR
 from foresail.trading.settings import AgentSettings, Design, TradingSettings
-from foresail.trading.walk_forward import Course, Term
+from foresail.trading.walk_forward import Term
 
 _SPACE = {
     "weight_decay": Dimension(low=0.25, high=4.0, log=True),
     "learning_rate": Dimension(low=0.004, high=0.025, log=True),
     "window": Dimension(values=(10, 20, 40)),
 }
-
-
-class AgentTuning(Options):
-    """Each agent's settings after the search, by the name of its design."""
-
-    format: Literal[1] = 1
-    agents: dict[str, AgentSettings]
-    searches: dict[str, History]
 
 
 def tune_agents(

@@ -1,62 +1,22 @@
 """Training on the past and trading what follows, fold by fold, for every agent, baseline and seed."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, field
-from functools import cached_property
 from typing import NamedTuple
 
 import pandas as pd
 
-from foresail.errors import ForesailError
 from foresail.evaluation.folds import Role
-from foresail.features.panel import Panel
-from foresail.features.scalers import Scalers
 from foresail.parallel import Workers
 from foresail.trading import baselines
 from foresail.trading.agent import Agent
-from foresail.trading.bars import Bars
-from foresail.trading.exchange import Account, Exchange
-from foresail.trading.folds import Folds
+from foresail.trading.course import TRADED, Course
+from foresail.trading.exchange import Account
 from foresail.trading.forecasts import PriceForecaster
-from foresail.trading.inputs import fit_scalers, moves_of
 from foresail.trading.lesson import Lesson
 from foresail.trading.market import Market, Policy, follow
-from foresail.trading.settings import BUY_AND_HOLD, CASH, THRESHOLD, AgentSettings, Design, TradingSettings
-
-_TRADED: tuple[Role, ...] = ("test", "validation")
-
-
-def fit_fold_scalers(bars: Bars, folds: Folds) -> list[Scalers]:
-    moves = moves_of(bars)
-    return [fit_scalers(moves, fold.until) for fold in folds.all]
-
-
-@dataclass(frozen=True)
-class Course:
-    """Everything that a worker needs: the bars, their folds, and each fold's scalers."""
-
-    bars: Bars
-    folds: Folds
-    scalers: Sequence[Scalers]
-    settings: TradingSettings
-
-    def __post_init__(self) -> None:
-        opening = {fold.role: fold.until for fold in reversed(self.folds.all) if fold.role in _TRADED}
-        price = self.bars.close[list(opening.values())].max()
-        if self.settings.capital < 2 * price:
-            raise ForesailError(
-                f"capital ({self.settings.capital:,}) is too little for a share that costs {price:,.0f}. "
-                "Raise it to many times that, since only whole shares are traded."
-            )
-
-    @cached_property
-    def exchange(self) -> Exchange:
-        return Exchange(self.bars, self.settings.costs)
-
-    @cached_property
-    def moves(self) -> Panel:
-        return moves_of(self.bars)
+from foresail.trading.settings import BUY_AND_HOLD, CASH, THRESHOLD, AgentSettings, Design
 
 
 @dataclass
@@ -124,7 +84,7 @@ def walk_forward(
     loss by round, in the last fold under the first seed.
     """
     seeds = range(seed, seed + course.settings.seeds)
-    walks = [_Walk(role, each, agents) for role in _TRADED for each in seeds]
+    walks = [_Walk(role, each, agents) for role in TRADED for each in seeds]
     with workers.sharing(course) as crew:
         ledgers, losses = zip(*crew.map(_walk, walks, "Training"), strict=True)
     joined = pd.concat(ledgers, ignore_index=True)
@@ -147,3 +107,10 @@ def _walk(course: Course, walk: _Walk) -> tuple[pd.DataFrame, dict[str, list[flo
             accounts[name] = market.account
     ledger = pd.concat([part for parts in ledgers.values() for part in parts])
     return ledger.assign(role=walk.role, seed=walk.seed), losses
+
+
+def fit_selected(course: Course, agents: Mapping[str, AgentSettings], scores: pd.DataFrame, seed: int) -> Agent:
+    """The agent that validation chose, trained on every bar."""
+    name = scores.loc[scores["selected"], "strategy"].item()
+    design = next(design for design in course.settings.designs if design.name == name)
+    return Term(course, course.folds.numbers("final")[0], seed).train(design, agents[name])[0]

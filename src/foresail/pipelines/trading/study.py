@@ -1,0 +1,12 @@
+"""A trading study's settings."""
+
+from typing import Literal
+
+from foresail.study import BaseStudy
+from foresail.trading.settings import TradingSettings
+
+
+class TradingStudy(BaseStudy, TradingSettings):
+    routines = ("paper",)
+
+    kind: Literal["trading"] = "trading"

@@ -1,0 +1,41 @@
+"""The files and the summary that end a trading run."""
+
+import textwrap
+
+import pandas as pd
+
+from foresail.report.outputs import Outputs
+from foresail.report.search import history_charts
+from foresail.report.settings import ReportSettings
+from foresail.report.shell import render
+from foresail.report.text import Text
+from foresail.report.trading import figures, wording
+from foresail.report.trading.findings import Findings
+from foresail.trading.settings import THRESHOLD
+
+
+def build_outputs(findings: Findings, settings: ReportSettings) -> Outputs:
+    equity = findings.test[["strategy", "seed", "time", "held", "equity"]]
+    files: dict[str, pd.DataFrame | str | bytes] = {
+        "leaderboard.csv": findings.scores.round(4),
+        "equity.csv": equity.astype({"held": "int64", "equity": "int64"}),
+        "trades.csv": findings.trades,
+        "report.html": _page(findings, Text(settings.language)),
+    }
+    return Outputs(files, findings.table.schema, _summary(findings, Text()))
+
+
+def _page(findings: Findings, t: Text) -> str:
+    searches = [
+        chart for name, history in findings.searches.items() for chart in history_charts(name, history, t)
+    ]
+    context = {"findings": findings, "figures": figures, "wording": wording, "searches": searches}
+    charted = [*findings.agents, THRESHOLD]
+    return render("trading.html", t, findings.name, findings.table.schema.simulated, charted=charted, **context)
+
+
+def _summary(findings: Findings, t: Text) -> str:
+    header, rows = wording.leaderboard(findings, t, brief=True)
+    table = pd.DataFrame(rows, columns=header).set_index(header[0]).rename_axis(None).to_string()
+    conclusion = textwrap.fill(" ".join(wording.conclusion(findings, t)), 110)
+    return f"{table}\n\n{conclusion}\nSelected on validation for paper trading: {t(f'trading.{findings.selected}')}."
