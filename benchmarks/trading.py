@@ -43,6 +43,7 @@ RULES: tuple[Rule, ...] = ("volume", "momentum")
 UNSEEN_DAYS = 5000
 GOAL = 0.8
 RIVAL = "stable-baselines3==2.9.2"
+_ENDLESS = 10**8
 
 Chooser = Callable[[np.ndarray, np.ndarray], np.ndarray]
 """[N] actions for [N] days and their [N, 3] positions."""
@@ -127,15 +128,17 @@ class RivalSettings(NamedTuple):
     gamma: float
     target_update_interval: int
     exploration: float
+    halving: int
+    """The learning rate is halved after this many updates, a third after twice as many, and so on."""
 
 
 RIVAL_SPACE = RivalSettings(
     *(("lstm", "flat"), (16, 32, 64), (8, 16, 32, 64), (1, 2), (128, 256, 512), (0.003, 0.01, 0.02, 0.04)),
-    *((0.0, 1.0, 3.0), (0.5, 0.8, 0.95), (250, 1000), (0.2, 0.5, 1.0)),
+    *((0.0, 1.0, 3.0), (0.5, 0.8, 0.95), (250, 1000), (0.2, 0.5, 1.0), (10, 30, 100, 10_000)),
 )
 RIVAL_BEST = {
-    "touched": RivalSettings("lstm", 64, 32, 1, 512, 0.02, 0.0, 0.5, 250, 1.0),
-    "held": RivalSettings("lstm", 32, 32, 1, 512, 0.01, 1.0, 0.8, 1000, 0.5),
+    "touched": RivalSettings("lstm", 64, 32, 1, 512, 0.02, 0.0, 0.5, 250, 1.0, 10_000),
+    "held": RivalSettings("lstm", 32, 32, 1, 512, 0.02, 1.0, 0.8, 1000, 1.0, 30),
 }
 
 
@@ -176,11 +179,16 @@ def race_rival(market: Planted, settings: RivalSettings, limit: float) -> Stopwa
     def choose(days: np.ndarray, own: np.ndarray) -> np.ndarray:
         return model.predict(flat(lesson.windows[days], own), deterministic=True)[0]
 
+    def rate(remaining: float) -> float:
+        updates = (1 - remaining) * _ENDLESS / (settings.environments * settings.steps_per_update)
+        return settings.learning_rate / (1 + updates / settings.halving)
+
     network = {"net_arch": [settings.width], "optimizer_class": torch.optim.AdamW}
     network["optimizer_kwargs"] = {"weight_decay": settings.weight_decay, "fused": True}
     model = DQN(
         "MlpPolicy",
         DummyVecEnv([Scaled] * settings.environments),
+        learning_rate=rate,
         buffer_size=100_000,
         learning_starts=settings.batch_size,
         train_freq=settings.steps_per_update,
@@ -190,13 +198,10 @@ def race_rival(market: Planted, settings: RivalSettings, limit: float) -> Stopwa
         | ({"features_extractor_class": Recurrent} if settings.encoder == "lstm" else {}),
         seed=market.seed,
         device="cpu",
-        **{
-            key: getattr(settings, key)
-            for key in ("batch_size", "learning_rate", "gamma", "target_update_interval")
-        },
+        **{key: getattr(settings, key) for key in ("batch_size", "gamma", "target_update_interval")},
     )
     watch = Stopwatch(lambda: market.quick_share(choose), limit)
-    model.learn(10**8, callback=lambda *_: watch.running())
+    model.learn(_ENDLESS, callback=lambda *_: watch.running())
     return watch
 
 
@@ -261,12 +266,17 @@ def race(options: argparse.Namespace) -> None:
 def tune(options: argparse.Namespace) -> None:
     """Each trial changes two settings of the best so far, and is judged on two markets of each rule."""
     warm_up()
-    random, tried = np.random.default_rng(0), [Planted(rule, options.days, seed) for seed in (100, 101) for rule in RULES]
+    random, tried = (
+        np.random.default_rng(0),
+        [Planted(rule, options.days, seed) for seed in (100, 101) for rule in RULES],
+    )
     best = {goal: (math.inf, settings) for goal, settings in RIVAL_BEST.items()}
-    for trial, goal in zip(range(options.trials), itertools.cycle(best)):
+    for goal in itertools.islice(itertools.cycle(("touched", "held", "held")), options.trials):
         least, settings = best[goal]
-        changed = random.choice(RivalSettings._fields, 2 * (trial >= len(best)), replace=False)
-        settings = settings._replace(**{key: random.choice(getattr(RIVAL_SPACE, key)).item() for key in changed})
+        changed = random.choice(RivalSettings._fields, 2 * (least < math.inf), replace=False)
+        settings = settings._replace(
+            **{key: random.choice(getattr(RIVAL_SPACE, key)).item() for key in changed}
+        )
         total = 0.0
         for market in tried:
             limit = min(options.limit, least - total)

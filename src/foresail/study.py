@@ -87,6 +87,7 @@ class Study(BaseStudy):
 
 KINDS = {
     "forecasting": "foresail.study.Study",
+    "trading": "foresail.pipelines.trading.study.TradingStudy",
 }
 """The settings class of each kind of study, imported only when a study is of that kind."""
 

@@ -12,6 +12,7 @@ COMMANDS = {
     "init": "foresail.cli.init:init",
     "run": "foresail.cli.run:run",
     "what-if": "foresail.cli.what_if:what_if",
+    "paper": "foresail.cli.paper:paper",
     "forecast": "foresail.cli.operate:forecast",
     "retrain": "foresail.cli.operate:retrain",
     "rollback": "foresail.cli.operate:rollback",

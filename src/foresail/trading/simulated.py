@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
-import pandas as pd
 
 from foresail.trading.bars import FIELDS, Bars
 from foresail.trading.exchange import Action, Exchange
@@ -25,9 +24,6 @@ class Simulation:
     bars: Bars
     drift: np.ndarray
     memory: float
-
-    def to_frame(self) -> pd.DataFrame:
-        return pd.DataFrame({"date": self.bars.dates, **{name: getattr(self.bars, name) for name in FIELDS}})
 
     def best_policy(self, exchange: Exchange) -> Policy:
         """The policy of highest long-run growth after costs at the last day's tax, by value iteration."""

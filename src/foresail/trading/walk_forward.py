@@ -109,7 +109,9 @@ def _walk(course: Course, walk: _Walk) -> tuple[pd.DataFrame, dict[str, list[flo
     return ledger.assign(role=walk.role, seed=walk.seed), losses
 
 
-def fit_selected(course: Course, agents: Mapping[str, AgentSettings], scores: pd.DataFrame, seed: int) -> Agent:
+def fit_selected(
+    course: Course, agents: Mapping[str, AgentSettings], scores: pd.DataFrame, seed: int
+) -> Agent:
     """The agent that validation chose, trained on every bar."""
     name = scores.loc[scores["selected"], "strategy"].item()
     design = next(design for design in course.settings.designs if design.name == name)

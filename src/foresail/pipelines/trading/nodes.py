@@ -40,17 +40,23 @@ def scale(table: Table, folds: Folds) -> list[Scalers]:
     return fit_fold_scalers(Bars.of(table), folds)
 
 
-def tune(table: Table, folds: Folds, scalers: list[Scalers], study: TradingStudy, search_folder: Path) -> AgentTuning:
+def tune(
+    table: Table, folds: Folds, scalers: list[Scalers], study: TradingStudy, search_folder: Path
+) -> AgentTuning:
     from foresail.trading.tuning import tune_agents
 
     course = Course(Bars.of(table), folds, scalers, study)
     return tune_agents(course, study.seed, study.executor(), table.fingerprint(), search_folder)
 
 
-def train(table: Table, folds: Folds, scalers: list[Scalers], agent_tuning: AgentTuning, study: TradingStudy) -> pd.DataFrame:
+def train(
+    table: Table, folds: Folds, scalers: list[Scalers], agent_tuning: AgentTuning, study: TradingStudy
+) -> pd.DataFrame:
     from foresail.trading.walk_forward import walk_forward
 
-    return walk_forward(Course(Bars.of(table), folds, scalers, study), agent_tuning.agents, study.seed, study.executor())
+    return walk_forward(
+        Course(Bars.of(table), folds, scalers, study), agent_tuning.agents, study.seed, study.executor()
+    )
 
 
 def evaluate(ledgers: pd.DataFrame, study: TradingStudy) -> pd.DataFrame:
@@ -58,11 +64,18 @@ def evaluate(ledgers: pd.DataFrame, study: TradingStudy) -> pd.DataFrame:
 
 
 def fit(
-    table: Table, folds: Folds, scalers: list[Scalers], agent_tuning: AgentTuning, scores: pd.DataFrame, study: TradingStudy
+    table: Table,
+    folds: Folds,
+    scalers: list[Scalers],
+    agent_tuning: AgentTuning,
+    scores: pd.DataFrame,
+    study: TradingStudy,
 ) -> "Agent":
     from foresail.trading.walk_forward import fit_selected
 
-    return fit_selected(Course(Bars.of(table), folds, scalers, study), agent_tuning.agents, scores, study.seed)
+    return fit_selected(
+        Course(Bars.of(table), folds, scalers, study), agent_tuning.agents, scores, study.seed
+    )
 
 
 def report(
@@ -82,7 +95,11 @@ def report(
 
 
 def paper(
-    source: Sources | pd.DataFrame, agent: "Agent", paper_folder: Path, credentials: dict[str, Any], study: TradingStudy
+    source: Sources | pd.DataFrame,
+    agent: "Agent",
+    paper_folder: Path,
+    credentials: dict[str, Any],
+    study: TradingStudy,
 ) -> Outputs:
     from foresail.report.trading.paper import paper_outputs
     from foresail.trading.paper import trade_on_paper

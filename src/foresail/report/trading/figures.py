@@ -42,7 +42,11 @@ def equity_curves(findings: Findings, t: Text) -> Figure:
     ]
     layout = over_time(t("trading.multiple"), times)
     wide = equity.max(axis=None) > 5 * equity.min(axis=None)
-    layout["yaxis"] |= {"type": "log" if wide else "linear", "hoverformat": ".2f", "minorloglabels": "complete"}
+    layout["yaxis"] |= {
+        "type": "log" if wide else "linear",
+        "hoverformat": ".2f",
+        "minorloglabels": "complete",
+    }
     return {"data": traces, "layout": layout}
 
 
@@ -82,15 +86,26 @@ def maps(findings: Findings, t: Text) -> tuple[list[tuple[str, Figure]], list[tu
     return policies, values
 
 
-def _map(grid: pd.DataFrame, rows: str, t: Text, cell: str, colour: str, scale: tuple[float, float]) -> Figure:
+def _map(
+    grid: pd.DataFrame, rows: str, t: Text, cell: str, colour: str, scale: tuple[float, float]
+) -> Figure:
     heat = {"type": "heatmap", "z": grid.to_numpy(), "zmin": scale[0], "zmax": scale[1], "xgap": 2, "ygap": 2}
     heat |= {"colorscale": [[0, "#f4f6f8"], [1, colour]], "showscale": False, "hoverinfo": "skip"}
     heat |= {"texttemplate": Markup(cell), "textfont": {"color": INK, "size": 11}}
 
     def labelled(title: str, values: pd.Index, decimals: int) -> dict[str, Any]:
         ticks = [percent(value, decimals, signed=True) for value in values]
-        plain = {"showgrid": False, "zeroline": False, "fixedrange": True, "ticks": "", "tickfont": {"size": 11}}
+        plain = {
+            "showgrid": False,
+            "zeroline": False,
+            "fixedrange": True,
+            "ticks": "",
+            "tickfont": {"size": 11},
+        }
         return axis(title, tickvals=range(len(ticks)), ticktext=ticks, **plain)
 
-    layout = {"xaxis": labelled(t("trading.move_axis"), grid.columns, 1), "yaxis": labelled(rows, grid.index, 0)}
+    layout = {
+        "xaxis": labelled(t("trading.move_axis"), grid.columns, 1),
+        "yaxis": labelled(rows, grid.index, 0),
+    }
     return {"data": [heat], "layout": layout}

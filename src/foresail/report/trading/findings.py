@@ -40,7 +40,9 @@ class Findings:
     @property
     def agents(self) -> list[str]:
         """The selected one first."""
-        return sorted((design.name for design in self.settings.designs), key=lambda name: name != self.selected)
+        return sorted(
+            (design.name for design in self.settings.designs), key=lambda name: name != self.selected
+        )
 
     @cached_property
     def figures(self) -> pd.DataFrame:
@@ -68,7 +70,10 @@ class Findings:
     def trades(self) -> pd.DataFrame:
         rows = self.test[self.test["shares"] != 0]
         amounts = rows[["shares", "value", "slippage", "commission", "tax"]].abs().astype("int64")
-        sides = {"side": np.where(rows["shares"] > 0, "buy", "sell"), "open": self.exchange.bars.open[rows["day"]]}
+        sides = {
+            "side": np.where(rows["shares"] > 0, "buy", "sell"),
+            "open": self.exchange.bars.open[rows["day"]],
+        }
         return rows[["strategy", "seed", "time"]].assign(**sides, **amounts).reset_index(drop=True)
 
     def by_fold(self) -> pd.DataFrame:

@@ -31,7 +31,9 @@ def _page(findings: Findings, t: Text) -> str:
     ]
     context = {"findings": findings, "figures": figures, "wording": wording, "searches": searches}
     charted = [*findings.agents, THRESHOLD]
-    return render("trading.html", t, findings.name, findings.table.schema.simulated, charted=charted, **context)
+    return render(
+        "trading.html", t, findings.name, findings.table.schema.simulated, charted=charted, **context
+    )
 
 
 def _summary(findings: Findings, t: Text) -> str:

@@ -31,12 +31,28 @@ def cards(findings: Findings, t: Text) -> list[tuple[str, str, str]]:
     """The selected agent beside buy-and-hold."""
     own, hold = findings.figures.loc[findings.selected], findings.figures.loc[BUY_AND_HOLD]
     interval = t("trading.interval", low=_ratio(own["sharpe_lo95"]), high=_ratio(own["sharpe_hi95"]))
-    costs = t("trading.cost_note", trades=f"{own['trades']:,.0f}", share=percent(100 * own["costs"] / findings.settings.capital))
+    costs = t(
+        "trading.cost_note",
+        trades=f"{own['trades']:,.0f}",
+        share=percent(100 * own["costs"] / findings.settings.capital),
+    )
     return [
         (t("trading.selected"), t(f"trading.{findings.selected}"), t("trading.selected_note")),
-        (t("trading.annual"), _signed(own["annual_return"]), t("trading.hold", value=_signed(hold["annual_return"]))),
-        (t("trading.sharpe"), _ratio(own["sharpe"]), f"{t('trading.hold', value=_ratio(hold['sharpe']))}\n{interval}"),
-        (t("trading.drawdown"), percent(own["max_drawdown"]), t("trading.hold", value=percent(hold["max_drawdown"]))),
+        (
+            t("trading.annual"),
+            _signed(own["annual_return"]),
+            t("trading.hold", value=_signed(hold["annual_return"])),
+        ),
+        (
+            t("trading.sharpe"),
+            _ratio(own["sharpe"]),
+            f"{t('trading.hold', value=_ratio(hold['sharpe']))}\n{interval}",
+        ),
+        (
+            t("trading.drawdown"),
+            percent(own["max_drawdown"]),
+            t("trading.hold", value=percent(hold["max_drawdown"])),
+        ),
         (t("trading.costs"), f"{own['costs']:,.0f}", costs),
     ]
 
@@ -69,7 +85,9 @@ def leaderboard(findings: Findings, t: Text, brief: bool = False) -> Rows:
 
 def folds(findings: Findings, t: Text) -> Rows:
     returns = findings.by_fold().loc[findings.figures.index]
-    spans = [t("trading.between", low=f"{first:%Y-%m}", high=f"{last:%Y-%m}") for first, last in returns.columns]
+    spans = [
+        t("trading.between", low=f"{first:%Y-%m}", high=f"{last:%Y-%m}") for first, last in returns.columns
+    ]
     rows = [[t(f"trading.{name}"), *map(_signed, row)] for name, row in returns.iterrows()]
     return [t("trading.strategy"), *spans], rows
 
