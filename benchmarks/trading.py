@@ -137,8 +137,8 @@ RIVAL_SPACE = RivalSettings(
     *((0.0, 1.0, 3.0), (0.5, 0.8, 0.95), (250, 1000), (0.2, 0.5, 1.0), (10, 30, 100, 10_000)),
 )
 RIVAL_BEST = {
-    "touched": RivalSettings("lstm", 64, 32, 1, 512, 0.02, 0.0, 0.5, 250, 1.0, 10_000),
-    "held": RivalSettings("lstm", 32, 32, 1, 512, 0.02, 1.0, 0.8, 1000, 1.0, 30),
+    "touched": RivalSettings("lstm", 64, 32, 1, 512, 0.01, 0.0, 0.5, 250, 1.0, 10_000),
+    "held": RivalSettings("lstm", 64, 32, 1, 512, 0.02, 3.0, 0.8, 250, 1.0, 30),
 }
 
 
@@ -281,7 +281,7 @@ def tune(options: argparse.Namespace) -> None:
         for market in tried:
             limit = min(options.limit, least - total)
             total += min(getattr(race_rival(market, settings, limit), goal), limit) if limit > 0 else 0
-        print(f"{goal:8}{total:6.2f} s {tuple(settings)}", flush=True)
+        print(f"{goal:8}{f'{total:.2f} s' if total < 0.99 * least else 'no better':10}{tuple(settings)}", flush=True)
         if total < 0.99 * least:
             best[goal] = total, settings
     print(best)
@@ -301,7 +301,7 @@ if __name__ == "__main__":
     parser.add_argument("--days", type=int, default=5000, help="days to learn from, or in a random walk")
     parser.add_argument("--markets", type=int, default=5)
     parser.add_argument(
-        "--limit", type=float, default=15, help="CPU seconds for each run of Stable-Baselines3"
+        "--limit", type=float, default=3, help="CPU seconds for each run of Stable-Baselines3"
     )
     parser.add_argument("--trials", type=int, default=30)
     chosen = parser.parse_args()

@@ -31,7 +31,7 @@ class Cliff:
         self.leads_to, self.rewards = outcomes[..., 0], outcomes[..., 1]
 
     def start(self, random):
-        self.cells = np.tile(np.arange(START + 1), 40)[None]
+        self.cells = np.tile(np.arange(START + 1), (4, 10))
         return self.state(self.cells)._replace(scripted=random.integers(4, size=self.cells.shape))
 
     def step(self, actions):
@@ -39,7 +39,7 @@ class Cliff:
         return self.state(self.cells), rewards
 
     def state(self, cells):
-        return State(np.zeros(1, int), cells[..., None], np.ones((*cells.shape, 4), bool))
+        return State(np.zeros(len(cells), int), cells[..., None], np.ones((*cells.shape, 4), bool))
 
 
 class Lookup(nn.Module):
@@ -55,7 +55,7 @@ class Lookup(nn.Module):
 def test_on_the_cliff_dqn_walks_the_edge_and_the_others_keep_away(learner):
     cliff, random = Cliff(), np.random.default_rng(0)
     critic = Critic(torch.zeros(1, 0), nn.Identity(), Lookup())
-    settings = LearningSettings(rounds=300, learning_rate=1.0, weight_decay=0, discount=1, exploration=0.1)
+    settings = LearningSettings(rounds=150, batch_size=2, learning_rate=0.2, weight_decay=0, discount=1, exploration=0.1)
     list(learn(critic, cliff, learner, settings, random))
     path = [START]
     while path[-1] != GOAL and len(path) < 30:

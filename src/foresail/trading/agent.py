@@ -22,6 +22,8 @@ from foresail.trading.network import ValueHead, new_encoder
 from foresail.trading.rehearsal import Rehearsal
 from foresail.trading.settings import AgentSettings, Design, LearningSettings
 
+_FROZEN_DECAY = 0.2  # a frozen encoder cannot memorise the noise, so the layers above it are held back less
+
 
 class Manifest(Options):
     """`until` is the date of the last bar trained on."""
@@ -82,6 +84,7 @@ class Agent:
         design, head = self.manifest.design, self.network["head"]
         if design.mode == "frozen":
             critic = Critic(self.encode(windows), nn.Identity(), head)
+            settings = settings.model_copy(update={"weight_decay": _FROZEN_DECAY * settings.weight_decay})
         else:
             critic = Critic(torch.from_numpy(windows), self.network["encoder"], head)
         return learn(critic, world, design.learner, settings, np.random.default_rng(seed))
