@@ -281,7 +281,10 @@ def tune(options: argparse.Namespace) -> None:
         for market in tried:
             limit = min(options.limit, least - total)
             total += min(getattr(race_rival(market, settings, limit), goal), limit) if limit > 0 else 0
-        print(f"{goal:8}{f'{total:.2f} s' if total < 0.99 * least else 'no better':10}{tuple(settings)}", flush=True)
+        print(
+            f"{goal:8}{f'{total:.2f} s' if total < 0.99 * least else 'no better':10}{tuple(settings)}",
+            flush=True,
+        )
         if total < 0.99 * least:
             best[goal] = total, settings
     print(best)

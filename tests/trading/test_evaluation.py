@@ -122,7 +122,9 @@ def test_a_search_sees_only_the_validation_days():
     search = {"method": "grid", "space": {"agent": {"rounds": [1, 12]}}}
 
     def searched(bars, search=search):
-        course = course_of(bars, learners="dqn", modes="end_to_end", agent=QUICK_AGENT, search=search, costs=free)
+        course = course_of(
+            bars, learners="dqn", modes="end_to_end", agent=QUICK_AGENT, search=search, costs=free
+        )
         return tune_agents(course, 0, Workers(1), "")
 
     tuning, blind = (

@@ -55,7 +55,7 @@ class Lookup(nn.Module):
 def test_on_the_cliff_dqn_walks_the_edge_and_the_others_keep_away(learner):
     cliff, random = Cliff(), np.random.default_rng(0)
     critic = Critic(torch.zeros(1, 0), nn.Identity(), Lookup())
-    settings = LearningSettings(rounds=150, batch_size=2, learning_rate=0.2, weight_decay=0, discount=1, exploration=0.1)
+    settings = LearningSettings(rounds=150, batch_size=2, learning_rate=0.2, weight_decay=0, discount=1)
     list(learn(critic, cliff, learner, settings, random))
     path = [START]
     while path[-1] != GOAL and len(path) < 30:

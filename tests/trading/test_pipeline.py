@@ -76,7 +76,7 @@ def test_the_paper_command_steps_once_a_bar(folder, frame):
     assert foresail(folder, "paper", "toy.yml").exit_code == 0
     assert pd.to_datetime(output(folder, "paper.csv")["date"]).tolist() == frame["date"][274:276].tolist()
     shutil.rmtree(folder / "data" / "06_models")
-    assert "foresail run" in foresail(folder, "paper", "toy.yml").output
+    assert "agent has not been made yet" in foresail(folder, "paper", "toy.yml").output
 
 
 def test_the_paper_command_takes_kiwooms_keys_from_the_credentials_and_stores_none(
@@ -105,7 +105,8 @@ def test_the_configured_study_says_simulated_in_every_output(tmp_path):
     shutil.copy(tmp_path / "conf" / "base" / "parameters_trading.yml", tmp_path / "study.yml")
     with chdir(tmp_path):
         assert StudyLoader("conf").studies["trading"].costs == CostSettings()
-    small = "trading={seeds: 1, learners: [sarsa], modes: [frozen], workers: 1, agent: {rounds: 2}, report: {language: ko}}"
+    small = "trading={seeds: 1, learners: [sarsa], modes: [frozen], workers: 1, agent: {rounds: 2}, "
+    small += "report: {language: ko}}"
     for command in ("run", "paper"):
         assert "SIMULATED" in foresail(tmp_path, command, "study.yml", "--params", small).output
     reports = tmp_path / "data" / "08_reporting" / "trading"

@@ -18,7 +18,7 @@ from foresail.trading.settings import BASELINES, TradingSettings
 
 @dataclass(frozen=True)
 class Findings:
-    """`ledgers` come from `walk_forward` and `scores` from `score`. `agent` is the selected one, trained on all bars."""
+    """`ledgers` come from `walk_forward` and `scores` from `score`. `agent` is the selected one's final fit."""
 
     name: str
     settings: TradingSettings
