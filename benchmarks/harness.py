@@ -1,17 +1,19 @@
 """What the comparisons with peers share: the studies, the peers' environments, timing and scoring."""
 
+import contextlib
 import json
-import os
 import statistics
 import subprocess
 import sys
 import tempfile
+import threading
 import time
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+import psutil
 import yaml
 
 from foresail.data.assembly import build_table
@@ -28,22 +30,30 @@ FORESAIL = str(Path(sys.executable).with_name("foresail"))
 class Reading(NamedTuple):
     seconds: float
     gigabytes: float
-    """Of the largest process."""
+    """The peak of the process and its workers together, sampled five times a second."""
     output: str
 
 
 def measure(command: list[str | Path], folder: Path, check: bool = True) -> Reading:
     """Wall time of a whole process, start-up included."""
     with tempfile.TemporaryFile("w+") as output, tempfile.TemporaryFile("w+") as errors:
-        started = time.perf_counter()
-        process = subprocess.Popen(command, cwd=folder, stdout=output, stderr=errors)
-        _, status, usage = os.wait4(process.pid, 0)
+        started, sizes = time.perf_counter(), [0]
+        process = psutil.Popen(command, cwd=folder, stdout=output, stderr=errors)
+        threading.Thread(target=_watch_memory, args=(process, sizes), daemon=True).start()
+        process.communicate()
         seconds = time.perf_counter() - started
         output.seek(0)
         errors.seek(0)
-        if status and check:
+        if process.returncode and check:
             sys.exit(f"{command} failed:\n{errors.read()[-3000:]}")
-        return Reading(seconds, usage.ru_maxrss / 2**20, output.read())
+        return Reading(seconds, max(sizes) / 2**30, output.read())
+
+
+def _watch_memory(process: psutil.Popen, sizes: list[int]) -> None:
+    while process.returncode is None:
+        with contextlib.suppress(psutil.Error):
+            sizes.append(sum(each.memory_info().rss for each in (process, *process.children(recursive=True))))
+        time.sleep(0.2)
 
 
 def median_seconds(command: list[str | Path], folder: Path, repeats: int, check: bool = True) -> float:
@@ -66,6 +76,21 @@ def benchmark_study(name: str) -> dict:
     settings = yaml.safe_load((SHARED / "studies" / f"{name}.yml").read_text(encoding="utf-8"))[name]
     settings["data"]["path"] = str(CHECKOUT / settings["data"]["path"])
     return settings
+
+
+def simulated_panel(series: int, steps: int, step: str = "D") -> pd.DataFrame:
+    """Series of different sizes, each with its own short cycle, a wandering level and noise."""
+    random = np.random.default_rng(0)
+    cycle = random.normal(0, 0.2, (series, 7 if step == "D" else 24))
+    logs = cycle[:, np.arange(steps) % cycle.shape[1]] + random.normal(6, 1, (series, 1))
+    logs += random.normal(0, 0.002, logs.shape).cumsum(axis=1) + random.normal(0, 0.05, logs.shape)
+    return pd.DataFrame(
+        {
+            "id": np.repeat([f"S{number:05}" for number in range(series)], steps),
+            "time": np.tile(pd.date_range("2015-01-01", periods=steps, freq=step), series),
+            "value": np.exp(logs).round(2).ravel(),
+        }
+    )
 
 
 def run_foresail(settings: dict, folder: Path) -> tuple[Reading, pd.DataFrame]:

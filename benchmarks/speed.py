@@ -1,0 +1,178 @@
+"""Parts of the work, timed beside the peers. Whole runs are timed by accuracy.py.
+
+Run with `python benchmarks/speed.py [networks trees features forecast start] [--repeats 3]` on a quiet machine.
+Fits, backtests and features are timed without imports on both sides; commands are timed whole.
+"""
+
+import argparse
+import json
+import multiprocessing
+import resource
+import statistics
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+from harness import (
+    FORESAIL,
+    benchmark_study,
+    export_task,
+    header,
+    measure,
+    median_seconds,
+    peer,
+    row,
+    run_foresail,
+    score_peer,
+    simulated_panel,
+)
+
+from foresail.data.assembly import build_table
+from foresail.data.sources import read_sources
+from foresail.data.table import Table
+from foresail.evaluation.experiment import Experiment, Job, fit_model, fit_scalers, index_windows, jobs_for
+from foresail.evaluation.metrics import Truth
+from foresail.evaluation.plan import Plan
+from foresail.features.panel import Panel
+from foresail.features.scalers import Scalers
+from foresail.features.view import Scaled
+from foresail.features.windows import Training, training_origins
+from foresail.study import Study, parse_study
+
+NETWORK = {"units": 32, "window": 20, "batch_size": 64, "steps": 1000}
+LAGS = 14
+
+
+def report(work: str, peer_name: str, theirs: float, ours: float, target: str) -> None:
+    row(work, peer_name, f"{theirs:.2f} s", f"{ours:.2f} s", f"{theirs / ours:.1f}x", target)
+
+
+def timed(work: Callable[[], object], repeats: int) -> float:
+    readings = []
+    for _ in range(repeats):
+        started = time.perf_counter()
+        work()
+        readings.append(time.perf_counter() - started)
+    return statistics.median(readings)
+
+
+def peer_figures(repeats: int, work: str, folder: Path, *arguments: object) -> np.ndarray:
+    command = peer("nixtla", work, folder, *map(str, arguments))
+    return np.median([list(map(float, measure(command, folder).output.split())) for _ in range(repeats)], axis=0)
+
+
+def load(settings: dict) -> tuple[Study, Table]:
+    study = parse_study("study", settings)
+    assert isinstance(study, Study)
+    return study, build_table(read_sources(study.data), study.data, study.horizon)
+
+
+def experiment_for(study: Study, table: Table) -> Experiment:
+    plan = Plan.make(table, study.task(table.schema.spacing), study.backtest, study.validation)
+    panel = plan.panel(table)
+    scalers = fit_scalers(panel, plan.folds)
+    return Experiment.of(panel, plan.folds, scalers, index_windows(panel, plan.folds, scalers))
+
+
+def fit_networks(study: Study, table: Table, seeds: int) -> None:
+    experiment = experiment_for(study, table)
+    name, settings = list(study.models.items())[-1]
+    jobs = jobs_for({name: settings.model_copy(update={"seeds": seeds})}, experiment.numbers("test"), 0)
+    with study.executor().sharing(experiment) as crew:
+        crew.map(fit_model, jobs)
+
+
+def networks(scratch: Path, repeats: int) -> None:
+    """One layer of 32 units on a window of 20 index values, then a 32-unit head for the recurrent ones."""
+    settings = benchmark_study("bdi")
+    settings["data"]["past"] = []
+    settings["features"] = {"scaling": "level", "window": NETWORK["window"]}
+    export_task(settings, scratch)
+    for kind, fits in (("lstm", 1), ("gru", 1), ("mlp", 1), ("lstm", 20)):
+        network = {"units": NETWORK["units"], "batch_size": NETWORK["batch_size"], "max_steps": NETWORK["steps"]}
+        network |= {"epochs": 10**6, "holdout": 0, "dropout": 0, "head": [] if kind == "mlp" else [NETWORK["units"]]}
+        study, table = load(settings | {"models": {kind: network}})
+        fit_networks(study, table, 2)
+        ours = timed(lambda: fit_networks(study, table, fits), repeats)  # noqa: B023
+        [theirs] = peer_figures(repeats, "networks", scratch, kind, fits, json.dumps(NETWORK))
+        work = f"One {kind.upper()} fit" if fits == 1 else f"{fits} {kind.upper()} fits"
+        report(work, "neuralforecast", theirs, ours, "2.5x" if fits == 1 else "4x")
+
+
+def trees(scratch: Path, repeats: int) -> None:
+    settings = benchmark_study("load") | {"models": ["xgboost"]}
+    export_task(settings, scratch)
+    study, table = load(settings)
+
+    def backtest() -> float:
+        experiment = experiment_for(study, table)
+        [fold] = experiment.numbers("test")
+        view = experiment.view(fold)
+        forecasts = fit_model(experiment, Job("xgboost", study.models["xgboost"], fold, 0)).forecast(view)
+        return Truth.after(view.panel, view.origins, experiment.folds[fold].until).score("mape", forecasts)
+
+    error = backtest()
+    [theirs] = peer_figures(repeats, "backtest", scratch)
+    name = f"mlforecast, MAPE {score_peer(scratch)['mlforecast']:.2f}"
+    report(f"XGBoost over 52 week-ahead origins, MAPE {error:.2f}", name, theirs, timed(backtest, repeats), "3x")
+
+
+def build_features(settings: dict) -> tuple[float, float]:
+    study, table = load(settings)
+    before, started = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss, time.perf_counter()
+    panel = Panel.of(table, study.task(table.schema.spacing))
+    rows = np.arange(len(panel.tick))
+    scalers = Scalers.fit(panel, rows)
+    training = Training(Scaled(panel, scalers), training_origins(panel, scalers, rows), len(panel.timeline))
+    assert len(training.examples.rows()) == len(training.targets.values) > 0.95 * len(rows)
+    return time.perf_counter() - started, (resource.getrusage(resource.RUSAGE_SELF).ru_maxrss - before) / 1024
+
+
+def features(scratch: Path, repeats: int) -> None:
+    """Fourteen lags and the weekday for every row of 1,000 simulated series of 1,000 days."""
+    simulated_panel(1000, 1000).to_parquet(scratch / "panel.parquet")
+    inputs = {"scaling": "level", "lags": list(range(1, LAGS + 1)), "calendar": "weekday", "max_rows": 10**6}
+    settings = {"data": {"path": str(scratch / "panel.parquet"), "series": "id"}, "horizon": 1, "features": inputs}
+    export_task(settings, scratch)
+    with multiprocessing.get_context("spawn").Pool(1, maxtasksperchild=1) as fresh:
+        ours = np.median([fresh.apply(build_features, [settings]) for _ in range(repeats)], axis=0)
+    theirs = peer_figures(repeats, "preprocess", scratch, LAGS)
+    work = f"Features for 1,000 series of 1,000 points, {ours[1]:.0f} MB"
+    report(work, f"mlforecast, {theirs[1]:.0f} MB", theirs[0], ours[0], "1x")
+
+
+def forecast(scratch: Path, repeats: int) -> None:
+    settings = benchmark_study("claims")
+    export_task(settings, scratch)
+    run_foresail(settings, scratch / "ours")
+    measure(peer("autogluon", "ensemble", scratch), scratch)
+    ours = median_seconds([FORESAIL, "forecast", "study.yml"], scratch / "ours", repeats)
+    theirs = median_seconds(peer("autogluon", "predict", scratch), scratch, repeats)
+    report("`foresail forecast` for claims, cold", "AutoGluon load and predict", theirs, ours, "2x")
+
+
+def start(scratch: Path, repeats: int) -> None:
+    (scratch / "wrong.yml").write_text("sales: {data: {path: sales.csv}, horizn: 7}")
+    theirs = median_seconds([Path(sys.executable).with_name("kedro"), "--version"], scratch, 3 * repeats)
+    for work, arguments in (("`foresail --help`", ["--help"]), ("A settings error", ["run", "wrong.yml"])):
+        ours = median_seconds([FORESAIL, *arguments], scratch, 3 * repeats, check=False)
+        report(work, "`kedro --version`", theirs, ours, "1x")
+
+
+def main() -> None:
+    parts = {part.__name__: part for part in (networks, trees, features, forecast, start)}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("parts", nargs="*", default=list(parts))
+    parser.add_argument("--repeats", type=int, default=3)
+    options = parser.parse_args()
+    header("Work", "Peer", "Peer's time", "Foresail", "Ratio", "Target")
+    for name in options.parts:
+        with tempfile.TemporaryDirectory() as scratch:
+            parts[name](Path(scratch), options.repeats)
+
+
+if __name__ == "__main__":
+    main()
