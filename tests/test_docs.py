@@ -1,0 +1,113 @@
+"""The manual's commands, examples and links."""
+
+import re
+import shlex
+import shutil
+import sys
+from contextlib import chdir
+from pathlib import Path
+
+import click
+import pytest
+import yaml
+from pydantic import BaseModel
+from toys import backtest_of, foresail, output, shop, study_of
+
+from foresail.cli import main
+from foresail.models.catalogue import CATALOGUE
+from foresail.study import Study, parse_study
+
+CHECKOUT = Path(__file__).parents[1]
+PAGES = [CHECKOUT / "README.md", CHECKOUT / "CHANGELOG.md", *sorted((CHECKOUT / "docs").glob("*.md"))]
+every_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
+
+
+def blocks(page, language):
+    return re.findall(rf"^```{language}\n(.*?)^```", page.read_text(encoding="utf-8"), re.DOTALL | re.MULTILINE)
+
+
+def commands(page):
+    lines = "".join(blocks(page, "sh")).replace("\\\n", "").splitlines()
+    return [words for line in lines if (words := shlex.split(line, comments=True))]
+
+
+def test_the_readme_commands_run_on_the_samples(tmp_path):
+    """Word for word, but with one quick model."""
+    folder, ran = tmp_path, []
+    for program, *arguments in commands(CHECKOUT / "README.md"):
+        if program == "cd":
+            folder /= arguments[0]
+        elif program == "foresail" and arguments[0] not in ("ui", "serve", "schedule"):
+            if arguments[0] in ("run", "retrain"):
+                study = Path(arguments[1]).stem
+                arguments += ["--params", f"{study}.models=linear,{study}.workers=1"]
+            result = foresail(folder, *arguments)
+            assert result.exit_code == 0, (arguments, result.output)
+            ran.append(arguments[0])
+    assert {"init", "read", "run", "forecast", "retrain"} <= set(ran)
+    assert len(output(folder, "forecast.csv", "claims")) == 28
+
+
+def test_init_overwrites_nothing(tmp_path):
+    (tmp_path / "load.yml").write_text("mine")
+    result = foresail(tmp_path, "init", ".")
+    assert (result.exit_code, [path.name for path in tmp_path.iterdir()]) == (1, ["load.yml"])
+
+
+def test_every_documented_command_and_study_is_valid():
+    from kedro.framework.cli.project import run as kedro_run
+
+    checked = 0
+    for page in PAGES:
+        for program, *arguments in commands(page):
+            if program == "foresail":
+                command = main.get_command(click.Context(main), arguments[0])
+                checked += bool(command.make_context(arguments[0], arguments[1:]))
+            elif [program, *arguments[:1]] == ["kedro", "run"]:
+                checked += bool(kedro_run.make_context("run", arguments[1:]))
+        for block in blocks(page, "yaml"):
+            for name, values in yaml.safe_load(block.replace("drift.Drift, span: 14", "naive")).items():
+                if isinstance(values, dict) and "data" in values:
+                    checked += bool(parse_study(name, values))
+    assert checked > 25
+
+
+def test_the_python_example_runs(tmp_path):
+    shutil.copytree(CHECKOUT / "data" / "01_raw", tmp_path / "data" / "01_raw")
+    names = {}
+    with chdir(tmp_path):
+        exec(blocks(CHECKOUT / "docs" / "python.md", "python")[0], names)
+    assert names["tested"].leaderboard.set_index("model").loc["selected", "skill"] > 0
+
+
+def test_a_model_is_added_in_one_file(tmp_path, monkeypatch):
+    page = CHECKOUT / "docs" / "architecture.md"
+    (tmp_path / "drift.py").write_text(blocks(page, "python")[0])
+    monkeypatch.setattr(sys, "path", [str(tmp_path), *sys.path])
+    models = {"drift": yaml.safe_load(blocks(page, "yaml")[0])["sales"]["models"]["drift"]}
+    line = shop().assign(sales=lambda frame: 10.0 + frame.index)
+    board = backtest_of(line, study_of({"target": "sales"}, models=models)).leaderboard.set_index("model")
+    assert board.loc["drift", "mae"] == pytest.approx(0)
+
+
+def test_every_setting_is_documented():
+    def names(annotation):
+        if isinstance(annotation, type) and issubclass(annotation, BaseModel):
+            for name, field in annotation.model_fields.items():
+                yield from (name, *names(field.annotation))
+        for argument in getattr(annotation, "__args__", ()):
+            yield from names(argument)
+
+    words = set(re.findall(r"\w+", " ".join(page.read_text(encoding="utf-8") for page in PAGES)))
+    classes = (Study, *(entry.settings for entry in CATALOGUE.values()))
+    assert {name for each in classes for name in names(each)} - words == set()
+
+
+@every_page
+def test_links_lead_somewhere(page):
+    for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text(encoding="utf-8")):
+        path = page.parent / target if target else page
+        assert path.exists(), target
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", path.read_text(encoding="utf-8"), re.MULTILINE)
+            assert anchor in {re.sub(r"[^\w -]", "", each.lower()).replace(" ", "-") for each in headings}
