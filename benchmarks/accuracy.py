@@ -22,7 +22,10 @@ DATA = SHARED / "data"
 def compare(name: str, scratch: Path, repeats: int, peers: bool) -> None:
     """Times are medians of `repeats` for the runs that the speed targets compare, else single readings."""
     settings = benchmark_study(name)
-    metric, timed = settings["metric"], {"bdi": "default", "load": "default", "claims": "with chronos"}.get(name)
+    metric, timed = (
+        settings["metric"],
+        {"bdi": "default", "load": "default", "claims": "with chronos"}.get(name),
+    )
     for label, models in (("default", ["default"]), ("with chronos", ["default", "chronos"])):
         runs = [
             run_foresail(settings | {"models": models}, scratch / f"{name} {label} {repeat}")
@@ -38,11 +41,19 @@ def compare(name: str, scratch: Path, repeats: int, peers: bool) -> None:
         rows = pd.read_csv(scratch / "load default 0/data/08_reporting/study/backtest.csv")
         rows = rows[rows["time"].between("2018-10-29", "2018-11-26")]
         errors = (100 * (rows["forecast"] / rows["actual"] - 1).abs()).groupby(rows["model"]).mean()
-        row("", "four weeks from 2018-10-29", f"{errors['selected']:.4g} (naive {errors['seasonal_naive']:.4g})", "", "")
+        row(
+            "",
+            "four weeks from 2018-10-29",
+            f"{errors['selected']:.4g} (naive {errors['seasonal_naive']:.4g})",
+            "",
+            "",
+        )
     export_task(settings, scratch / name)
     for label, (library, work) in PEERS.items() if peers else ():
         count = repeats if timed and label == "AutoGluon" else 1
-        seconds = statistics.median(measure(peer(library, work, scratch / name), scratch).seconds for _ in range(count))
+        seconds = statistics.median(
+            measure(peer(library, work, scratch / name), scratch).seconds for _ in range(count)
+        )
         row("", label, f"{score_peer(scratch / name).popitem()[1]:.4g}", "", f"{seconds:.1f}")
 
 
@@ -54,10 +65,21 @@ def further_studies() -> dict[str, dict]:
     provinces = {"time": "날짜", "series": "시도지역코드", "target": "발생건수(건)"}
     return {
         "BDI, steps 1 to 60, 2015 to 2019": bdi
-        | {"data": bdi["data"] | {"end": None}, "horizon": 60, "backtest": {"start": "2015-01-01", "every": 5}},
-        "Load with observed temperature": load | {"data": load["data"] | {"known": "temperature", "join": temperature}},
-        "Victoria, a week ahead": {"data": {"path": str(DATA / "load/victoria.csv"), **victoria}, "metric": "mape"},
-        "PJM ComEd, a week ahead": {"data": {"path": str(DATA / "load/pjm_comed.csv"), **pjm}, "metric": "mape"},
+        | {
+            "data": bdi["data"] | {"end": None},
+            "horizon": 60,
+            "backtest": {"start": "2015-01-01", "every": 5},
+        },
+        "Load with observed temperature": load
+        | {"data": load["data"] | {"known": "temperature", "join": temperature}},
+        "Victoria, a week ahead": {
+            "data": {"path": str(DATA / "load/victoria.csv"), **victoria},
+            "metric": "mape",
+        },
+        "PJM ComEd, a week ahead": {
+            "data": {"path": str(DATA / "load/pjm_comed.csv"), **pjm},
+            "metric": "mape",
+        },
         "Claims by province, 2019": claims
         | {"data": claims["data"] | {"path": str(DATA / "claims/nhis_cold_by_province.csv"), **provinces}},
     }
@@ -79,7 +101,13 @@ def main() -> None:
             board = run_foresail(settings, Path(folder) / str(number))[1]
             errors, covered = board[settings["metric"]], board.loc["selected", "coverage80"]
             baseline = errors[["naive", "seasonal_naive"]].min()
-            row(label, settings["metric"].upper(), f"{baseline:.4g}", f"{errors['selected']:.4g}", f"{covered:.0f}%")
+            row(
+                label,
+                settings["metric"].upper(),
+                f"{baseline:.4g}",
+                f"{errors['selected']:.4g}",
+                f"{covered:.0f}%",
+            )
 
 
 if __name__ == "__main__":

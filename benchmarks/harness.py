@@ -66,7 +66,9 @@ def peer(name: str, *arguments: str | Path) -> list[str | Path]:
     python = environment / "bin" / "python"
     if not (environment / "installed").exists():
         subprocess.run([sys.executable, "-m", "venv", environment], check=True)
-        subprocess.run([python, "-m", "pip", "install", "-q", "-r", HERE / "peers" / f"{name}.txt"], check=True)
+        subprocess.run(
+            [python, "-m", "pip", "install", "-q", "-r", HERE / "peers" / f"{name}.txt"], check=True
+        )
         (environment / "installed").touch()
     return [python, HERE / "peers" / f"run_{name}.py", *arguments]
 
@@ -96,7 +98,9 @@ def simulated_panel(series: int, steps: int, step: str = "D") -> pd.DataFrame:
 def run_foresail(settings: dict, folder: Path) -> tuple[Reading, pd.DataFrame]:
     """One whole run in the new `folder`, and its leaderboard."""
     folder.mkdir()
-    (folder / "study.yml").write_text(yaml.safe_dump({"study": settings}, allow_unicode=True), encoding="utf-8")
+    (folder / "study.yml").write_text(
+        yaml.safe_dump({"study": settings}, allow_unicode=True), encoding="utf-8"
+    )
     reading = measure([FORESAIL, "run", "study.yml"], folder)
     return reading, pd.read_csv(folder / "data/08_reporting/study/leaderboard.csv", index_col="model")
 
@@ -111,7 +115,9 @@ def export_task(settings: dict, folder: Path) -> None:
     table = build_table(read_sources(study.data), study.data, study.horizon)
     plan = Plan.make(table, study.task(table.schema.spacing), study.backtest, study.validation)
     panel = plan.panel(table)
-    frequency = {"minute": f"{panel.schema.spacing.count}min", "day": "D", "market_day": "B"}[panel.schema.spacing.unit]
+    frequency = {"minute": f"{panel.schema.spacing.count}min", "day": "D", "market_day": "B"}[
+        panel.schema.spacing.unit
+    ]
     regular = pd.date_range(panel.timeline[0].tz_localize(None), periods=len(panel.timeline), freq=frequency)
     frame = table.frame.rename(columns={"series": "unique_id", panel.schema.target: "y"}).drop(columns="time")
     frame = frame.assign(ds=regular[panel.tick], step=panel.tick)
@@ -132,7 +138,9 @@ def export_task(settings: dict, folder: Path) -> None:
 def score_peer(folder: Path) -> dict[str, float]:
     """Each forecast column of the peer's `forecasts.parquet`, by the task's metric."""
     task, table = json.loads((folder / "task.json").read_text()), pd.read_parquet(folder / "table.parquet")
-    forecasts = pd.read_parquet(folder / "forecasts.parquet").astype({"unique_id": str, "ds": table["ds"].dtype})
+    forecasts = pd.read_parquet(folder / "forecasts.parquet").astype(
+        {"unique_id": str, "ds": table["ds"].dtype}
+    )
     rows = forecasts.merge(table[["unique_id", "ds", "y"]])
     assert len(rows) == len(task["origins"]) * task["horizon"] * table["unique_id"].nunique()
     before = table[table["step"] <= task["origins"][0]]

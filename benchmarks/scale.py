@@ -15,7 +15,10 @@ CASES = {
     "origins": (
         "Origins of a 24-hour horizon",
         10,
-        lambda n: (simulated_panel(1, 17_544, "h"), {"horizon": 24, "backtest": {"start": "2016-01-01", "every": 200 // n}}),
+        lambda n: (
+            simulated_panel(1, 17_544, "h"),
+            {"horizon": 24, "backtest": {"start": "2016-01-01", "every": 200 // n}},
+        ),
     ),
     "trials": (
         "Trials of XGBoost",

@@ -61,7 +61,9 @@ def timed(work: Callable[[], object], repeats: int) -> float:
 
 def peer_figures(repeats: int, work: str, folder: Path, *arguments: object) -> np.ndarray:
     command = peer("nixtla", work, folder, *map(str, arguments))
-    return np.median([list(map(float, measure(command, folder).output.split())) for _ in range(repeats)], axis=0)
+    return np.median(
+        [list(map(float, measure(command, folder).output.split())) for _ in range(repeats)], axis=0
+    )
 
 
 def load(settings: dict) -> tuple[Study, Table]:
@@ -92,8 +94,17 @@ def networks(scratch: Path, repeats: int) -> None:
     settings["features"] = {"scaling": "level", "window": NETWORK["window"]}
     export_task(settings, scratch)
     for kind, fits in (("lstm", 1), ("gru", 1), ("mlp", 1), ("lstm", 20)):
-        network = {"units": NETWORK["units"], "batch_size": NETWORK["batch_size"], "max_steps": NETWORK["steps"]}
-        network |= {"epochs": 10**6, "holdout": 0, "dropout": 0, "head": [] if kind == "mlp" else [NETWORK["units"]]}
+        network = {
+            "units": NETWORK["units"],
+            "batch_size": NETWORK["batch_size"],
+            "max_steps": NETWORK["steps"],
+        }
+        network |= {
+            "epochs": 10**6,
+            "holdout": 0,
+            "dropout": 0,
+            "head": [] if kind == "mlp" else [NETWORK["units"]],
+        }
         study, table = load(settings | {"models": {kind: network}})
         fit_networks(study, table, 2)
         ours = timed(lambda: fit_networks(study, table, fits), repeats)  # noqa: B023
@@ -117,7 +128,9 @@ def trees(scratch: Path, repeats: int) -> None:
     error = backtest()
     [theirs] = peer_figures(repeats, "backtest", scratch)
     name = f"mlforecast, MAPE {score_peer(scratch)['mlforecast']:.2f}"
-    report(f"XGBoost over 52 week-ahead origins, MAPE {error:.2f}", name, theirs, timed(backtest, repeats), "3x")
+    report(
+        f"XGBoost over 52 week-ahead origins, MAPE {error:.2f}", name, theirs, timed(backtest, repeats), "3x"
+    )
 
 
 def build_features(settings: dict) -> tuple[float, float]:
@@ -135,7 +148,11 @@ def features(scratch: Path, repeats: int) -> None:
     """Fourteen lags and the weekday for every row of 1,000 simulated series of 1,000 days."""
     simulated_panel(1000, 1000).to_parquet(scratch / "panel.parquet")
     inputs = {"scaling": "level", "lags": list(range(1, LAGS + 1)), "calendar": "weekday", "max_rows": 10**6}
-    settings = {"data": {"path": str(scratch / "panel.parquet"), "series": "id"}, "horizon": 1, "features": inputs}
+    settings = {
+        "data": {"path": str(scratch / "panel.parquet"), "series": "id"},
+        "horizon": 1,
+        "features": inputs,
+    }
     export_task(settings, scratch)
     with multiprocessing.get_context("spawn").Pool(1, maxtasksperchild=1) as fresh:
         ours = np.median([fresh.apply(build_features, [settings]) for _ in range(repeats)], axis=0)

@@ -9,7 +9,14 @@ from autogluon.timeseries import TimeSeriesDataFrame, TimeSeriesPredictor
 
 CHRONOS = {"Chronos2": {"model_path": "amazon/chronos-2", "context_length": 2048}}
 # The models of the preset `medium_quality`, with the full Chronos-2 as the pretrained one.
-ENSEMBLE = {"SeasonalNaive": {}, "ETS": {}, "Theta": {}, "RecursiveTabular": {}, "DirectTabular": {}, **CHRONOS}
+ENSEMBLE = {
+    "SeasonalNaive": {},
+    "ETS": {},
+    "Theta": {},
+    "RecursiveTabular": {},
+    "DirectTabular": {},
+    **CHRONOS,
+}
 
 work, folder = sys.argv[1], Path(sys.argv[2])
 task, table = json.loads((folder / "task.json").read_text()), pd.read_parquet(folder / "table.parquet")

@@ -48,7 +48,9 @@ def backtest():
         rows["holiday_a_season_ago"] = rows.groupby("unique_id")["holiday"].shift(season).fillna(0)
     every = int(np.diff(origins)[0]) if len(origins) > 1 else horizon
     started = time.perf_counter()
-    forecasts = model.cross_validation(rows, len(origins), horizon, step_size=every, refit=False, static_features=[])
+    forecasts = model.cross_validation(
+        rows, len(origins), horizon, step_size=every, refit=False, static_features=[]
+    )
     print(time.perf_counter() - started)
     forecasts[["unique_id", "ds", "mlforecast"]].to_parquet(folder / "forecasts.parquet")
 
@@ -56,7 +58,9 @@ def backtest():
 def preprocess():
     from mlforecast import MLForecast
 
-    model = MLForecast([], freq=task["frequency"], lags=range(1, int(arguments[0]) + 1), date_features=["dayofweek"])
+    model = MLForecast(
+        [], freq=task["frequency"], lags=range(1, int(arguments[0]) + 1), date_features=["dayofweek"]
+    )
     before, started = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss, time.perf_counter()
     model.preprocess(table[columns])
     print(time.perf_counter() - started, (resource.getrusage(resource.RUSAGE_SELF).ru_maxrss - before) / 1024)
@@ -69,7 +73,12 @@ def networks():
     logging.disable(logging.WARNING)
     kind, fits, shape = arguments[0], int(arguments[1]), json.loads(arguments[2])
     units = shape["units"]
-    recurrent = {"encoder_hidden_size": units, "encoder_n_layers": 1, "decoder_hidden_size": units, "decoder_layers": 1}
+    recurrent = {
+        "encoder_hidden_size": units,
+        "encoder_n_layers": 1,
+        "decoder_hidden_size": units,
+        "decoder_layers": 1,
+    }
 
     def fit(seed, steps):
         model = getattr(models, kind.upper())(

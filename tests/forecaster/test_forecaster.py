@@ -66,3 +66,9 @@ def test_radii_use_the_finite_sample_rank_and_only_errors_that_have_arrived():
     calibration = Calibration(scores, issued, issued[:, None] + 1, memory=100)
     assert calibration.radii(20).ravel().tolist() == [17, 20]  # ceil(21 * 0.8) and ceil(21 * 0.95)
     assert calibration.radii(40).ravel().tolist() == [33, 39]
+
+
+def test_a_short_history_far_from_any_own_holiday_is_served():
+    study = study_of({"target": "sales", "extra_holidays": ["2021-02-10"]}, models=["linear"])
+    forecast = forecaster_of(shop(), study).forecast(shop().tail(60))
+    np.testing.assert_allclose(forecast["forecast"][4] / forecast["forecast"][5], 0.8 / 0.5, rtol=0.2)

@@ -46,8 +46,7 @@ def evaluate(panel: Panel, predictions: Predictions) -> Backtest:
     """Choose `selected` on the validation origins, then score every model on the test origins."""
     metric, origins, test = panel.task.metric, predictions.origins, predictions.in_test
     issued = panel.tick[origins]
-    truth = Truth.after(panel, origins, until=issued[test][0])
-    validation, tested = truth.take(~test), truth.take(test)
+    validation, tested = (Truth.after(panel, origins[part], until=issued[test][0]) for part in (~test, test))
     for name, part in (("validation period", validation), ("backtest", tested)):
         if np.isnan(part.actual).all():
             raise ForesailError(f"'{panel.schema.target}' has no value in the {name}. Move backtest.start.")
@@ -56,7 +55,8 @@ def evaluate(panel: Panel, predictions: Predictions) -> Backtest:
     forecasts = predictions.forecasts | {SELECTED: recipe.blend(predictions.forecasts)}
     seconds = predictions.seconds | {SELECTED: sum(predictions.seconds[name] for name in recipe.weights)}
 
-    scores = np.stack([predictions.spread.scores(truth.actual, values) for values in forecasts.values()])
+    actual = np.concatenate([validation.actual, tested.actual])
+    scores = np.stack([predictions.spread.scores(actual, values) for values in forecasts.values()])
     calibration = Calibration(scores, issued, panel.tick[panel.ahead(origins)], memory=panel.year)
     times, time_of_origin = np.unique(issued[test], return_inverse=True)
     radii = np.stack([calibration.radii(now) for now in times], axis=2)

@@ -43,7 +43,7 @@ class Calendar:
         flags["substitute_holiday"] = names == _SUBSTITUTE
         unusual = holiday | flags["bridge_day"] | flags["first_day_back"]
         daily = spacing.steps_per_day >= 1
-        if not holiday.any():
+        if not (task.holidays or task.extra_holidays):
             flags = {}
         elif not daily:
             flags = {"holidays_in_step": _count_ahead(holiday, round(1 / spacing.steps_per_day))}

@@ -113,6 +113,7 @@ class Forecaster:
             ("past inputs", list(fitted.past), list(given.past)),
             ("known inputs", list(fitted.known), list(given.known)),
             ("spacing", fitted.spacing.describe(), given.spacing.describe()),
+            ("steps in a season", fitted.spacing.season, given.spacing.season),
         ):
             if then != now:
                 raise ForesailError(
