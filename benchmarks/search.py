@@ -104,18 +104,22 @@ def overheads() -> None:
 
 
 def replay_bayesian(study: Study, grid: History) -> None:
-    """Each trial takes its scores and seconds from the grid, which fitted that very point on the same folds."""
+    """Each trial takes its scores and seconds from the grid, which fitted that very point on the same folds.
+
+    The search starts from the grid's worst point, because XGBoost's defaults are already near its best.
+    """
     fitted = {key_of(trial.point): trial for trial in grid.trials}
     folds, total = len(grid.trials[0].scores), sum(trial.seconds for trial in grid.trials)
 
     def look_up(_: None, settings: TreeSettings, fold: int) -> float:
         return fitted[key_of(point_of(settings, grid.space))].scores[fold]
 
-    problem = Problem(study.models["xgboost"], grid.space, look_up, folds, "r2", maximise=True)
+    start = settings_at(study.models["xgboost"], min(grid.trials, key=lambda trial: trial.score).point)
+    problem = Problem(start, grid.space, look_up, folds, "r2", maximise=True)
     gaps, needed = [], []
     for seed in SEEDS:
         with ONE.sharing(None) as crew:
-            found, sampling = cpu(lambda: optimise({"": problem}, crew, SearchSettings(trials=300), seed))  # noqa: B023
+            found, sampling = cpu(lambda: optimise({"": problem}, crew, SearchSettings(trials=200), seed))  # noqa: B023
         trials = found[""].trials
         costs = [
             fitted[key_of(t.point)].seconds * len(t.scores) / folds + sampling / len(trials) for t in trials

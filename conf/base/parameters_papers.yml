@@ -109,6 +109,7 @@ load_paper_week:
   validation: {folds: 5, share: 0.833, every: 168}
   backtest: {start: 2024-11-04, every: 168}
   models:
+    xgboost: {<<: *trees, max_depth: 4, subsample: 0.6} # the first grid's choice on the real data
     papers_choice: *papers_choice
   search: {method: none}
 
