@@ -41,7 +41,10 @@ def history(days: int) -> pd.DataFrame:
     """A simulated weekly pattern."""
     noise = np.random.default_rng(0).normal(size=days)
     return pd.DataFrame(
-        {"date": pd.date_range("2021-01-04", periods=days), "sales": np.resize([100, 120, 110, 130, 150, 80, 60], days) + noise}
+        {
+            "date": pd.date_range("2021-01-04", periods=days),
+            "sales": np.resize([100, 120, 110, 130, 150, 80, 60], days) + noise,
+        }
     )
 
 
@@ -98,7 +101,10 @@ def kill_and_recover(folder: Path, command: str, days: int, after: float) -> boo
     assert final > champion and issues_now == issues + 1 and not still_open
     assert all(Store(folder).client.get_run(each).info.status == "KILLED" for each in dead)
     assert not list(folder.rglob(".draft-*"))
-    print(f"{command} killed at {after:.2f} s: champion {champion} > {left} > {final}, {len(dead)} runs marked", flush=True)
+    print(
+        f"{command} killed at {after:.2f} s: champion {champion} > {left} > {final}, {len(dead)} runs marked",
+        flush=True,
+    )
     return True
 
 
@@ -124,5 +130,7 @@ if __name__ == "__main__":
             if done < arguments.first:
                 done += kill_and_recover(Path(scratch, str(days)), "run", days, moments.uniform(0, first))
             else:
-                done += kill_and_recover(home, moments.choice(["run", "retrain"]), days, moments.uniform(0, later))
+                done += kill_and_recover(
+                    home, moments.choice(["run", "retrain"]), days, moments.uniform(0, later)
+                )
     print(f"{done} kills, and everything was whole after each.")

@@ -40,7 +40,11 @@ def measure(address: str, body: str, batch: np.ndarray, requests: int, clients: 
     with ThreadPoolExecutor(clients) as pool:
         answers = [each for part in pool.map(ask, [requests // clients] * clients) for each in part]
     rate, latency = len(answers) / (time.perf_counter() - started), [1000 * seconds for seconds, _ in answers]
-    served = [[[row[name] for name in NUMBERS] for row in r.json()["predictions"]] for _, r in answers if r.is_success]
+    served = [
+        [[row[name] for name in NUMBERS] for row in r.json()["predictions"]]
+        for _, r in answers
+        if r.is_success
+    ]
     print(
         f"{len(answers)} requests from {clients} clients: {len(answers) - len(served)} errors, {rate:.0f} a second, "
         f"median {np.median(latency):.0f} ms, 99th percentile {np.percentile(latency, 99):.0f} ms, "

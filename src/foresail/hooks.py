@@ -118,6 +118,8 @@ class StudyHooks:
 
     def abandon(self, error: BaseException) -> None:
         """Called by the session, because no Kedro hook fires on an interruption."""
+        if not self._running:
+            return
         from foresail.tracking.store import redact
 
         cause = redact(error) or type(error).__name__

@@ -35,8 +35,6 @@ class StudySession(KedroSession):
 
 def _in_plain_words(error: BaseException) -> ForesailError | None:
     """The user's side of `error`, or None if it is a fault of ours and deserves its traceback."""
-    from foresail.tracking.store import Store
-
     cause = error.__cause__ if isinstance(error, DatasetError) and error.__cause__ else error
     if isinstance(cause, ForesailError):
         return cause
@@ -44,6 +42,8 @@ def _in_plain_words(error: BaseException) -> ForesailError | None:
         return ForesailError(
             "The disk is full. The champion, the ledger and the earlier outputs are whole: make room and run again."
         )
+    from foresail.tracking.store import Store
+
     if failure := Store(STUDY_HOOKS.root).explain(cause):
         return ForesailError(failure)
     if isinstance(error, DatasetError | OSError) or str(error).startswith(_KEDRO_REFUSALS):

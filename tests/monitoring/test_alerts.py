@@ -41,7 +41,11 @@ def test_accuracy_alerts_need_more_than_an_odd_day(backtest, live, days, factor,
 
 @pytest.mark.parametrize(
     ("change", "words"),
-    [(lambda v: v, None), (lambda v: 2 * v, "far outside"), (lambda v: np.full(len(v), 50.0), "has stood at 50")],
+    [
+        (lambda v: v, None),
+        (lambda v: 2 * v, "far outside"),
+        (lambda v: np.full(len(v), 50.0), "has stood at 50"),
+    ],
 )
 def test_input_drift(change, words):
     frame = shop()

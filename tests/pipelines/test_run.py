@@ -91,6 +91,16 @@ def test_the_champion_forecasts_a_raw_frame_in_a_fresh_process(finished):
     )
 
 
+def test_forecasting_imports_nothing_that_only_training_needs(finished):
+    script = (
+        "import sys; from foresail.cli import main;"
+        "main(['forecast', 'toy.yml'], standalone_mode=False);"
+        "assert not (heavy := {'lightning', 'optuna', 'matplotlib', 'statsmodels'} & set(sys.modules)), heavy"
+    )
+    result = shell(finished, "python", "-c", script)
+    assert result.returncode == 0, result.stderr
+
+
 @pytest.mark.parametrize(
     ("params", "cause"),
     [
@@ -152,8 +162,10 @@ def test_a_data_file_runs_and_saves_its_study_without_touching_an_edited_one(tmp
 
 
 def test_kedro_runs_the_sample_in_parts_and_says_it_is_simulated(project):
+    quick = "bdi.models=linear,bdi.workers=1"
+
     def kedro(*arguments, params=""):
-        return shell(project, "kedro", "run", *arguments, f"--params=bdi.models=linear,bdi.workers=1{params}")
+        return shell(project, "kedro", "run", *arguments, f"--params={quick}{params}")
 
     first = kedro("--pipeline=bdi", "--to-nodes=bdi.window")
     assert (first.returncode, first.stdout, first.stderr) == (0, "", "")
@@ -166,6 +178,9 @@ def test_kedro_runs_the_sample_in_parts_and_says_it_is_simulated(project):
     assert len(output(project, "forecast.csv", "bdi")) == 60
     for file in (project / "data" / "08_reporting" / "bdi").iterdir():
         assert file.suffix == ".xlsx" or b"simulated" in file.read_bytes().lower()
+    alerted = kedro("--pipeline=bdi.forecast", params=",bdi.monitor.stale_after=3D")
+    assert (alerted.returncode, alerted.stderr) == (3, "bdi finished with alerts: stale.\n")
+    assert "nothing to retrain" in foresail(project, "retrain", "bdi", "--params", quick).output
 
 
 def test_kedro_names_a_wrong_path_and_never_falls_back_on_the_sample(project):

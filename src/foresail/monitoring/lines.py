@@ -12,6 +12,7 @@ from foresail.options import Options
 
 _SAMPLED = 48
 _SAME_VALUE = 0.05  # a relative difference that a revision may make
+_FEW, _SAME_SIZE = 3, 0.5  # a short export shares only the newest values, which are revised the most
 
 
 class Line(Options):
@@ -46,7 +47,8 @@ class Line(Options):
             follows = _microseconds(history).min() > then["at"].max()
             return None if follows else "the data covers another period"
         telling = both[(both["then"] != 0) | (both["actual"] != 0)]
-        if 2 * np.isclose(telling["actual"], telling["then"], rtol=_SAME_VALUE, atol=0).sum() < len(telling):
+        tolerance = _SAME_VALUE if len(telling) > _FEW else _SAME_SIZE
+        if 2 * np.isclose(telling["actual"], telling["then"], rtol=tolerance, atol=0).sum() < len(telling):
             return "the data has other values for the same dates"
         return None
 

@@ -54,10 +54,10 @@ def decide(
             {"outcome": outcome, "message": message, "incumbent": incumbent.number, "comparison": comparison}
         )
 
-    stays = f"version {incumbent.number} stays the champion and made this forecast"
+    stays = f"{_stays(incumbent, succession)} and made this forecast"
     changes = incumbent.card.changes(challenger.card.settings)
     if not changes and _same_model(challenger, incumbent.model):
-        return unchanged(incumbent)
+        return unchanged(incumbent, succession)
     subject = f"The new model, with other settings ({', '.join(changes)})," if changes else "The new model"
     if fault := _fault(challenger, table, check_range=settings.promote == "earned"):
         return ruling("rejected", f"{subject} was not promoted, because {fault}; {stays}.")
@@ -76,13 +76,14 @@ def decide(
     )
 
 
-def unchanged(incumbent: Version) -> Decision:
-    return Decision(
-        outcome="unchanged",
-        message=f"The data and settings are unchanged, so there is nothing to retrain; version {incumbent.number} "
-        "stays the champion.",
-        incumbent=incumbent.number,
-    )
+def unchanged(incumbent: Version, succession: Succession) -> Decision:
+    message = f"The data and settings are unchanged, so there is nothing to retrain; {_stays(incumbent, succession)}."
+    return Decision(outcome="unchanged", message=message, incumbent=incumbent.number)
+
+
+def _stays(incumbent: Version, succession: Succession) -> str:
+    reigning = incumbent.number == succession.champions[0].number
+    return f"version {incumbent.number} {'stays the champion' if reigning else 'of this line is the champion again'}"
 
 
 def _unopposed(table: Table, horizon: int, succession: Succession, incumbent: Version | None) -> Decision:

@@ -58,7 +58,7 @@ class Store:
             return self.server
         if not self.database.exists():
             self._create_database()
-        follow_folder(self.database, self.root / "mlruns")
+        follow_folder(self.database, self.root.resolve() / "mlruns")
         return _sqlite(self.database)
 
     @cached_property

@@ -93,7 +93,7 @@ def judge_challenger(table: Table, challenger: Challenger, succession: Successio
         return decide(table, challenger.trained.candidate, succession, study.retrain, study.executor())
     incumbent = _incumbent(table, succession, study)
     assert incumbent, "training is skipped only when there is a champion"
-    return unchanged(incumbent)
+    return unchanged(incumbent, succession)
 
 
 def register_challenger(table: Table, challenger: Challenger, decision: Decision, study: Study) -> Nomination:
