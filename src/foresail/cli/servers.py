@@ -11,10 +11,13 @@ from foresail.cli.studies import one_forecasting_study, source_argument, study_o
 from foresail.errors import ForesailError
 
 _PORTS = click.IntRange(1, 65535)
+_MODEL_TRAINING_PAGE = "#/experiments?workflowType=machine_learning"  # the UI opens on language models
 _LIGHT_AND_SILENT = {
     "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false",
     "MLFLOW_DISABLE_TELEMETRY": "true",
+    "MLFLOW_ENABLE_AI_GATEWAY": "false",
     "DO_NOT_TRACK": "1",
+    "PYTHONWARNINGS": "ignore",
 }
 host_option = click.option(
     "--host",
@@ -65,7 +68,7 @@ def ui(host: str, port: int) -> None:
     _require_free(host, port)
     environment = os.environ | _LIGHT_AND_SILENT | {"MLFLOW_BACKEND_STORE_URI": store.uri}
     options = ["--host", host, "--port", str(port), "--workers", "1", "--uvicorn-opts", "--log-level warning"]
-    click.echo(f"The MLflow UI will be at http://{host}:{port} in a few seconds. Ctrl-C stops it.")
+    click.echo(f"In a few seconds, open http://{host}:{port}/{_MODEL_TRAINING_PAGE}\nCtrl-C stops the UI.")
     os.execve(sys.executable, [sys.executable, "-m", "mlflow", "server", *options], environment)
 
 

@@ -68,7 +68,7 @@ def judge_accuracy(
     if figures["error_ratio"] > max(caution * _LEAST_ERROR, _ERROR_MARGIN * worst("error", short)):
         message = (
             f"{_span(week)} missed by {_share(_miss(week).abs(), week)}, against "
-            f"{_share(_miss(record).abs(), record)} in the backtest."
+            f"{_share(_miss(tested).abs(), tested)} in the backtest."
         )
         alerts.append(Alert(kind="error", message=message))
     if len(times) >= long:

@@ -66,6 +66,11 @@ class Run:
     def end(self, status: str = "FINISHED") -> None:
         self.store.client.set_terminated(self.id, status)
 
+    def end_after(self, seconds: float) -> None:
+        """Finish a run that records work done earlier, so that its duration is that of the work."""
+        started = self.store.client.get_run(self.id).info.start_time
+        self.store.client.set_terminated(self.id, end_time=started + round(1000 * seconds))
+
     def abandon(self, error: BaseException, cause: str) -> None:
         """End this run, and any child left open, as failed or interrupted."""
         self.log(tags={"error": cause})

@@ -53,7 +53,7 @@ def _record_models(
         child.log_text(backtest_plot(forecasts, title), "backtest.svg")
         if curves.get(name):
             child.log_text(loss_plot(curves[name], title), "loss.svg")
-        child.end()
+        child.end_after(scores.loc[name, "seconds"])
     run.log(metrics=scores.loc[SELECTED].to_dict(), tags={"reference": backtest.recipe.reference})
 
 
