@@ -35,7 +35,9 @@ class StudySession(KedroSession):
 
 def _in_plain_words(error: BaseException) -> ForesailError | None:
     """The user's side of `error`, or None if it is a fault of ours and deserves its traceback."""
-    cause = error.__cause__ if isinstance(error, DatasetError) and error.__cause__ else error
+    cause = error
+    while isinstance(cause, DatasetError) and cause.__cause__:  # both the dataset and the catalog wrap it
+        cause = cause.__cause__
     if isinstance(cause, ForesailError):
         return cause
     if any(sign in str(cause) for sign in _NO_ROOM):

@@ -114,7 +114,7 @@ def test_a_mistake_ends_in_a_short_message_and_loses_nothing(finished, params, c
     before = reports(finished)
     result = foresail(finished, "run", "toy.yml", "--params", params)
     assert result.exit_code == 1
-    assert cause in result.output
+    assert cause in result.output and "dataset" not in result.output
     assert len(result.output.splitlines()) <= 2
     assert reports(finished) == before
     if "horizn" not in params:
