@@ -49,7 +49,9 @@ class _Stored(AbstractDataset[Any, Any]):
     def load(self) -> Any:
         if self._value is None:
             if not self.path.exists():
-                raise ForesailError(f"{self.path} has not been made yet. Run the earlier nodes first.")
+                raise ForesailError(
+                    f"{self.path} has not been made yet. Run the study, or its earlier nodes, first."
+                )
             self._value = self._read()
         return self._value
 
