@@ -178,13 +178,17 @@ def logged_trials(folder):
     ]
     client.log_text(trials[0].info.run_id, "a user's note", "note.txt")
     assert not client.list_artifacts(search.info.run_id)
+    unlike = {
+        "mlflow.parentRunId": "",
+        "mlflow.foresail.owner": "",
+    }  # only a run that was ever open has an owner
     return [
         (
             t.info.run_name,
             t.info.status,
             t.data.params,
             t.data.metrics,
-            t.data.tags | {"mlflow.parentRunId": ""},
+            t.data.tags | unlike,
         )
         for t in trials
     ]

@@ -50,11 +50,9 @@ def spaces_for(models: Mapping[str, ModelSettings], search: SearchSettings) -> d
     for name, settings in models.items():
         space = search.space.get(name, search.space.get(settings.kind))
         if space is None:
-            free = [
-                pair
-                for pair in default_space(settings.kind).items()
-                if pair[0] not in settings.model_fields_set
-            ]
+            one_layer = getattr(settings, "feedback", None) == "output"
+            fixed = settings.model_fields_set | ({"layers"} if one_layer else set())
+            free = [pair for pair in default_space(settings.kind).items() if pair[0] not in fixed]
             space = dict(free[:_GRID_DIMENSIONS] if search.method == "grid" else free)
         if "kind" in space:
             raise ForesailError(
