@@ -1,13 +1,12 @@
 """The figures of a trading page."""
 
-from itertools import cycle
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from markupsafe import Markup
 
-from foresail.report.charts import BLUE, GREEN, GREY, INK, ORANGE, PALETTE, RED, Figure, axis
+from foresail.report.charts import BLUE, GREEN, GREY, INK, ORANGE, RED, Figure, axis
 from foresail.report.figures import line, over_time
 from foresail.report.text import Text, percent
 from foresail.report.trading.findings import Findings
@@ -15,7 +14,8 @@ from foresail.trading.maps import state_maps
 from foresail.trading.settings import BUY_AND_HOLD, CASH, THRESHOLD
 
 _MOST_POINTS = 800
-_BAND = "rgba(31,102,179,0.14)"
+_BAND = "rgba(31,102,179,0.12)"
+_OTHERS = "rgba(35,131,90,0.45)"
 
 
 def equity_curves(findings: Findings, t: Text) -> Figure:
@@ -35,11 +35,12 @@ def equity_curves(findings: Findings, t: Text) -> Figure:
         curve(BUY_AND_HOLD, INK, width=1.8) | {"zorder": 1},
         curve(THRESHOLD, ORANGE, width=1.3),
         curve(CASH, GREY, width=1.2, dash="dot"),
-        *(
-            curve(name, colour, width=1) | {"opacity": 0.55}
-            for name, colour in zip(findings.agents[1:], cycle(PALETTE[2:]))
-        ),
     ]
+    if others := findings.agents[1:]:  # under one entry, which leaves room for the chart on a phone
+        group = {"legendgroup": "others", "showlegend": False}
+        traces += [curve(name, _OTHERS, width=1) | group for name in others]
+        key = {"x": [None], "y": [None], "name": t("trading.others"), "showlegend": True}
+        traces.append(traces[-1] | key)
     layout = over_time(t("trading.multiple"), times)
     wide = equity.max(axis=None) > 5 * equity.min(axis=None)
     layout["yaxis"] |= {

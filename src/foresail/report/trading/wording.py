@@ -6,7 +6,7 @@ from collections.abc import Callable
 from foresail.report.text import BLANK, Text, percent
 from foresail.report.trading.findings import Findings
 from foresail.trading.performance import LEVEL, verdict
-from foresail.trading.settings import BUY_AND_HOLD
+from foresail.trading.settings import BUY_AND_HOLD, THRESHOLD
 
 Rows = tuple[list[str], list[list[str]]]
 """A header and the rows under it."""
@@ -24,6 +24,9 @@ def conclusion(findings: Findings, t: Text) -> tuple[str, str]:
         p=_chance(figures.loc[name, f"p_vs_{BUY_AND_HOLD}"]),
     )
     profit = t("trading.profit" if (figures["p_vs_cash"] < LEVEL).any() else "trading.no_profit")
+    rule, best = figures.loc[[THRESHOLD, findings.best], "annual_return"]
+    if rule > best:
+        evidence += f" {t('trading.rule_ahead', rule=_signed(rule))}"
     return t(f"trading.{outcome}"), f"{evidence} {profit}"
 
 
