@@ -15,6 +15,8 @@ from foresail.trading.simulated import simulate
 from foresail.trading.tuning import tune_agents
 from foresail.trading.walk_forward import walk_forward
 
+FREE = {"tax": 0, "slippage": 0, "commission": 0}
+
 
 def ledgers_of(bars, **settings):
     course = course_of(bars, **({"seeds": 1, "backtest": {"folds": 2}} | settings))
@@ -25,12 +27,12 @@ def ledgers_of(bars, **settings):
 def test_changing_future_prices_changes_no_earlier_action():
     bars, other, cut = simulate("momentum", 500).bars, simulate("none", 500, seed=9).bars, 420
     changed = {name: np.append(getattr(bars, name)[:cut], 3 * getattr(other, name)[cut:]) for name in FIELDS}
-    settings = {"learners": "sarsa", "agent": QUICK_AGENT | {"rounds": 6}, "costs": {"tax": 0, "slippage": 0}}
+    settings = {"learners": "sarsa", "agent": {"rounds": 8, "window": 5}, "costs": FREE}
     before, after = (ledgers_of(each, **settings) for each in (bars, replace(bars, **changed)))
     earlier = before["day"] < cut
     pd.testing.assert_frame_equal(before[earlier], after[earlier])
     traded = before[earlier & (before["shares"] != 0)]["strategy"].value_counts()
-    assert traded["sarsa"] > 0 and traded["sarsa_frozen"] > 0
+    assert traded["sarsa"] > 10 and traded["sarsa_frozen"] > 10
     on_the_day = before["day"] == cut  # filled at a changed price, but decided before it
     assert np.sign(before["shares"][on_the_day]).equals(np.sign(after["shares"][on_the_day]))
     assert not before["equity"].equals(after["equity"])
@@ -118,12 +120,11 @@ def test_the_maps_show_the_planted_rule():
 
 def test_a_search_sees_only_the_validation_days():
     bars = simulate("momentum", 400, seed=3).bars
-    free = {"tax": 0, "slippage": 0, "commission": 0}
     search = {"method": "grid", "space": {"agent": {"rounds": [1, 12]}}}
 
     def searched(bars, search=search):
         course = course_of(
-            bars, learners="dqn", modes="end_to_end", agent=QUICK_AGENT, search=search, costs=free
+            bars, learners="dqn", modes="end_to_end", agent=QUICK_AGENT, search=search, costs=FREE
         )
         return tune_agents(course, 0, Workers(1), "")
 
