@@ -76,7 +76,8 @@ def test_the_paper_command_steps_once_a_bar(folder, frame):
     assert foresail(folder, "paper", "toy.yml").exit_code == 0
     assert pd.to_datetime(output(folder, "paper.csv")["date"]).tolist() == frame["date"][274:276].tolist()
     shutil.rmtree(folder / "data" / "06_models")
-    assert "agent has not been made yet" in foresail(folder, "paper", "toy.yml").output
+    refusal = foresail(folder, "paper", "toy.yml").output
+    assert "Run the study" in refusal and "Failed while loading" not in refusal
 
 
 def test_the_paper_command_takes_kiwooms_keys_from_the_credentials_and_stores_none(

@@ -22,7 +22,7 @@ from foresail.errors import ForesailError
 @params_option
 def forecast(source: str | None, only: str | None, params: dict[str, Any]) -> None:
     """Forecast from the newest data with the champion, without training. Exit code 3 means alerts."""
-    _run_routine("forecast", source, only, params)
+    run_routine("forecast", source, only, params)
 
 
 @click.command()
@@ -31,7 +31,7 @@ def forecast(source: str | None, only: str | None, params: dict[str, Any]) -> No
 @params_option
 def retrain(source: str | None, only: str | None, params: dict[str, Any]) -> None:
     """Score past forecasts, train a challenger, promote it if it earns it, and forecast. Exit code 3 means alerts."""
-    _run_routine("retrain", source, only, params)
+    run_routine("retrain", source, only, params)
 
 
 @click.command()
@@ -56,13 +56,15 @@ def rollback(source: str | None, only: str | None) -> None:
     )
 
 
-def _run_routine(routine: str, source: str | None, only: str | None, params: dict[str, Any]) -> None:
+def run_routine(
+    routine: str, source: str | None, only: str | None, params: dict[str, Any], kind: str = "forecasting"
+) -> None:
     """A study that fails does not keep the others from running."""
     file, studies = choose_studies(source, only, params)
     names = [name for name, study in studies.items() if routine in study.routines]
     if not names:
         raise ForesailError(
-            f"`foresail {routine}` is for forecasting studies, and {', '.join(studies)} is not one."
+            f"`foresail {routine}` is for {kind} studies, and {', '.join(studies)} is not one."
         )
     failures = []
     for name in names:
