@@ -24,6 +24,7 @@ from rich.progress import track
 from threadpoolctl import threadpool_limits
 
 from foresail.errors import ForesailError
+from foresail.startup import relax_garbage_collection
 
 Data = TypeVar("Data")
 Job = TypeVar("Job")
@@ -89,7 +90,7 @@ class Workers:
 
     def _pool(self) -> Any:
         return loky.get_reusable_executor(
-            self._size, timeout=_IDLE_SECONDS, env=_ENVIRONMENT, initializer=_follow, initargs=(os.getpid(),)
+            self._size, timeout=_IDLE_SECONDS, env=_ENVIRONMENT, initializer=_start_worker, initargs=(os.getpid(),)
         )
 
 
@@ -152,6 +153,11 @@ def _unpack(parcel: Path) -> Any:
 
 def _parcel_prefix(owner: int) -> str:
     return f"foresail-{owner}-"
+
+
+def _start_worker(parent: int) -> None:
+    relax_garbage_collection()
+    _follow(parent)
 
 
 def _follow(parent: int) -> None:

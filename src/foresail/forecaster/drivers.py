@@ -2,7 +2,7 @@
 
 import re
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -124,7 +124,7 @@ def _variants(view: View, typical: Examples) -> tuple[list[Driver], list[Example
     neutral = {part: _medians(getattr(typical, part)) for part in parts}
 
     def without(muted: list[Driver]) -> Examples:
-        arrays = {
+        arrays: dict[str, Any] = {
             part: np.where([owner in muted for owner in columns], neutral[part], getattr(examples, part))
             for part, columns in parts.items()
             if columns
