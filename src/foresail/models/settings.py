@@ -28,8 +28,8 @@ class LinearSettings(LearnerSettings):
 
 
 class TreeSettings(LearnerSettings):
-    n_estimators: PositiveInt = 300
-    learning_rate: PositiveFloat = 0.08
+    n_estimators: PositiveInt = 150
+    learning_rate: PositiveFloat = 0.12
     max_depth: PositiveInt = 5
     min_child_weight: NonNegativeFloat = 40.0
     subsample: Fraction = 1.0
@@ -38,7 +38,7 @@ class TreeSettings(LearnerSettings):
     reg_lambda: NonNegativeFloat = 1.0
     max_bin: Annotated[int, Field(ge=2)] = 64
     holdout: Share = 0.08
-    patience: PositiveInt = 30
+    patience: PositiveInt = 15
     top_features: PositiveInt | None = None
     """Learn from only this many features, the first by `rank_by`, besides those in `keep_features`."""
     rank_by: Importance = "gain"
@@ -74,7 +74,7 @@ class TrainingSettings(Options):
     weight_decay: NonNegativeFloat | None = None
     batch_size: PositiveInt = 64
     epochs: PositiveInt = 20
-    max_steps: PositiveInt | None = 1200
+    max_steps: PositiveInt | None = 700
     patience: PositiveInt = 10
 
 

@@ -123,7 +123,9 @@ def _rows(examples: Examples, kept: tuple[str, ...] | None) -> np.ndarray:
 
 def _matrix(rows: np.ndarray, values: np.ndarray, weight: np.ndarray, **binning: Any) -> xgboost.DMatrix:
     used = weight > 0
-    return xgboost.QuantileDMatrix(rows[used], values[used], weight=weight[used], nthread=1, **binning)
+    matrix = xgboost.QuantileDMatrix(rows[used], values[used], nthread=1, **binning)
+    matrix.set_weight(weight[used])  # afterwards, because binning by weight is several times slower
+    return matrix
 
 
 def _boost(
