@@ -90,7 +90,11 @@ class Workers:
 
     def _pool(self) -> Any:
         return loky.get_reusable_executor(
-            self._size, timeout=_IDLE_SECONDS, env=_ENVIRONMENT, initializer=_start_worker, initargs=(os.getpid(),)
+            self._size,
+            timeout=_IDLE_SECONDS,
+            env=_ENVIRONMENT,
+            initializer=_start_worker,
+            initargs=(os.getpid(),),
         )
 
 

@@ -1,6 +1,7 @@
 """The MLP, RNN, LSTM and GRU: one encoder each, under a shared head that emits the whole horizon."""
 
 import json
+import warnings
 from pathlib import Path
 from typing import NamedTuple
 
@@ -75,7 +76,10 @@ class _DeepHead(nn.Module):
         super().__init__()
         # One layer in two parts, so that the state is multiplied once for all the steps of its window.
         self.from_state = nn.Linear(state, widths[0])
-        self.from_ahead = nn.Linear(ahead, widths[0], bias=False)
+        with warnings.catch_warnings(
+            action="ignore"
+        ):  # torch objects when the steps have no inputs of their own
+            self.from_ahead = nn.Linear(ahead, widths[0], bias=False)
         linears = [nn.Linear(*sizes) for sizes in zip(widths, (*widths[1:], 1), strict=True)]
         for weights in linears[-1].parameters():
             nn.init.zeros_(weights)

@@ -55,27 +55,16 @@ def train(
         )
         device = trainer.strategy.root_device
         lesson = _Lesson(net, fitting.used(device), stopping.used(device), settings, squared)
-        trainer.fit(lesson, lesson.batches)
+        trainer.fit(lesson, range(1))
     net.cpu().load_state_dict(lesson.best_weights)
     return {name: losses for name, losses in lesson.curves.items() if losses}
 
 
-class _Batches:
-    """Shuffled row numbers, `count` batches to an epoch, going through every row before any comes again."""
-
-    def __init__(self, rows: int, size: int, count: int, device: torch.device) -> None:
-        self.rows, self.size, self.count, self.device = rows, size, count, device
-        self.waiting: list[torch.Tensor] = []
-
-    def __len__(self) -> int:
-        return self.count
-
-    def __iter__(self) -> Iterator[torch.Tensor]:
-        for _ in range(self.count):
-            self.waiting = (
-                self.waiting or list(torch.randperm(self.rows).to(self.device).split(self.size))[::-1]
-            )
-            yield self.waiting.pop()
+def _shuffled_batches(rows: Rows, size: int) -> Iterator[Rows]:
+    """Without end, going through every row before any comes again."""
+    while True:
+        for which in torch.randperm(len(rows.values)).to(rows.values.device).split(size):
+            yield rows.take(which)
 
 
 class _Lesson(lightning.LightningModule):
@@ -84,14 +73,13 @@ class _Lesson(lightning.LightningModule):
     ) -> None:
         super().__init__()
         self.automatic_optimization = False
-        self.net, self.fitting, self.stopping = net, fitting, stopping
+        self.net, self.stopping = net, stopping
         self.settings, self.squared = settings, squared
         per_pass = math.ceil(len(fitting.values) / settings.batch_size)
         self.total_steps = min(settings.epochs * per_pass, settings.max_steps or math.inf)
-        per_epoch = min(per_pass, math.ceil(settings.max_steps / _CHECKS)) if settings.max_steps else per_pass
-        self.batches = _Batches(len(fitting.values), settings.batch_size, per_epoch, fitting.values.device)
+        self.per_epoch = min(per_pass, math.ceil((settings.max_steps or _CHECKS * per_pass) / _CHECKS))
+        self.batches = _shuffled_batches(fitting, settings.batch_size)
         self.steps_taken = 0
-        self.losses: list[torch.Tensor] = []
         self.curves: dict[str, list[float]] = {"train_loss": [], "validation_loss": []}
         self.best_weights = copy.deepcopy(net.state_dict())
         self.best_loss, self.best_epoch = math.inf, 0
@@ -102,18 +90,20 @@ class _Lesson(lightning.LightningModule):
         self.optimizer = kind(self.net.parameters(), weight_decay=decay, fused=True)
         return self.optimizer
 
-    def training_step(self, batch: torch.Tensor) -> None:
-        self.optimizer.param_groups[0]["lr"] = self._rate()
-        self.optimizer.zero_grad()
-        loss = self._loss(self.fitting.take(batch))
-        loss.backward()
-        self.optimizer.step()
-        self.steps_taken += 1
-        self.losses.append(loss.detach())
+    def training_step(self, _batch: int) -> None:
+        """A whole epoch, because Lightning's bookkeeping around one step costs as much as a small network's step."""
+        losses = []
+        for _ in range(int(min(self.per_epoch, self.total_steps - self.steps_taken))):
+            self.optimizer.param_groups[0]["lr"] = self._rate()
+            self.optimizer.zero_grad()
+            loss = self._loss(next(self.batches))
+            loss.backward()
+            self.optimizer.step()
+            self.steps_taken += 1
+            losses.append(loss.detach())
+        self.curves["train_loss"].append(torch.stack(losses).mean().item())
 
     def on_train_epoch_end(self) -> None:
-        self.curves["train_loss"].append(torch.stack(self.losses).mean().item())
-        self.losses = []
         if len(self.stopping.values):
             with torch.no_grad():
                 self.net.eval()

@@ -3,7 +3,6 @@
 from pathlib import Path
 from typing import Any
 
-import mlflow.pyfunc
 import pandas as pd
 from mlflow.exceptions import MlflowException
 
@@ -38,6 +37,8 @@ def _as_frame(history: Any) -> pd.DataFrame:
 
 def save_model(forecaster: Forecaster, folder: Path) -> Path:
     """Write the MLflow model under the scratch `folder` and return its path."""
+    import mlflow.pyfunc  # slow, and a run that only forecasts does without
+
     forecaster.save(folder / _FOLDER)
     mlflow.pyfunc.save_model(
         folder / "model",
