@@ -72,3 +72,10 @@ def test_a_short_history_far_from_any_own_holiday_is_served():
     study = study_of({"target": "sales", "extra_holidays": ["2021-02-10"]}, models=["linear"])
     forecast = forecaster_of(shop(), study).forecast(shop().tail(60))
     np.testing.assert_allclose(forecast["forecast"][4] / forecast["forecast"][5], 0.8 / 0.5, rtol=0.2)
+
+
+def test_ranges_of_rare_sales_stay_near_what_can_happen():
+    frame = shop()[["date"]].assign(sales=np.random.default_rng(0).poisson(0.1, 400))
+    rows = backtest_of(frame, study_of(models=["linear"])).forecasts
+    assert rows["hi95"].max() < 3 * frame["sales"].max()
+    assert rows["actual"].between(rows["lo95"], rows["hi95"]).mean() > 0.9

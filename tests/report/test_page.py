@@ -241,3 +241,10 @@ def test_names_stay_text_on_a_korean_phone(browser, odd_names, tmp_path):
             assert page.locator("[data-group]").nth(2).is_visible()
             assert "<i>{deal}</i>" in page.locator("svg text").all_text_contents()
             assert page.locator("main a, main i, main script").count() == 0
+
+
+def test_a_new_series_does_not_pass_for_growth_of_the_total(findings_of):
+    steady = shop(200).assign(sales=100.0)[["date", "sales"]]
+    frame = pd.concat([steady.assign(shop="old"), steady.tail(2).assign(shop="new")])
+    cards = {card.label: card.value for card in headline.cards(Brief(findings_of(frame, {"series": "shop"})))}
+    assert cards["Against the last 7 days"] == percent(0, signed=True)

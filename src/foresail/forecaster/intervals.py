@@ -34,7 +34,7 @@ class Spread:
         short, long = max(period, 20), max(8 * period, 250)
         offsets = np.arange(1 - long - period, 1)
         history = view.target(offsets, usual=period > 1)
-        knee = knee_for(history.min(axis=1, keepdims=True), np.abs(history).mean(axis=1, keepdims=True))
+        knee = knee_of(history)
         compressed = compress(history, knee)
         changes = np.abs(compressed[:, period:] - compressed[:, :-period])
         seen = offsets[period:] > -view.age + np.where(view.age > 2 * period, period - 1, 0)
@@ -61,6 +61,16 @@ class Spread:
             bounds[f"lo{level}"] = np.minimum(self.shifted(forecast, -radius), forecast)
             bounds[f"hi{level}"] = np.maximum(self.shifted(forecast, radius), forecast)
         return bounds
+
+
+def knee_of(history: np.ndarray) -> np.ndarray:
+    """[N, 1] from [N, T] values, sized by those that are not zero.
+
+    Under a lower knee, the step from no sale to one would count as a tenfold rise, and widen every range so.
+    """
+    active = np.maximum((history != 0).mean(axis=1, keepdims=True), 1 / history.shape[1])
+    size = np.abs(history).mean(axis=1, keepdims=True) / active.astype(history.dtype)
+    return knee_for(history.min(axis=1, keepdims=True), size)
 
 
 class Calibration:

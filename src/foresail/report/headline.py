@@ -112,10 +112,12 @@ def _change(brief: Brief) -> Card:
     if words.spacing.keeps_own_rows or brief.horizon == 1:
         label = t("cards.from_last", value=number(actual.iloc[-1]))
         return Card(label, change(ahead.iloc[-1], actual.iloc[-1]), earlier)
-    recent = actual.tail(brief.horizon)
-    return Card(
-        t("cards.from_recent", span=words.span(len(recent))), change(ahead.mean(), recent.mean()), earlier
-    )
+    # Series by series, so that one which is new or has a gap does not pass for growth of the total.
+    history = brief.outlook.history
+    recent = history[history["series"].isin(brief.members(brief.focus))].groupby("series").tail(brief.horizon)
+    level = recent.groupby("series")["actual"].mean().sum()
+    span = words.span(min(len(actual), brief.horizon))
+    return Card(t("cards.from_recent", span=span), change(ahead.mean(), level), earlier)
 
 
 def _record(brief: Brief) -> Card:

@@ -6,9 +6,8 @@ import numpy as np
 import pandas as pd
 
 from foresail.features.panel import Panel
-from foresail.features.scalers import knee_for
 from foresail.features.view import Scaled
-from foresail.forecaster.intervals import BOUNDS, Spread
+from foresail.forecaster.intervals import BOUNDS, Spread, knee_of
 from foresail.report.aggregates import Subject, aggregate
 from foresail.report.paths import Paths
 
@@ -109,9 +108,8 @@ def _total(name: str, history: pd.DataFrame, forecast: pd.DataFrame, record: pd.
     sums = record.groupby(["origin", "step"], as_index=False)[["actual", "forecast"]].sum()
     _, actual, expected = _by_origin(sums.assign(series=name), len(ahead))
 
-    lowest = np.array([[past["actual"].min()]])
-    knee = knee_for(lowest, np.array([[past["actual"].abs().mean()]]))
-    spread = Spread(knee, np.ones((1, 1)), np.where(lowest < 0, -np.inf, 0.0))
+    totals = past["actual"].dropna().to_numpy()[None]
+    spread = Spread(knee_of(totals), np.ones((1, 1)), np.array([[-np.inf if totals.min() < 0 else 0.0]]))
     paths = Paths(actual, expected, spread.take(np.zeros(len(actual), dtype=int)))
     margins = np.array([paths.margins(slice(step, step + 1), "mean")[1:] for step in range(len(ahead))])
     ahead[list(BOUNDS)] = spread.shifted(ahead[["forecast"]].to_numpy(), margins)

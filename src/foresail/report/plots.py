@@ -1,6 +1,7 @@
 """Small still pictures for each model's MLflow run."""
 
 import io
+import warnings
 
 import matplotlib
 import pandas as pd
@@ -36,6 +37,8 @@ def _svg(figure: Figure, title: str) -> str:
     figure.axes[0].legend(loc="upper right")
     figure.subplots_adjust(bottom=0.15)
     text = io.StringIO()
-    with matplotlib.rc_context({"svg.fonttype": "none"}):  # the browser's fonts have the Korean letters
+    # The browser's fonts have the Korean letters that Matplotlib's lack.
+    with matplotlib.rc_context({"svg.fonttype": "none"}), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing from font")
         figure.savefig(text, format="svg")
     return text.getvalue()
