@@ -139,6 +139,15 @@ def test_a_search_sees_only_the_validation_days():
         searched(bars, {"space": {"dqm": {"rounds": [1]}}})
 
 
+def test_a_search_run_again_gives_each_agent_its_own_trials(tmp_path):
+    search = {"method": "random", "trials": 2}
+    bars = simulate("momentum", 400).bars
+    course = course_of(bars, learners="dqn", agent=QUICK_AGENT, search=search, costs=FREE)
+    first, again = (tune_agents(course, 0, Workers(1), "", tmp_path).searches for _ in range(2))
+    assert first["dqn"].trials != first["dqn_frozen"].trials
+    assert again == first
+
+
 @pytest.mark.parametrize(
     ("days", "settings", "message"),
     [

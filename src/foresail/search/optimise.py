@@ -32,7 +32,8 @@ class Problem:
     """`objective(data, settings, fold)` runs on a worker, and gives a score, or that and a training score.
 
     A trial's score is the mean over its folds. If the objective raises `ForesailError` that trial fails and the
-    search goes on. `identity` must change with anything but `settings` that the scores depend on, such as the data.
+    search goes on. `identity` must change with anything but `settings` that the scores depend on, such as the data
+    or what is bound into the objective: problems that are described alike share a journal.
     """
 
     settings: Options

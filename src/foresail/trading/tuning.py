@@ -39,7 +39,7 @@ def tune_agents(
                 folds=1,
                 metric="growth",
                 maximise=True,
-                identity=identity,
+                identity=f"{design.name} {identity}",
             )
             for design in settings.designs
             if spaces[design.name]
