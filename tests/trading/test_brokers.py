@@ -49,12 +49,22 @@ def test_a_local_order_lapses_on_a_halted_day(local_desk, frame):
     assert (order.filled, order.open) == (0, False)
 
 
-def test_a_local_account_follows_a_split(local_desk, frame):
+@pytest.mark.parametrize("ratio", [50, 1.1, 0.5])
+def test_a_local_account_follows_a_split(local_desk, frame, ratio):
     local_desk.broker().place(10)
     local_desk.next_day()
     cash, _, paid = local_desk.broker().account()
-    local_desk.frame = frame.assign(**{name: frame[name] / 50 for name in FIELDS[:4]})
-    assert local_desk.broker().account() == pytest.approx((cash, 500, paid / 50))
+    local_desk.frame = frame.assign(**{name: frame[name] / ratio for name in FIELDS[:4]})
+    assert local_desk.broker().account() == pytest.approx((cash, 10 * ratio, paid / ratio))
+
+
+def test_a_corrected_close_is_no_split(local_desk, frame):
+    local_desk.broker().place(10)
+    local_desk.next_day()
+    local_desk.frame = frame.assign(close=frame["close"].mask(frame.index == 281, 1.25 * frame["close"]))
+    mistyped = local_desk.broker().account()
+    local_desk.frame = frame
+    assert local_desk.broker().account() == mistyped
 
 
 def test_a_local_account_is_not_wound_back_or_overwritten(local_desk):

@@ -1,5 +1,6 @@
 """A paper account in a file, filled by the rules of the backtest."""
 
+import statistics
 from pathlib import Path
 from typing import Literal
 
@@ -12,7 +13,8 @@ from foresail.trading.brokers.base import Order, RefusedError
 from foresail.trading.exchange import Account, Exchange
 from foresail.trading.settings import CostSettings
 
-_RESTATED = 0.15  # a larger change to an old close is a split; a smaller one is a correction
+_CLOSES_KEPT = 5  # a split changes them all, and a correction only one or two
+_ROUNDING = 0.01
 
 
 class _Filed(Order):
@@ -21,11 +23,11 @@ class _Filed(Order):
 
 
 class _Book(Options):
-    """The account as of the bar at `date`, which closed at `close`."""
+    """The account as of the bar at `date`, with the `closes` up to it by date, as they were given then."""
 
     format: Literal[1] = 1
     date: str
-    close: float
+    closes: dict[str, float]
     cash: float
     shares: float = 0
     paid: float = 0
@@ -41,7 +43,8 @@ class LocalBroker:
     def __init__(self, path: Path, table: Table, costs: CostSettings, capital: int) -> None:
         self.path, self.table, self.exchange = path, table, Exchange(Bars.of(table), costs)
         bars = self.exchange.bars
-        newest = {"date": str(bars.dates[-1]), "close": float(bars.close[-1])}
+        self._closes = dict(zip(bars.dates.astype(str).tolist(), bars.close.tolist(), strict=True))
+        newest = {"date": str(bars.dates[-1]), "closes": dict(list(self._closes.items())[-_CLOSES_KEPT:])}
         book = self._settled(self._read()) if path.exists() else _Book.parse(newest | {"cash": capital})
         self._write(book.model_copy(update=newest))
 
@@ -59,7 +62,7 @@ class LocalBroker:
 
     def place(self, shares: int) -> str:
         book = self.book
-        if not -book.shares <= shares <= book.cash // book.close:
+        if not -book.shares <= shares <= book.cash // book.closes[book.date]:
             raise RefusedError(
                 f"The account has too little {'cash' if shares > 0 else 'stock'} for this order."
             )
@@ -70,13 +73,12 @@ class LocalBroker:
 
     def _settled(self, book: _Book) -> _Book:
         bars = self.exchange.bars
-        day = bars.find(book.date)
-        if day == len(bars) or str(bars.dates[day]) != book.date:
+        if book.date not in self._closes:
             raise ForesailError(
                 f"The paper account stands at {book.date}, and the data has no bar for that day (it ends on "
                 f"{bars.dates[-1]}). Restore the newer data, or move {self.path.parent} away to start again."
             )
-        book = _after_split(book, float(bars.close[day]))
+        book, day = _after_split(book, self._closes), bars.find(book.date)
         account, orders = Account(book.cash, book.shares, book.paid), []
         for order in book.orders:
             if order.open and day + 1 < len(bars):
@@ -103,18 +105,17 @@ class LocalBroker:
         self.book = book
 
 
-def _after_split(book: _Book, close: float) -> _Book:
-    """The book in new shares, if its day's close is now given as a very different `close`. A fraction of a share is
-    paid out."""
-    ratio = book.close / close
-    if abs(ratio - 1) <= _RESTATED:
+def _after_split(book: _Book, closes: dict[str, float]) -> _Book:
+    """The book in new shares, if its closes have been restated in `closes`. A fraction of a share is paid out."""
+    ratio = statistics.median(close / closes[date] for date, close in book.closes.items() if date in closes)
+    if abs(ratio - 1) <= _ROUNDING:
         return book
     shares, fraction = divmod(round(book.shares * ratio, 6), 1)
     orders = tuple(
         order.model_copy(update={"quantity": int(round(order.quantity * ratio, 6))}) if order.open else order
         for order in book.orders
     )
-    cash = book.cash + round(fraction * close)
+    cash = book.cash + round(fraction * closes[book.date])
     return book.model_copy(
         update={"cash": cash, "shares": shares, "paid": book.paid / ratio, "orders": orders}
     )
