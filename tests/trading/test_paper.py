@@ -179,6 +179,14 @@ def test_without_learning_the_local_account_repeats_the_backtest(tmp_path):
         trade_on_paper(tmp_path, agent, Sources.from_frame(frame[:1400], real.data), settings, {})
 
 
+def test_an_account_on_real_bars_does_not_continue_a_simulated_one(agent, frame, tmp_path):
+    for day, simulated in ((280, True), (281, False)):
+        settings = settings_of(data={"simulated": simulated}, paper={"learn": False})
+        sources = Sources.from_frame(frame[: day + 1], settings.data)
+        journal = trade_on_paper(tmp_path, agent, sources, settings, {}).journal
+    assert journal["date"].tolist() == [f"{frame['date'][281]:%Y-%m-%d}"]
+
+
 def test_a_journal_is_used_by_one_step_and_one_version(tmp_path):
     with (
         Journal.open(tmp_path),

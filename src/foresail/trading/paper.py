@@ -51,8 +51,9 @@ def trade_on_paper(
     # Opening the account fills its orders, so bad data must be stopped before that.
     table = read_bars(sources, settings)
     _require_usable(table, agent, settings)
-    with Journal.open(folder / "local") as journal:
-        broker = LocalBroker(folder / "local" / "account.json", table, settings.costs, settings.capital)
+    records = folder / ("local_simulated" if table.schema.simulated else "local")
+    with Journal.open(records) as journal:
+        broker = LocalBroker(records / "account.json", table, settings.costs, settings.capital)
         return paper_step(broker, agent, journal, settings)
 
 
