@@ -18,7 +18,7 @@ from foresail.trading.exchange import Account, Action, Exchange, allowed_actions
 from foresail.trading.learning import Critic, World, learn
 from foresail.trading.lesson import Lesson
 from foresail.trading.market import Policy
-from foresail.trading.network import ValueHead, new_encoder
+from foresail.trading.network import ValueHead, make_repeatable, new_encoder
 from foresail.trading.rehearsal import Rehearsal
 from foresail.trading.settings import AgentSettings, Design, LearningSettings
 
@@ -142,8 +142,7 @@ class Agent:
 
 
 def _new_network(manifest: Manifest) -> nn.ModuleDict:
-    torch.set_num_threads(1)
-    torch.manual_seed(manifest.seed)
+    make_repeatable(manifest.seed)
     settings = manifest.settings
     return nn.ModuleDict(
         {"encoder": new_encoder(settings), "head": ValueHead(settings, manifest.unit)}

@@ -8,7 +8,7 @@ from torch import nn
 
 from foresail.models.settings import TrainingSettings
 from foresail.trading.lesson import Lesson
-from foresail.trading.network import new_encoder
+from foresail.trading.network import make_repeatable, new_encoder
 from foresail.trading.settings import AgentSettings
 
 _AHEAD = np.array([1, 5])
@@ -28,7 +28,7 @@ class PriceForecaster:
     def fit(cls, lesson: Lesson, settings: AgentSettings, seed: int) -> "PriceForecaster":
         from foresail.models.training import Rows, train  # Lightning is slow to import
 
-        torch.manual_seed(seed)
+        make_repeatable(seed)
         forecaster = cls(new_encoder(settings), nn.Linear(settings.units, len(_AHEAD)), lesson.unit)
         nn.init.zeros_(forecaster.output.weight)
         nn.init.zeros_(forecaster.output.bias)

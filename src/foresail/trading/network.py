@@ -11,6 +11,12 @@ from foresail.trading.settings import AgentSettings
 _LARGE_GAIN = 10  # in daily moves
 
 
+def make_repeatable(seed: int) -> None:
+    """On several threads, sums would be rounded differently from one machine to the next."""
+    torch.set_num_threads(1)
+    torch.manual_seed(seed)
+
+
 def new_encoder(settings: AgentSettings) -> nn.Module:
     sizes = EncoderSettings(units=settings.units, layers=settings.layers, dropout=0)
     return build_encoder(settings.encoder, sizes, settings.window, len(CHANNELS))
