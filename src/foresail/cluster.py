@@ -53,9 +53,8 @@ def joined(address: str, data: Any) -> Iterator[tuple[Callable[..., Future], int
 
 def _connect(address: str) -> Client:
     """Waits as long as Dask's own setting `distributed.comm.timeouts.connect` allows, by default 30 seconds."""
-    logging.getLogger("distributed.client").setLevel(
-        logging.CRITICAL
-    )  # it logs tracebacks for what it also raises
+    # It logs tracebacks for what it also raises.
+    logging.getLogger("distributed.client").setLevel(logging.CRITICAL)
     try:
         client = Client(address, set_as_default=False)
     except (OSError, ValueError) as error:

@@ -36,10 +36,8 @@ class Journal:
             self._trials[key_of(entry.trial.point)] = entry.trial
             self.elapsed = max(self.elapsed, entry.elapsed)
         if all(trial.state == "failed" for trial in self._trials.values()):
-            self._trials, self.elapsed = (
-                {},
-                0.0,
-            )  # the cause was not in the points, and may have been put right
+            # The cause was not in the points, and may have been put right.
+            self._trials, self.elapsed = {}, 0.0
 
     def find(self, point: Point) -> Trial | None:
         return self._trials.get(key_of(point))

@@ -11,7 +11,7 @@ import optuna
 from optuna.distributions import BaseDistribution, CategoricalDistribution, FloatDistribution, IntDistribution
 from optuna.trial import FrozenTrial, TrialState, create_trial
 
-from foresail.search.history import Trial, mean_score
+from foresail.search.history import Trial
 from foresail.search.settings import MAX_TRIALS, Dimension, Method, Point, Space
 
 optuna.logging.set_verbosity(optuna.logging.ERROR)
@@ -104,7 +104,7 @@ class Sampler:
             params = {name: axis.encode(trial.point[name]) for name, axis in self._axes.items()}
             if None in params.values():
                 continue
-            score = mean_score(trial.scores) if trial.state != "failed" else None
+            score = trial.score if trial.state != "failed" else None
             loss = math.inf if score is None else sign * score
             complete = trial.state == "complete" and score is not None
             frozen.append(

@@ -1,9 +1,8 @@
-"""A study's bars, folds and scalers together, and the settings that its agents are to be trained with."""
+"""A study's bars, folds and scalers together."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Literal
 
 import numpy as np
 
@@ -11,13 +10,11 @@ from foresail.errors import ForesailError
 from foresail.evaluation.folds import Role
 from foresail.features.panel import Panel
 from foresail.features.scalers import Scalers
-from foresail.options import Options
-from foresail.search.history import History
 from foresail.trading.bars import Bars
 from foresail.trading.exchange import Exchange
 from foresail.trading.folds import Folds
 from foresail.trading.inputs import moves_of
-from foresail.trading.settings import AgentSettings, TradingSettings
+from foresail.trading.settings import TradingSettings
 
 TRADED: tuple[Role, ...] = ("test", "validation")
 
@@ -53,11 +50,3 @@ class Course:
     @cached_property
     def moves(self) -> Panel:
         return moves_of(self.bars)
-
-
-class AgentTuning(Options):
-    """Each agent's settings after the search, by the name of its design."""
-
-    format: Literal[1] = 1
-    agents: dict[str, AgentSettings]
-    searches: dict[str, History]

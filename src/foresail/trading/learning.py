@@ -110,9 +110,8 @@ def choose(critic: Critic, state: State, exploration: float, random: np.random.G
         values = critic.values(torch.from_numpy(state.scene), torch.from_numpy(state.own)).numpy()
     values = np.where(state.allowed, values, -np.inf)
     best = np.eye(values.shape[2])[values.argmax(axis=2)]
-    chances = (1 - exploration) * best + exploration * state.allowed / state.allowed.sum(
-        axis=2, keepdims=True
-    )
+    choices = state.allowed.sum(axis=2, keepdims=True)
+    chances = (1 - exploration) * best + exploration * state.allowed / choices
     if state.scripted is not None:
         return Choice(values, chances, state.scripted)
     drawn = random.random((*values.shape[:2], 1))

@@ -33,9 +33,8 @@ class Simulation:
         moves = np.exp(-0.5 * ((grid - self.memory * grid[:, None]) / _DRIFT) ** 2 / (1 - self.memory**2))
         moves /= moves.sum(axis=1, keepdims=True)
         edge = grid
-        for _ in range(
-            100
-        ):  # shares are never worth more to have than they cost to buy, or less than to sell
+        for _ in range(100):
+            # Shares are never worth more to have than they cost to buy, or less than to sell.
             edge = grid + moves @ np.clip(edge, -selling, buying)
         edges = np.interp(self.drift, grid, edge)
         return lambda day, _: (

@@ -9,10 +9,11 @@ from foresail.parallel import Workers
 from foresail.search.optimise import Problem, optimise
 from foresail.search.settings import Dimension, Space
 from foresail.search.spaces import check_space, settings_at
-from foresail.trading.course import AgentTuning, Course
+from foresail.trading.course import Course
 from foresail.trading.market import follow
 from foresail.trading.performance import YEAR
 from foresail.trading.settings import AgentSettings, Design, TradingSettings
+from foresail.trading.tuned import AgentTuning
 from foresail.trading.walk_forward import Term
 
 _SPACE = {

@@ -1,4 +1,4 @@
-"""Thin nodes over the library. Only `paper` does I/O of its own, because it must record an order before sending it."""
+"""Thin nodes over the library. Only `tune` and `paper` do I/O of their own, since a journal cannot wait."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -13,10 +13,11 @@ from foresail.pipelines.trading.study import TradingStudy
 from foresail.report.outputs import Outputs
 from foresail.trading.bars import Bars
 from foresail.trading.checks import check_bars
-from foresail.trading.course import AgentTuning, Course, fit_fold_scalers
+from foresail.trading.course import Course, fit_fold_scalers
 from foresail.trading.folds import Folds
 from foresail.trading.performance import score
 from foresail.trading.reading import read_bars
+from foresail.trading.tuned import AgentTuning
 
 # Every pipeline of a project imports this module, so whatever needs torch is imported by the node that uses it.
 if TYPE_CHECKING:

@@ -45,14 +45,13 @@ class Findings:
         )
 
     @cached_property
-    def figures(self) -> pd.DataFrame:
-        """The scores by strategy."""
+    def by_strategy(self) -> pd.DataFrame:
         return self.scores.set_index("strategy")
 
     @property
     def best(self) -> str:
         """The agent that did best in the test, which is known only afterwards."""
-        return self.figures["annual_return"].drop(list(BASELINES)).idxmax()
+        return self.by_strategy["annual_return"].drop(list(BASELINES)).idxmax()
 
     @cached_property
     def test(self) -> pd.DataFrame:

@@ -14,17 +14,17 @@ Rows = tuple[list[str], list[list[str]]]
 
 def conclusion(findings: Findings, t: Text) -> tuple[str, str]:
     """A headline, and the sentences that back it."""
-    outcome, figures = verdict(findings.scores), findings.figures
-    name = figures[f"p_vs_{BUY_AND_HOLD}"].idxmin() if outcome == "beats" else findings.best
+    outcome, board = verdict(findings.scores), findings.by_strategy
+    name = board[f"p_vs_{BUY_AND_HOLD}"].idxmin() if outcome == "beats" else findings.best
     evidence = t(
         f"trading.{outcome}_detail",
         agent=t(f"trading.{name}"),
-        own=_signed(figures.loc[name, "annual_return"]),
-        hold=_signed(figures.loc[BUY_AND_HOLD, "annual_return"]),
-        p=_chance(figures.loc[name, f"p_vs_{BUY_AND_HOLD}"]),
+        own=_signed(board.loc[name, "annual_return"]),
+        hold=_signed(board.loc[BUY_AND_HOLD, "annual_return"]),
+        p=_chance(board.loc[name, f"p_vs_{BUY_AND_HOLD}"]),
     )
-    profit = t("trading.profit" if (figures["p_vs_cash"] < LEVEL).any() else "trading.no_profit")
-    rule, best = figures.loc[[THRESHOLD, findings.best], "annual_return"]
+    profit = t("trading.profit" if (board["p_vs_cash"] < LEVEL).any() else "trading.no_profit")
+    rule, best = board.loc[[THRESHOLD, findings.best], "annual_return"]
     if rule > best:
         evidence += f" {t('trading.rule_ahead', rule=_signed(rule))}"
     return t(f"trading.{outcome}"), f"{evidence} {profit}"
@@ -32,7 +32,7 @@ def conclusion(findings: Findings, t: Text) -> tuple[str, str]:
 
 def cards(findings: Findings, t: Text) -> list[tuple[str, str, str]]:
     """The selected agent beside buy-and-hold."""
-    own, hold = findings.figures.loc[findings.selected], findings.figures.loc[BUY_AND_HOLD]
+    own, hold = findings.by_strategy.loc[findings.selected], findings.by_strategy.loc[BUY_AND_HOLD]
     interval = t("trading.interval", low=_ratio(own["sharpe_lo95"]), high=_ratio(own["sharpe_hi95"]))
     costs = t(
         "trading.cost_note",
@@ -62,7 +62,7 @@ def cards(findings: Findings, t: Text) -> list[tuple[str, str, str]]:
 
 def leaderboard(findings: Findings, t: Text, brief: bool = False) -> Rows:
     """`brief` leaves out the columns that a terminal has no room for."""
-    board = findings.figures
+    board = findings.by_strategy
 
     def between(low: str, high: str, spell: Callable[[float], str]) -> list[str]:
         pairs = zip(board[low], board[high], strict=True)
@@ -87,7 +87,7 @@ def leaderboard(findings: Findings, t: Text, brief: bool = False) -> Rows:
 
 
 def folds(findings: Findings, t: Text) -> Rows:
-    returns = findings.by_fold().loc[findings.figures.index]
+    returns = findings.by_fold().loc[findings.by_strategy.index]
     spans = [
         t("trading.between", low=f"{first:%Y-%m}", high=f"{last:%Y-%m}") for first, last in returns.columns
     ]
