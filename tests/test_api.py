@@ -62,3 +62,9 @@ def test_hour_ending_stamps_are_moved_once(tmp_path):
     model = foresail.fit(raw, stamps="end", horizon=2, season=24, models=[], workers=1)
     for history in (raw, foresail.read(tmp_path / "load.csv", stamps="end")):
         assert foresail.forecast(model, history)["time"][0] == pd.Timestamp("2021-03-21 00:00")
+
+
+@pytest.mark.parametrize("history", ["sales.csv", shop().set_index("date")["sales"]])
+def test_history_of_another_type_is_refused_by_name(history):
+    with pytest.raises(ForesailError, match="must be a pandas DataFrame"):
+        foresail.backtest(history)

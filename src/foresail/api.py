@@ -83,6 +83,11 @@ def plot(
 
 
 def _study(history: pd.DataFrame, settings: dict[str, Any]) -> Study:
+    if not isinstance(history, pd.DataFrame):
+        raise ForesailError(
+            f"The history must be a pandas DataFrame, not {type(history).__name__}. "
+            "Make one with foresail.read(FILE), or with a Series' to_frame()."
+        )
     allowed = sorted({*DataSettings.model_fields, *Study.model_fields} - {"data", "path"})
     for name in settings.keys() - allowed:
         raise ForesailError(f"Unknown setting '{name}'. {suggest(name, allowed)}")

@@ -119,3 +119,21 @@ def test_three_years_of_months_are_enough_for_a_year_ahead():
 def test_too_little_history_is_named(days, start, message):
     with pytest.raises(ForesailError, match=message):
         experiment_of(shop(days), study_of(SALES, horizon=7, backtest={"start": start}))
+
+
+@pytest.mark.parametrize("start", [None, "2017-06-01", "2017-06-03"])
+def test_weekly_series_on_different_weekdays_are_all_scored(start):
+    frame = pd.concat(
+        shop(160, seed).assign(date=pd.date_range("2015-01-01", periods=160, freq=f"W-{day}"), day=day)
+        for seed, day in enumerate(["FRI", "MON"])
+    )
+    study = study_of(
+        {"target": "sales", "series": "day"}, horizon=4, backtest={"start": start}, models=["linear"]
+    )
+    backtest = backtest_of(frame, study)
+    rows = backtest.forecasts.query("model == 'selected'")
+    assert rows["series"].value_counts()["FRI"] == rows["series"].value_counts()["MON"] >= 28
+    assert not rows.duplicated(["series", "time"]).any()
+    assert set(backtest.validation["series"]) == {"FRI", "MON"}
+    assert backtest.validation["time"].max() <= rows["origin"].min()
+    assert start is None or rows["origin"].min() < pd.Timestamp(start) <= rows["time"].min()

@@ -79,3 +79,10 @@ def test_ranges_of_rare_sales_stay_near_what_can_happen():
     rows = backtest_of(frame, study_of(models=["linear"])).forecasts
     assert rows["hi95"].max() < 3 * frame["sales"].max()
     assert rows["actual"].between(rows["lo95"], rows["hi95"]).mean() > 0.9
+
+
+def test_ids_that_pandas_read_as_numbers_are_the_fitted_series():
+    frame = pd.concat([shop(200, seed).assign(code=code) for seed, code in enumerate(["000660", "005930"])])
+    fitted = forecaster_of(frame, study_of({"target": "sales", "series": "code"}, models=["linear"]))
+    pd.testing.assert_frame_equal(fitted.forecast(frame.astype({"code": int})), fitted.forecast(frame))
+    assert set(fitted.forecast(shop(200).assign(code=7))["series"]) == {"7"}

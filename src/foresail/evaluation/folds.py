@@ -4,6 +4,7 @@ import math
 from typing import Literal
 
 import numpy as np
+import pandas as pd
 
 from foresail.data.times import parse_bound, spell
 from foresail.errors import ForesailError
@@ -44,12 +45,20 @@ class Fold(Options):
 def plan_folds(panel: Panel, backtest: BacktestSettings, validation: ValidationSettings) -> tuple[Fold, ...]:
     """The folds in time order. They depend on the times in the data and never on its values."""
     newest = int(panel.tick[panel.last].max())
-    origins = _test_origins(panel, backtest, newest)
+    stride = _stride(panel)
+    last_seen = _last_before(panel.timeline, backtest.start, panel) if backtest.start else newest
+    steps = np.arange(last_seen % stride, newest + 1, stride)
+
+    def positions(chosen: np.ndarray) -> np.ndarray:
+        return (steps[chosen, None] + np.arange(1 - stride, 1)).ravel()
+
+    origins = _test_origins(panel, backtest, panel.timeline[steps])
     group = len(origins) if backtest.refit == "never" else backtest.refit
     earlier = _validation_origins(panel, validation, origins[0])
+    validating = np.array_split(earlier, min(validation.folds, len(earlier)))
     cuts: list[tuple[Role, np.ndarray]] = [
-        *(("validation", part) for part in np.array_split(earlier, min(validation.folds, len(earlier)))),
-        *(("test", origins[start : start + group]) for start in range(0, len(origins), group)),
+        *(("validation", positions(part)) for part in validating),
+        *(("test", positions(origins[start : start + group])) for start in range(0, len(origins), group)),
         ("final", np.array([newest])),
     ]
     if backtest.window and backtest.window < MIN_TRAINING_VALUES:
@@ -57,7 +66,7 @@ def plan_folds(panel: Panel, backtest: BacktestSettings, validation: ValidationS
     return tuple(
         Fold(
             role=role,
-            since=max(part[0] + 1 - backtest.window, 0) if backtest.window else 0,
+            since=max(part[0] + 1 - stride * backtest.window, 0) if backtest.window else 0,
             until=part[0],
             origins=() if role == "final" else tuple(part.tolist()),
         )
@@ -65,8 +74,19 @@ def plan_folds(panel: Panel, backtest: BacktestSettings, validation: ValidationS
     )
 
 
-def _test_origins(panel: Panel, settings: BacktestSettings, newest: int) -> np.ndarray:
-    horizon, timeline = panel.task.horizon, panel.timeline
+def _stride(panel: Panel) -> int:
+    """Timeline positions in a step: 1, unless series keep different days, as weekly ones may."""
+    moves = np.diff(panel.tick)[np.diff(panel.series) == 0]
+    return int(np.bincount(moves).argmax())
+
+
+def _last_before(timeline: pd.DatetimeIndex, start: str, panel: Panel) -> int:
+    return int(timeline.searchsorted(parse_bound(start, panel.schema.timezone, end=False))) - 1
+
+
+def _test_origins(panel: Panel, settings: BacktestSettings, timeline: pd.DatetimeIndex) -> np.ndarray:
+    """Positions on `timeline`, which has one time for each step up to the newest value."""
+    horizon, newest = panel.task.horizon, len(timeline) - 1
     every = settings.every or horizon
     earliest, latest = MIN_TRAINING_VALUES + horizon - 1, newest - horizon
     if latest < earliest:
@@ -78,7 +98,7 @@ def _test_origins(panel: Panel, settings: BacktestSettings, newest: int) -> np.n
         span = min((newest + 1) // 5, max(panel.year, 20 * horizon))
         most = max(_TEST_ROWS // (horizon * len(panel.names)), 1)
         return np.arange(latest, max(min(newest - span, latest), earliest) - 1, -every)[:most][::-1]
-    first = int(timeline.searchsorted(parse_bound(settings.start, panel.schema.timezone, end=False))) - 1
+    first = _last_before(timeline, settings.start, panel)
     if not earliest <= first <= latest:
         cause = "Too little history before" if first < earliest else "No whole horizon of data follows"
         raise ForesailError(

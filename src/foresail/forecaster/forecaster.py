@@ -50,7 +50,7 @@ class Forecaster:
     def table(self, history: pd.DataFrame) -> Table:
         """A raw frame read as the training data was, without the study's `start` and `end`."""
         settings = settings_for(history, self.manifest.data.model_copy(update={"start": None, "end": None}))
-        sources = Sources.from_frame(history, settings)
+        sources = Sources.from_frame(self._with_fitted_ids(history, settings.series), settings)
         return build_table(sources, settings, self.manifest.task.horizon, self.manifest.columns)
 
     def forecast(self, data: pd.DataFrame | Table) -> pd.DataFrame:
@@ -100,6 +100,15 @@ class Forecaster:
             for seed, model in enumerate(members[name]):
                 model.load(folder / name / str(seed))
         return cls(manifest, Scalers.load(folder / "scalers.safetensors"), members)
+
+    def _with_fitted_ids(self, history: pd.DataFrame, series: str | None) -> pd.DataFrame:
+        """pandas reads the id 000660 as the number 660, which is still the series that was fitted."""
+        ids = history.get(series)
+        if not isinstance(ids, pd.Series) or ids.dtype.kind not in "iu":
+            return history
+        codes = pd.Series({name: int(name) for name in self.scalers.names if name.isdecimal()})
+        spellings = {number: name for name, number in codes.drop_duplicates(keep=False).items()}
+        return history.assign(**{str(series): ids.map(spellings).fillna(ids.astype("str"))})
 
     def _require_same_kind(self, given: Schema) -> None:
         fitted = self.manifest.columns
