@@ -26,7 +26,8 @@ def compare(name: str, scratch: Path, repeats: int, peers: bool) -> None:
         settings["metric"],
         {"bdi": "default", "load": "default", "claims": "with chronos"}.get(name),
     )
-    for label, models in (("default", ["default"]), ("with chronos", ["default", "chronos"])):
+    choices = {"default": ["default"]} | ({} if name == "bdi" else {"with chronos": ["default", "chronos"]})
+    for label, models in choices.items():
         runs = [
             run_foresail(settings | {"models": models}, scratch / f"{name} {label} {repeat}")
             for repeat in range(repeats if label == timed else 1)

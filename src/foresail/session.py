@@ -8,6 +8,7 @@ from typing import Any
 
 from kedro.framework.session import KedroSession
 from kedro.io import DatasetError
+from kedro.pipeline.pipeline import OutputNotUniqueError
 
 from foresail.errors import AlertsRaised, ForesailError
 from foresail.hooks import STUDY_HOOKS
@@ -43,6 +44,10 @@ def _in_plain_words(error: BaseException) -> ForesailError | None:
     if any(sign in str(cause) for sign in _NO_ROOM):
         return ForesailError(
             "The disk is full. The champion, the ledger and the earlier outputs are whole: make room and run again."
+        )
+    if isinstance(error, OutputNotUniqueError):
+        return ForesailError(
+            "Name one pipeline of each study: NAME, NAME.retrain and NAME.forecast all forecast."
         )
     from foresail.tracking.store import Store
 

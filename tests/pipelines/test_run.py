@@ -203,3 +203,9 @@ def test_a_catalog_entry_replaces_the_files(project):
     )
     assert shell(project, "kedro", "run", "--pipeline=sales").returncode == 0
     assert output(project, "forecast.csv", "sales")["time"][0] == "2022-02-08"
+
+
+def test_two_pipelines_of_one_study_are_refused(project):
+    result = shell(project, "kedro", "run", "--pipelines=bdi.retrain,bdi.forecast")
+    assert (result.returncode, result.stderr.count("\n")) == (1, 1)
+    assert "one pipeline of each study" in result.stderr
