@@ -68,3 +68,12 @@ def test_hour_ending_stamps_are_moved_once(tmp_path):
 def test_history_of_another_type_is_refused_by_name(history):
     with pytest.raises(ForesailError, match="must be a pandas DataFrame"):
         foresail.backtest(history)
+
+
+def test_a_closed_branch_needs_no_plan_but_an_open_one_does():
+    planned = with_future(shop(200), 7, "sales").assign(branch="open")
+    frame = pd.concat([planned, shop(100, seed=1).assign(branch="closed")])
+    forecast = foresail.forecast(foresail.fit(frame, **DATA, **SETTINGS), frame)
+    assert forecast.query("series == 'open'")["time"].tolist() == planned["date"].tail(7).tolist()
+    with pytest.raises(ForesailError, match="in series 'late'"):
+        foresail.fit(pd.concat([planned, shop(192, seed=1).assign(branch="late")]), **DATA, **SETTINGS)

@@ -119,7 +119,7 @@ def test_a_champion_that_has_seen_the_future_never_forecasts(desk):
 def test_other_data_starts_a_new_line_and_the_old_one_can_be_resumed(desk):
     desk.do("run", 400)
     other = shop(500, seed=1, level=30)
-    assert "another line" in desk.do("forecast", 407, frame=other, code=1)
+    assert "no longer fits the study" in desk.do("forecast", 407, frame=other, code=1)
     assert "other values for the same dates" in desk.do("retrain")
     assert output(desk.folder, "ledger.csv")["actual"].isna().all()
     assert "from real to simulated" in desk.do("run", 407, "data.simulated=true")

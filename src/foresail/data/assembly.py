@@ -16,7 +16,7 @@ from foresail.data.settings import DataSettings
 from foresail.data.sources import Sources
 from foresail.data.spacing import Spacing
 from foresail.data.table import Schema, Table
-from foresail.data.times import parse_bound, spell, wall_clock, zone_of
+from foresail.data.times import instants, parse_bound, spell, wall_clock, zone_of
 from foresail.errors import ForesailError
 
 
@@ -59,8 +59,10 @@ def build_table(
             notes += join_notes
     for name in (target, *past):
         columns[name][grid.future] = np.nan
-    for name in (*past, *known):
-        notes += _fill_from_past(columns[name], name, grid)
+    for name in past:
+        notes += _fill_from_past(columns[name], name, grid, ~grid.future)
+    for name in known:
+        notes += _fill_from_past(columns[name], name, grid, ~grid.future | _of_ended_series(grid))
     if gaps := int((np.isnan(columns[target]) & ~grid.future).sum()):
         notes.append(f"'{target}' has no value at {gaps:,} steps, which stay empty and are never scored.")
     frame = pd.DataFrame(
@@ -153,10 +155,16 @@ def _on_grid(values: np.ndarray, grid: Grid) -> np.ndarray:
     return np.where(grid.rows >= 0, values[grid.rows], np.nan)
 
 
-def _fill_from_past(values: np.ndarray, name: str, grid: Grid) -> list[str]:
-    """Carry each series' last value into the gaps of its history, in place."""
+def _of_ended_series(grid: Grid) -> np.ndarray:
+    """The rows of series whose whole horizon the others have passed: nobody plans for a closed branch."""
+    times, ends = instants(grid.times), np.flatnonzero(np.diff(grid.codes, append=-1))
+    return (times[ends] <= times[~grid.future].max())[grid.codes]
+
+
+def _fill_from_past(values: np.ndarray, name: str, grid: Grid, bygone: np.ndarray) -> list[str]:
+    """Carry each series' last value into the gaps among its `bygone` rows, in place."""
     missing = np.isnan(values)
-    gaps = np.flatnonzero(missing & ~grid.future)
+    gaps = np.flatnonzero(missing & bygone)
     if not len(gaps):
         return []
     latest = np.maximum.accumulate(np.where(missing, -1, np.arange(len(values))))[gaps]

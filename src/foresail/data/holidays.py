@@ -1,6 +1,7 @@
 """Public holidays by the code in `data.holidays`."""
 
 import holidays
+from holidays.registry import COUNTRIES
 
 from foresail.errors import ForesailError, suggest
 
@@ -15,7 +16,9 @@ def public_holidays(code: str, years: range, substitutes: bool = True) -> holida
     except NotImplementedError:
         known = holidays.list_supported_countries(include_aliases=False)
         codes = [f"{country}-{each}" for each in known[country]] if country in known else known
+        name = code.lower().replace(" ", "")
+        named = [spellings[1] for spellings in COUNTRIES.values() if name in map(str.lower, spellings)]
         raise ForesailError(
             f"data.holidays: '{code}' is not a country code such as KR or a region such as AU-VIC. "
-            + suggest(code.upper(), codes)
+            + suggest(named[0] if named else code.upper(), codes)
         ) from None

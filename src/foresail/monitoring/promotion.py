@@ -29,7 +29,7 @@ def has_seen_beyond(version: Version, table: Table) -> bool:
 def require_fit_to_forecast(champion: Version, table: Table, horizon: int) -> None:
     if difference := champion.card.line.difference(table, horizon):
         raise ForesailError(
-            f"The champion (version {champion.number}) is for another line: {difference}. "
+            f"The champion (version {champion.number}) no longer fits the study: {difference}. "
             "Run or retrain the study first."
         )
     if has_seen_beyond(champion, table):
