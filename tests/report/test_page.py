@@ -12,6 +12,7 @@ import pytest
 from browsing import chromium, open_page
 from toys import shop
 
+from foresail.data.spacing import Spacing
 from foresail.errors import ForesailError
 from foresail.monitoring.status import Alert, Status
 from foresail.report import headline, workbook
@@ -21,6 +22,7 @@ from foresail.report.page import build_outputs
 from foresail.report.settings import ReportSettings
 from foresail.report.text import Text, number, percent, strings
 from foresail.report.what_if import what_if, what_if_outputs
+from foresail.report.wording import Wording
 
 
 def words_of(outputs):
@@ -248,3 +250,8 @@ def test_a_new_series_does_not_pass_for_growth_of_the_total(findings_of):
     frame = pd.concat([steady.assign(shop="old"), steady.tail(2).assign(shop="new")])
     cards = {card.label: card.value for card in headline.cards(Brief(findings_of(frame, {"series": "shop"})))}
     assert cards["Against the last 7 days"] == percent(0, signed=True)
+
+
+@pytest.mark.parametrize(("months", "span"), [(1, "4 months"), (3, "4 quarters"), (12, "4 years")])
+def test_a_span_is_told_in_the_unit_of_which_means_are_taken(months, span):
+    assert Wording(Text("en"), Spacing(unit="month", count=months)).span(4) == span

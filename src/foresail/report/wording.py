@@ -22,6 +22,8 @@ class Wording:
             unit, count = "hour", count // 60
         if unit == "hour" and count > 48 and count % 24 == 0:
             unit, count = "day", count // 24
+        if unit == "month" and self.spacing.count in (3, 12):
+            unit, count = "quarter" if self.spacing.count == 3 else "year", steps
         return self.t(f"time.{unit}{'' if count == 1 else 's'}", count=f"{count:,}")
 
     def step_axis(self) -> str:

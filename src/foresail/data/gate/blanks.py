@@ -18,9 +18,12 @@ def measure_missing(recent: Recent, target: str) -> Measure:
     filled = present.sum(axis=1) / np.maximum(due.sum(axis=1), 1)
     due &= (filled >= 0.1 * filled.max(axis=1, keepdims=True))[:, None]
     share = float(1 - present[due].mean())
-    message = f"'{target}' has no value at {share:.0%} of its recent steps."
+    message = f"'{target}' has a value at {1 - share:.0%} of its recent steps."
     if share > _MOST_MISSING:
-        message += " Check data.target and data.time, write 0 where nothing happened, or set data.start."
+        message = (
+            f"'{target}' has no value at {share:.0%} of its recent steps. "
+            "Check data.target and data.time, write 0 where nothing happened, or set data.start."
+        )
     return Measure("target_missing", target, share, _MOST_MISSING, message)
 
 
