@@ -255,3 +255,12 @@ def test_a_new_series_does_not_pass_for_growth_of_the_total(findings_of):
 @pytest.mark.parametrize(("months", "span"), [(1, "4 months"), (3, "4 quarters"), (12, "4 years")])
 def test_a_span_is_told_in_the_unit_of_which_means_are_taken(months, span):
     assert Wording(Text("en"), Spacing(unit="month", count=months)).span(4) == span
+
+
+def test_a_total_that_is_in_the_data_is_not_added_to_its_parts(findings_of):
+    north, south = (shop(200, seed)[["date", "sales"]] for seed in range(2))
+    regions = {"north": north, "south": south, "nation": north.assign(sales=north["sales"] + south["sales"])}
+    frame = pd.concat(rows.assign(region=name) for name, rows in regions.items())
+    findings = findings_of(frame, {"series": "region"})
+    assert Brief(findings).focus == "nation"
+    assert "Total of" not in words_of(build_outputs(findings))

@@ -12,6 +12,7 @@ from foresail.report.aggregates import Subject, aggregate
 from foresail.report.paths import Paths
 
 _MOST_PATHS = 3000
+_SAME_TOTAL = 0.02  # a publisher's total may hold a small remainder that no series has
 _KEYS = ["series", "origin", "time", "step"]
 
 
@@ -25,7 +26,7 @@ class Outlook:
     """series, origin, time, step, forecast and the bounds."""
     aggregates: pd.DataFrame
     total: str | None
-    """The name of the total."""
+    """The name of the total; None for a lone series, or if the data has a series that is the total."""
     summed: pd.Index
     """The series in the total: those with the commonest origin."""
 
@@ -41,7 +42,7 @@ class Outlook:
         subjects = [Subject(history, forecast, Spread.at(scaled.view(origins)), _paths(scaled, record))]
         in_step = starts["origin"] == starts["origin"].mode().iloc[-1]
         summed, total = pd.Index(starts.loc[in_step, "series"]), None
-        if len(summed) > 1:
+        if len(summed) > 1 and own_total(history[history["series"].isin(summed)], "actual") is None:
             total = "(total)"
             while total in panel.names:
                 total = f"({total})"
@@ -79,6 +80,16 @@ def _history(panel: Panel, origins: np.ndarray) -> pd.DataFrame:
             "whole": ~np.isnan(panel.target[rows]),
         }
     )
+
+
+def own_total(rows: pd.DataFrame, column: str) -> str | None:
+    """The series whose `column` is the sum of several others', as a nation's is among its provinces."""
+    sizes = rows[column].abs().groupby(rows["series"]).sum()
+    if len(sizes) < 3:
+        return None
+    largest = rows["series"] == sizes.idxmax()
+    whole, parts = (rows[which].groupby("time")[column].sum(min_count=1) for which in (largest, ~largest))
+    return sizes.idxmax() if (whole - parts).abs().median() < _SAME_TOTAL * whole.abs().median() else None
 
 
 def _paths(scaled: Scaled, record: pd.DataFrame) -> Paths:

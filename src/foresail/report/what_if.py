@@ -11,6 +11,7 @@ from foresail.forecaster.intervals import BOUNDS
 from foresail.report import figures
 from foresail.report.charts import BLUE, ORANGE, Figure
 from foresail.report.headline import Card
+from foresail.report.outlook import own_total
 from foresail.report.outputs import Outputs
 from foresail.report.periods import period_start, periods_for
 from foresail.report.scenario import with_other_inputs
@@ -53,7 +54,8 @@ def what_if_outputs(result: WhatIf, name: str, language: Language = "en") -> Out
     schema, rows = result.base.schema, result.forecast
     words = Wording(Text(language), schema.spacing)
     t, changes, count = words.t, _changes(result.base, result.scenario), rows["series"].nunique()
-    summed = rows.groupby("time")[["base", "what_if"]].sum()
+    whole = own_total(result.base.frame, schema.target)
+    summed = (rows[rows["series"] == whole] if whole else rows).groupby("time")[["base", "what_if"]].sum()
     cards = [
         _card(t(f"what_if.{key}"), summed.agg(how), t) for key, how in (("mean", "mean"), ("highest", "max"))
     ]
@@ -77,7 +79,7 @@ def what_if_outputs(result: WhatIf, name: str, language: Language = "en") -> Out
         ),
         warnings=warnings,
         cards=cards,
-        total=t("series.total", count=f"{count:,}") if count > 1 else "",
+        total=whole or (t("series.total", count=f"{count:,}") if count > 1 else ""),
         overall=_beside(summed, schema.target, t),
         movers={series: _outlook(result, series, words) for series in movers},
         series_rows=[_row(short(series), pair) for series, pair in means.iterrows()],
