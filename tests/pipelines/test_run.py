@@ -209,3 +209,12 @@ def test_two_pipelines_of_one_study_are_refused(project):
     result = shell(project, "kedro", "run", "--pipelines=bdi.retrain,bdi.forecast")
     assert (result.returncode, result.stderr.count("\n")) == (1, 1)
     assert "one pipeline of each study" in result.stderr
+
+
+def test_names_that_yaml_would_mangle_survive_the_saved_study(tmp_path):
+    shop().rename(columns={"sales": "${cost}"}).to_csv(tmp_path / "1e3.csv", index=False)
+    result = foresail(
+        tmp_path, "run", "1e3.csv", "--target", "${cost}", "--params", "1e3.models=[],1e3.workers=1"
+    )
+    assert result.exit_code == 0, result.output
+    assert output(tmp_path, "forecast.csv", "1e3")["series"][0] == "${cost}"

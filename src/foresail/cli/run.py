@@ -39,15 +39,16 @@ def run(
 
 def _run_data_file(file: Path, data: dict[str, str], horizon: int | None, params: dict[str, Any]) -> None:
     """The study file appears only once the run has succeeded, and never in place of one the user has changed."""
-    import yaml
+    from omegaconf import OmegaConf
 
     from foresail.pipelines.config import overridden
     from foresail.study import study_name
 
     name = study_name(file.stem)
-    study = {"data": {"path": str(file), **data}} | ({} if horizon is None else {"horizon": horizon})
-    text = yaml.safe_dump(overridden({name: study}, params), allow_unicode=True, sort_keys=False)
-    text = text.replace("${", r"\${")  # or a column's name would be read as a reference
+    # Escaped, or a name would be read as a reference to another setting.
+    data = {key: text.replace("${", r"\${") for key, text in ({"path": str(file)} | data).items()}
+    study = {"data": data} | ({} if horizon is None else {"horizon": horizon})
+    text = OmegaConf.to_yaml(overridden({name: study}, params))
     candidates = (
         Path(f"{name}.yml" if number == 1 else f"{name}_{number}.yml") for number in range(1, 10_000)
     )
