@@ -25,6 +25,8 @@ def replacing(path: Path) -> Iterator[Path]:
             path.rename(former)  # a folder cannot be renamed over one that has files
         draft.replace(path)
     finally:
+        if former.exists() and not path.exists():
+            former.rename(path)
         _remove(draft)
         _remove(former)
 
