@@ -8,6 +8,14 @@
   holds: foresail.data.gate.result.GateResult
   filepath: data/03_primary/{study}/checks.json
 
+"{study}.scalers":
+  type: foresail.pipelines.datasets.ScalerFiles
+  filepath: data/04_feature/{study}/scalers
+
+"{study}.search_folder":
+  type: foresail.pipelines.datasets.JournalFolder
+  filepath: data/06_models/{study}/search
+
 "{study}.outputs":
   type: foresail.pipelines.datasets.OutputFiles
   filepath: data/08_reporting/{study}

@@ -81,7 +81,7 @@ class StudyLoader(OmegaConfigLoader):
         except MissingConfigException:
             own = {}
         packaged = (
-            yaml.safe_load(path.read_bytes()) for path in sorted(Path(__file__).parent.rglob("catalog*.yml"))
+            yaml.safe_load(path.read_bytes()) for path in sorted(Path(__file__).parent.rglob("catalog.yml"))
         )
         return {name: entry for catalog in (*packaged, sources, own) for name, entry in catalog.items()}
 

@@ -1,4 +1,4 @@
-"""Kedro datasets. Nodes do no I/O; these do all of it."""
+"""Kedro datasets. They do all of the nodes' I/O, except inside a `JournalFolder`."""
 
 import pkgutil
 from abc import abstractmethod
@@ -148,6 +148,22 @@ class OutputFiles(AbstractDataset[Any, None]):
 
     def save(self, data: Any) -> None:
         data.save(self.path)
+
+    def _describe(self) -> dict[str, Any]:
+        return {"filepath": str(self.path)}
+
+
+class JournalFolder(AbstractDataset[None, Path]):
+    """Where a node keeps records that must be on disk before it ends, such as a search's trials or a paper order."""
+
+    def __init__(self, filepath: str) -> None:
+        self.path = Path(filepath)
+
+    def load(self) -> Path:
+        return self.path
+
+    def save(self, data: None) -> None:
+        raise ForesailError(f"Only the node that is given {self.path} writes to it.")
 
     def _describe(self) -> dict[str, Any]:
         return {"filepath": str(self.path)}

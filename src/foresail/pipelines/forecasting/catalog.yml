@@ -3,13 +3,14 @@
   holds: foresail.evaluation.plan.Plan
   filepath: data/04_feature/{study}/plan.json
 
-"{study}.scalers":
-  type: foresail.pipelines.datasets.ScalerFiles
-  filepath: data/04_feature/{study}/scalers
-
 "{study}.windows":
   type: foresail.pipelines.datasets.ParquetFile
   filepath: data/05_model_input/{study}/windows.parquet
+
+"{study}.tuning":
+  type: foresail.pipelines.datasets.JsonFile
+  holds: foresail.search.tuning.Tuning
+  filepath: data/06_models/{study}/tuning.json
 
 "{study}.forecaster":
   type: foresail.pipelines.datasets.Folder

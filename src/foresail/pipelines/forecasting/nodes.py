@@ -1,4 +1,6 @@
-"""Thin nodes over the library. None does any I/O."""
+"""Thin nodes over the library. None does any I/O but `tune`, which keeps a search's journals."""
+
+from pathlib import Path
 
 import pandas as pd
 
@@ -15,7 +17,7 @@ from foresail.evaluation.plan import Plan
 from foresail.evaluation.predictions import Predictions, walk_forward
 from foresail.features.scalers import Scalers
 from foresail.forecaster.forecaster import Forecaster
-from foresail.search.tuning import Tuning
+from foresail.search.tuning import Tuning, tune_models
 from foresail.study import Study
 
 
@@ -39,6 +41,18 @@ def scale(table: Table, plan: Plan) -> list[Scalers]:
 
 def window(table: Table, plan: Plan, scalers: list[Scalers]) -> pd.DataFrame:
     return index_windows(plan.panel(table), plan.folds, scalers)
+
+
+def tune(
+    table: Table,
+    plan: Plan,
+    scalers: list[Scalers],
+    windows: pd.DataFrame,
+    study: Study,
+    search_folder: Path | None = None,
+) -> Tuning:
+    experiment = Experiment.of(plan.panel(table), plan.folds, scalers, windows)
+    return tune_models(experiment, study.models, study.search, study.seed, study.executor(), search_folder)
 
 
 def train(

@@ -2,7 +2,7 @@
 
 from kedro.pipeline import Pipeline
 
-from foresail.pipelines.forecasting import issuing, nodes, retraining, tuning
+from foresail.pipelines.forecasting import issuing, nodes, retraining
 from foresail.pipelines.wiring import Steps, wire
 
 
@@ -12,7 +12,7 @@ def create_pipelines(study: str) -> dict[str, Pipeline]:
         nodes.split: "plan",
         nodes.scale: "scalers",
         nodes.window: "windows",
-        tuning.tune: "tuning",
+        nodes.tune: "tuning",
         nodes.train: "predictions",
         nodes.evaluate: "backtest",
         nodes.fit: "forecaster",

@@ -8,7 +8,6 @@ from foresail.features.settings import Task
 from foresail.models.catalogue import SELECTED
 from foresail.monitoring.status import Status
 from foresail.monitoring.versions import Decision
-from foresail.pipelines.forecasting.tuning import record_search
 from foresail.search.tuning import Tuning
 from foresail.tracking.runs import Run
 
@@ -19,18 +18,27 @@ def record(run: Run, dataset: str, data: Any, load: Any) -> None:
         curves = load("predictions").attrs["curves"]
         _record_models(run, data, load("plan").task, load("tuning"), curves, load("table"))
     elif dataset == "tuning":
-        record_search(run, data)
+        _record_search(run, data)
     elif dataset == "challenger" and data.trained:
         model = data.trained.candidate
         run.log(tags={"tuning": "new" if data.trained.searched else "reused"})
         if data.trained.searched:
-            record_search(run, model.tuning)
+            _record_search(run, model.tuning)
         task = model.forecaster.manifest.task
         _record_models(run, model.backtest, task, model.tuning, data.trained.curves, load("table"))
     elif dataset == "decision":
         _record_decision(run, data)
     elif dataset == "status":
         _record_status(run, data)
+
+
+def _record_search(run: Run, tuning: Tuning) -> None:
+    from foresail.tracking.trials import log_trials
+
+    run.log(params={"tuned": {name: settings.model_dump() for name, settings in tuning.models.items()}})
+    log_trials(run, tuning.searches)
+    for name, importances in tuning.importances.items():
+        run.log_text(importances.model_dump_json(indent=1), f"importances_{name}.json")
 
 
 def _record_models(

@@ -19,7 +19,6 @@ from foresail.monitoring.lines import Line, newest_time
 from foresail.monitoring.promotion import decide, has_seen_beyond, incumbent_for, unchanged
 from foresail.monitoring.versions import Candidate, Card, Decision, Nomination, Succession, Version
 from foresail.pipelines.forecasting import nodes
-from foresail.pipelines.forecasting.tuning import tune
 from foresail.search.tuning import Tuning
 from foresail.study import Study
 
@@ -79,7 +78,7 @@ def challenge(
     scalers = nodes.scale(table, plan)
     windows = nodes.window(table, plan, scalers)
     tuned = incumbent if incumbent and _tuning_holds(table, incumbent, study) else None
-    tuning = tuned.model.tuning if tuned else tune(table, plan, scalers, windows, study, search_folder)
+    tuning = tuned.model.tuning if tuned else nodes.tune(table, plan, scalers, windows, study, search_folder)
     predictions = nodes.train(table, plan, scalers, windows, tuning, study)
     backtest = nodes.evaluate(table, plan, predictions)
     forecaster = nodes.fit(table, plan, scalers, windows, tuning, backtest, study)

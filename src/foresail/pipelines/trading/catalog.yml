@@ -23,5 +23,5 @@
   filepath: data/07_model_output/{study}/scores.parquet
 
 "{study}.paper_folder":
-  type: foresail.pipelines.forecasting.tuning.SearchFolder
-  path: data/09_paper/{study}
+  type: foresail.pipelines.datasets.JournalFolder
+  filepath: data/09_paper/{study}
