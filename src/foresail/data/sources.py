@@ -29,6 +29,11 @@ class Sources:
     supplied: frozenset[str] = frozenset()
 
     @classmethod
+    def of(cls, source: "Sources | pd.DataFrame", settings: DataSettings) -> "Sources":
+        """Either of the things that a study's `source` dataset may load."""
+        return source if isinstance(source, Sources) else cls.from_frame(source, settings)
+
+    @classmethod
     def from_frame(cls, frame: pd.DataFrame, settings: DataSettings) -> Self:
         """Take `frame` in place of the main files. A joined file is read only for columns that it lacks."""
         sheet = Sheet.from_frame(frame, "the data")

@@ -22,8 +22,7 @@ from foresail.study import Study
 
 
 def ingest(source: Sources | pd.DataFrame, study: Study) -> Table:
-    sources = source if isinstance(source, Sources) else Sources.from_frame(source, study.data)
-    return build_table(sources, study.data, study.horizon or study.season)
+    return build_table(Sources.of(source, study.data), study.data, study.horizon or study.season)
 
 
 def validate(table: Table, study: Study) -> GateResult:

@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 
 
 def ingest(source: Sources | pd.DataFrame, study: TradingStudy) -> Table:
-    return read_bars(_sources(source, study), study)
+    return read_bars(Sources.of(source, study.data), study)
 
 
 def validate(table: Table, study: TradingStudy) -> GateResult:
@@ -105,9 +105,5 @@ def paper(
     from foresail.report.trading.paper import paper_outputs
     from foresail.trading.paper import trade_on_paper
 
-    day = trade_on_paper(paper_folder, agent, _sources(source, study), study, credentials)
+    day = trade_on_paper(paper_folder, agent, Sources.of(source, study.data), study, credentials)
     return paper_outputs(day, agent.manifest.design.name, study.paper.broker)
-
-
-def _sources(source: Sources | pd.DataFrame, study: TradingStudy) -> Sources:
-    return source if isinstance(source, Sources) else Sources.from_frame(source, study.data)
