@@ -77,8 +77,7 @@ class StudyHooks:
         run = self.runs[name]
         self.provenance[name].note(node, dataset_name)
         if dataset == "table":
-            simulated = "simulated" if data.schema.simulated else "real"
-            run.log(tags={"fingerprint": data.fingerprint(), "data": simulated})
+            run.log(tags={"fingerprint": data.fingerprint(), "data": data.schema.nature})
         elif dataset == "checks":
             run.log(metrics={"checks_run": len(data.checks), "checks_failed": len(data.failures)})
             run.log_text(data.model_dump_json(indent=1), "checks.json")

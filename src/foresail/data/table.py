@@ -20,6 +20,11 @@ class Schema(Options):
     timezone: str | None = None
     simulated: bool = False
 
+    @property
+    def nature(self) -> str:
+        """The word by which runs and models are tagged."""
+        return "simulated" if self.simulated else "real"
+
 
 @dataclass(frozen=True)
 class Table:

@@ -66,7 +66,7 @@ def newest_time(table: Table) -> pd.Timestamp:
 def _task(table: Table, horizon: int) -> dict[str, str]:
     schema = table.schema
     return {
-        "data": "simulated" if schema.simulated else "real",
+        "data": schema.nature,
         "target": f"'{schema.target}'",
         "spacing": schema.spacing.describe(),
         "time zone": schema.timezone or "none",

@@ -48,7 +48,7 @@ def _record_models(
     from foresail.report.plots import backtest_plot, loss_plot  # a run that only forecasts draws none
 
     simulated, models = table.schema.simulated, tuning.models
-    tags = {"fingerprint": table.fingerprint(), "data": "simulated" if simulated else "real"}
+    tags = {"fingerprint": table.fingerprint(), "data": table.schema.nature}
     scores = backtest.leaderboard.set_index("model")
     for name, forecasts in backtest.forecasts.groupby("model", sort=False):
         child = run.child(name, tags)

@@ -26,15 +26,14 @@ def record(run: Run, dataset: str, data: Any, load: Any) -> None:
         newest = data.files["paper.csv"].iloc[-1]
         run.log(
             metrics=newest[["equity", "cash", "shares", "quantity", "filled"]].to_dict(),
-            tags=newest[["date", "action", "status"]].to_dict()
-            | {"data": "simulated" if data.schema.simulated else "real"},
+            tags=newest[["date", "action", "status"]].to_dict() | {"data": data.schema.nature},
         )
 
 
 def _record_strategies(run: Run, scores: pd.DataFrame, load: Any) -> None:
     """A child run for each agent and baseline, all with the same metrics so that Compare lines them up."""
     table, agents, losses = load("table"), load("agent_tuning").agents, load("ledgers").attrs["losses"]
-    tags = {"fingerprint": table.fingerprint(), "data": "simulated" if table.schema.simulated else "real"}
+    tags = {"fingerprint": table.fingerprint(), "data": table.schema.nature}
     for name, figures in scores.set_index("strategy").to_dict("index").items():
         selected = figures.pop("selected")
         child = run.child(name, tags)
