@@ -39,7 +39,7 @@ def retrain(source: str | None, only: str | None, params: dict[str, Any]) -> Non
 @study_option
 def rollback(source: str | None, only: str | None) -> None:
     """Make the previous champion the champion again."""
-    name = one_forecasting_study(source, only)
+    name = one_forecasting_study(*choose_studies(source, only, {})).name
 
     from foresail.pipelines.locks import holding
     from foresail.tracking.registry import Registry

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import click
 
-from foresail.cli.studies import one_forecasting_study, source_argument, study_option
+from foresail.cli.studies import choose_studies, one_forecasting_study, source_argument, study_option
 from foresail.errors import ForesailError
 
 _PORTS = click.IntRange(1, 65535)
@@ -34,7 +34,7 @@ host_option = click.option(
 @click.option("--port", type=_PORTS, default=5001, show_default=True)
 def serve(source: str | None, only: str | None, host: str, port: int) -> None:
     """Serve the champion over HTTP: POST history to /invocations and get its forecast."""
-    name = one_forecasting_study(source, only)
+    name = one_forecasting_study(*choose_studies(source, only, {})).name
     _require_free(host, port)
 
     import uvicorn

@@ -10,7 +10,7 @@ import click
 from foresail.errors import AlertsRaised, ForesailError, suggest
 
 if TYPE_CHECKING:
-    from foresail.study import BaseStudy
+    from foresail.study import BaseStudy, Study
 
 ALERTS = "foresail.alerts"
 
@@ -60,14 +60,15 @@ def choose_studies(
     return Path("conf"), load_studies(Path("conf"), params, only or source)
 
 
-def one_forecasting_study(source: str | None, only: str | None) -> str:
-    file, studies = choose_studies(source, only, {})
-    names = [name for name, study in studies.items() if study.kind == "forecasting"]
-    if not names:
+def one_forecasting_study(file: Path, studies: "dict[str, BaseStudy]") -> "Study":
+    from foresail.study import Study
+
+    found = {name: study for name, study in studies.items() if isinstance(study, Study)}
+    if not found:
         raise ForesailError(f"Only a forecasting study has a champion, and {', '.join(studies)} is not one.")
-    if len(names) > 1:
-        raise ForesailError(f"{file} has several studies. Choose one with --study: {', '.join(names)}.")
-    return names[0]
+    if len(found) > 1:
+        raise ForesailError(f"{file} has several studies. Choose one with --study: {', '.join(found)}.")
+    return next(iter(found.values()))
 
 
 def load_studies(file: Path, params: dict[str, Any], only: str | None = None) -> "dict[str, BaseStudy]":

@@ -5,8 +5,7 @@ from typing import Any
 
 import click
 
-from foresail.cli.studies import load_studies, params_option, study_option
-from foresail.errors import ForesailError
+from foresail.cli.studies import load_studies, one_forecasting_study, params_option, study_option
 
 
 @click.command("what-if")
@@ -19,15 +18,7 @@ def what_if(study_file: Path, file: Path, only: str | None, params: dict[str, An
 
     FILE has a time column and the known inputs to change. The issued forecast and the ledger are not touched.
     """
-    from foresail.study import Study
-
-    studies = [each for each in load_studies(study_file, params, only).values() if isinstance(each, Study)]
-    if not studies:
-        raise ForesailError(f"A what-if needs a forecasting study, and {study_file} has none.")
-    if len(studies) > 1:
-        names = ", ".join(study.name for study in studies)
-        raise ForesailError(f"{study_file} has several studies. Choose one with --study: {names}.")
-    study = studies[0]
+    study = one_forecasting_study(study_file, load_studies(study_file, params, only))
 
     from foresail.data.assembly import build_table
     from foresail.data.gate.suite import check_table
