@@ -45,7 +45,7 @@ def measure_newest(table: Table, settings: DataSettings) -> list[Measure]:
         overall = together.of_shifts(*_find_shifts(together.recent, days), suffix="_overall")
     else:
         overall = []
-    blank = blank_since(recent, getattr(table, "unreported", {}), days.around_holidays)
+    blank = blank_since(recent, table.unreported, days.around_holidays)
     late = late_since(recent)
     if (~np.isnat(late)).sum() >= 3:
         blank = np.where(np.isnat(blank), late, blank)
