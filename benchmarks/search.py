@@ -20,7 +20,7 @@ from xgboost import XGBRegressor
 
 from foresail.data.assembly import build_table
 from foresail.data.sources import read_sources
-from foresail.evaluation.experiment import Experiment, fit_scalers, index_windows
+from foresail.evaluation.experiment import Experiment
 from foresail.evaluation.plan import Plan
 from foresail.models.settings import TreeSettings
 from foresail.parallel import Workers
@@ -53,8 +53,7 @@ def experiment_of(study: Study) -> Experiment:
     table = build_table(read_sources(study.data), study.data, study.horizon)
     plan = Plan.make(table, study.task(table.schema.spacing), study.backtest, study.validation)
     panel = plan.panel(table)
-    scalers = fit_scalers(panel, plan.folds)
-    return Experiment.of(panel, plan.folds, scalers, index_windows(panel, plan.folds, scalers))
+    return Experiment.prepare(panel, plan.folds)
 
 
 def against_grid_search_cv(study: Study) -> None:

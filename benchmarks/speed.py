@@ -33,7 +33,7 @@ from harness import (
 from foresail.data.assembly import build_table
 from foresail.data.sources import read_sources
 from foresail.data.table import Table
-from foresail.evaluation.experiment import Experiment, Job, fit_model, fit_scalers, index_windows, jobs_for
+from foresail.evaluation.experiment import Experiment, Job, fit_model, jobs_for
 from foresail.evaluation.metrics import Truth
 from foresail.evaluation.plan import Plan
 from foresail.features.panel import Panel
@@ -75,8 +75,7 @@ def load(settings: dict) -> tuple[Study, Table]:
 def experiment_for(study: Study, table: Table) -> Experiment:
     plan = Plan.make(table, study.task(table.schema.spacing), study.backtest, study.validation)
     panel = plan.panel(table)
-    scalers = fit_scalers(panel, plan.folds)
-    return Experiment.of(panel, plan.folds, scalers, index_windows(panel, plan.folds, scalers))
+    return Experiment.prepare(panel, plan.folds)
 
 
 def fit_networks(study: Study, table: Table, seeds: int) -> None:

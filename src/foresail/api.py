@@ -16,7 +16,7 @@ from foresail.data.settings import DataSettings
 from foresail.data.sources import UNDERSTOOD, Sources, read_sources, settings_for, understand
 from foresail.errors import ForesailError, suggest
 from foresail.evaluation.backtest import Backtest, evaluate
-from foresail.evaluation.experiment import Experiment, fit_scalers, index_windows
+from foresail.evaluation.experiment import Experiment
 from foresail.evaluation.final_fit import fit_forecaster
 from foresail.evaluation.plan import Plan
 from foresail.evaluation.predictions import walk_forward
@@ -105,7 +105,6 @@ def _tested(history: pd.DataFrame, study: Study) -> tuple[Experiment, dict[str, 
     check_table(table, study.data).raise_if_failed()
     plan = Plan.make(table, study.task(table.schema.spacing), study.backtest, study.validation)
     panel = plan.panel(table)
-    scalers = fit_scalers(panel, plan.folds)
-    experiment = Experiment.of(panel, plan.folds, scalers, index_windows(panel, plan.folds, scalers))
+    experiment = Experiment.prepare(panel, plan.folds)
     models = tune_models(experiment, study.models, study.search, study.seed, workers).models
     return experiment, models, evaluate(panel, walk_forward(experiment, models, study.seed, workers))

@@ -65,6 +65,12 @@ class Experiment:
             {key: rows.to_numpy() for key, rows in windows.groupby(["fold", "use"])["row"]},
         )
 
+    @classmethod
+    def prepare(cls, panel: Panel, folds: tuple[Fold, ...]) -> "Experiment":
+        """With scalers and windows made here, for a caller that does not store them."""
+        scalers = fit_scalers(panel, folds)
+        return cls.of(panel, folds, scalers, index_windows(panel, folds, scalers))
+
     def numbers(self, *roles: Role) -> list[int]:
         """The folds in these roles, less any from which no series can be forecast."""
         return [

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from foresail.data.table import Table
-from foresail.evaluation.experiment import Experiment, fit_scalers, index_windows
+from foresail.evaluation.experiment import Experiment
 from foresail.evaluation.final_fit import fit_forecaster
 from foresail.evaluation.folds import Fold
 from foresail.evaluation.metrics import Truth, mean, ratio
@@ -79,8 +79,7 @@ def _refit(model: Candidate, table: Table, until: int, workers: Workers) -> Fore
     manifest, window = model.forecaster.manifest, model.card.window
     panel = Panel.of(table, manifest.task)
     folds = (Fold(role="final", since=max(until + 1 - window, 0) if window else 0, until=until),)
-    scalers = fit_scalers(panel, folds)
-    experiment = Experiment.of(panel, folds, scalers, index_windows(panel, folds, scalers))
+    experiment = Experiment.prepare(panel, folds)
     return fit_forecaster(
         experiment, manifest.models, manifest.recipe, manifest.data, model.card.seed, workers
     )
