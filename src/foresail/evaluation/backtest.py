@@ -62,11 +62,11 @@ def evaluate(panel: Panel, predictions: Predictions) -> Backtest:
     radii = np.stack([calibration.radii(now) for now in times], axis=2)
     spread, reference = predictions.spread.take(test), forecasts[recipe.reference][test]
 
-    rows, tables = [], []
+    rows, tables, ranges = [], [], {}
     order = np.argsort(origins[test])
     for (name, values), radius in zip(forecasts.items(), radii, strict=True):
         forecast = values[test]
-        bounds = spread.bounds(forecast, radius[:, time_of_origin])
+        bounds = ranges[name] = spread.bounds(forecast, radius[:, time_of_origin])
         rows.append(
             {"model": name}
             | {each: tested.score(each, forecast) for each in METRICS}
@@ -78,14 +78,17 @@ def evaluate(panel: Panel, predictions: Predictions) -> Backtest:
         columns = {"actual": tested.actual, "forecast": forecast, **bounds}
         tables.append(panel.long_frame(origins[test][order], {key: v[order] for key, v in columns.items()}))
         tables[-1].insert(4, "model", name)
-    newest = calibration.radii(len(panel.timeline))[-1]
+    newest = calibration.radii(len(panel.timeline))[list(forecasts).index(SELECTED)]
+    selected = forecasts[SELECTED]
     return Backtest(
         forecasts=pd.concat(tables).dropna(subset="actual").reset_index(drop=True),
         leaderboard=pd.DataFrame(rows).sort_values(
             metric, ascending=metric != "r2", kind="stable", ignore_index=True
         ),
-        by_step=_by_step(panel, tested, forecast, bounds, reference, issued[test]),
-        validation=panel.long_frame(origins[~test], {"actual": validation.actual, "forecast": values[~test]}),
+        by_step=_by_step(panel, tested, selected[test], ranges[SELECTED], reference, issued[test]),
+        validation=panel.long_frame(
+            origins[~test], {"actual": validation.actual, "forecast": selected[~test]}
+        ),
         recipe=recipe.model_copy(update={"radii": tuple(map(tuple, newest.tolist()))}),
     )
 

@@ -33,6 +33,8 @@ class Examples:
     def rows(self) -> np.ndarray:
         """[N * K, columns] for tabular learners, which take the window itself when there is no summary of it."""
         count, steps, _ = self.ahead.shape
+        if not (self.summary.size or self.window.size):
+            return self.ahead.reshape(count * steps, -1)
         state = self.summary if self.summary.shape[1] else self.window.reshape(count, -1)
         repeated = np.broadcast_to(state[:, None], (count, steps, state.shape[1]))
         return np.concatenate([repeated, self.ahead], axis=2).reshape(count * steps, -1)

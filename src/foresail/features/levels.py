@@ -1,5 +1,7 @@
 """Inputs as min-max scaled levels, as the published methods take them."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from foresail.errors import ForesailError
@@ -18,16 +20,19 @@ def level_examples(view: View, steps: np.ndarray) -> Examples:
     length = window_length(view)
     offsets = np.arange(1 - length, 1)
 
-    def scale(values: np.ndarray, column: int = 0) -> np.ndarray:
-        return (values - view.scaler(view.scalers.low, column)) / view.scaler(view.scalers.span, column)
+    def scaler(column: int) -> Callable[[np.ndarray], np.ndarray]:
+        low, span = view.scaler(view.scalers.low, column), view.scaler(view.scalers.span, column)
+        return lambda values: ((values - low) / span).astype(np.float32)
 
+    scale = scaler(0)
     window: Columns = {panel.schema.target: scale(view.target(offsets))} if settings.own_past else {}
     for name in panel.schema.past:
-        window[name] = scale(view.past(panel.inputs[name], offsets), view.data.column(name))
+        window[name] = scaler(view.data.column(name))(view.past(panel.inputs[name], offsets))
     ahead: Columns = {name: panel.calendar.plain[name][view.ticks(steps)] for name in settings.calendar}
-    ahead |= {f"lag_{lag}": scale(view.target(seasonal_offset(steps, lag))) for lag in settings.lags}
+    distinct = steps[0] if (steps == steps[0]).all() else steps  # usually every window has the same steps
+    ahead |= {f"lag_{lag}": scale(view.target(seasonal_offset(distinct, lag))) for lag in settings.lags}
     for name in panel.schema.known:
-        ahead[name] = scale(view.known(panel.inputs[name], steps), view.data.column(name))
+        ahead[name] = scaler(view.data.column(name))(view.known(panel.inputs[name], steps))
     if not (window or ahead):
         raise ForesailError(
             "With `features.own_past: false` there is nothing to learn from. List inputs under data.past or data.known."

@@ -1,4 +1,4 @@
-"""What was known at a set of origins. Models read data through a view and no other way."""
+"""What was known at a set of origins. Models read values through its methods, never from `panel`."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -68,10 +68,20 @@ class View:
     def series(self) -> np.ndarray:
         return self.panel.series[self.origins]
 
-    @property
+    @cached_property
     def age(self) -> np.ndarray:
         """[N, 1] steps of history before the origin."""
-        return (self.origins - self.panel.first[self.series] + self._drafted)[:, None]
+        return self.origins[:, None] - self._first + self._drafted
+
+    @property
+    def learnable(self) -> np.ndarray:
+        """[N, 1] whether there is history enough for a learner; if not, it forecasts the `anchor`."""
+        return self.scalers.learnable[self.series, None] & (self.age >= self.scalers.anchor_period - 1)
+
+    @property
+    def anchor(self) -> np.ndarray:
+        """[N, horizon] the naive forecast from which changes are measured."""
+        return self.seasonal_naive(self.scalers.anchor_period, usual=self.scalers.seasonal)
 
     @property
     def steps(self) -> np.ndarray:
@@ -84,7 +94,7 @@ class View:
 
     def scaler(self, values: np.ndarray, column: int = 0) -> np.ndarray:
         """[N, 1] each origin's entry in one of the scalers' arrays."""
-        return values.reshape(len(values), -1)[self.series, column][:, None]
+        return values.reshape(len(values), -1)[:, column][self.series, None]
 
     def target(self, offsets: np.ndarray, usual: bool = False) -> np.ndarray:
         """The target with gaps filled from the past, and with `usual` its holidays too."""
@@ -117,13 +127,17 @@ class View:
     def advanced(self, drafts: np.ndarray) -> "View":
         return replace(self, drafts=drafts)
 
+    @cached_property
+    def _first(self) -> np.ndarray:
+        return self.panel.first[self.series, None]
+
     @property
     def _drafted(self) -> int:
         return 0 if self.drafts is None else self.drafts.shape[1]
 
     def _rows(self, offsets: np.ndarray, furthest: int) -> np.ndarray:
         rows = self.origins[:, None] + np.minimum(offsets + self._drafted, furthest)
-        return np.maximum(rows, self.panel.first[self.series][:, None], out=rows)
+        return np.maximum(rows, self._first, out=rows)
 
     def _with_drafts(self, values: np.ndarray, drafts: np.ndarray | None, offsets: np.ndarray) -> np.ndarray:
         if drafts is None:

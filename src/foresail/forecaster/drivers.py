@@ -61,9 +61,8 @@ def explain(forecaster: Forecaster, scaled: Scaled, series: np.ndarray) -> Drive
     typical, reach = _typical_examples(scaled), panel.task.reach
     groups = len({_driver_of(name, scaled) for name in typical.names})
     view = scaled.view(panel.last[series[: max(_MOST_ROWS // (2 * groups * reach), 1)]])
-    start = view.seasonal_naive(period, usual=period > 1)[:, :reach]
+    start = view.anchor[:, :reach]
     drivers, variants = _variants(view, typical)
-    learned = scaled.scalers.learnable[view.series][:, None] & (view.age >= period - 1)
 
     blended, others = np.zeros((len(variants), *start.shape)), np.zeros(start.shape)
     for name, models in forecaster.members.items():
@@ -71,7 +70,9 @@ def explain(forecaster: Forecaster, scaled: Scaled, series: np.ndarray) -> Drive
         for model in models:
             if isinstance(model, Learner):
                 forecasts = np.array([each.decode(model.outputs(each)) for each in variants])
-                blended += weight * (np.maximum(np.where(learned, forecasts, start), view.floor) - start)
+                blended += weight * (
+                    np.maximum(np.where(view.learnable, forecasts, start), view.floor) - start
+                )
             else:
                 others += weight * (model.forecast(view)[:, :reach] - start)
     forward, backward = np.split(blended.sum(axis=1), 2)

@@ -28,10 +28,7 @@ class Learner(Model[L]):
         size = max(_ROWS_AT_ONCE // view.panel.task.reach, 1)
         parts = [view.take(slice(start, start + size)) for start in range(0, len(view.origins), size)]
         forecasts = np.concatenate([self._roll_forward(part) for part in parts])
-        period = view.scalers.anchor_period
-        baseline = view.seasonal_naive(period, usual=period > 1)
-        usable = view.scalers.learnable[view.series][:, None] & (view.age >= period - 1)
-        return np.where(usable, forecasts, baseline)
+        return np.where(view.learnable, forecasts, view.anchor)
 
     def _roll_forward(self, view: View) -> np.ndarray:
         """A direct forecast reaches the horizon in one pass; a recursive one feeds each step back in."""
