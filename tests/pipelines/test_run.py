@@ -129,14 +129,23 @@ def test_an_interrupted_run_is_marked_killed(tmp_path, interruption):
     study = write_study(
         tmp_path, shop(), data=SALES, models=slow, workers=1 + (interruption == signal.SIGTERM)
     )
-    with subprocess.Popen(
-        command("foresail", "run", study), cwd=tmp_path, stderr=subprocess.PIPE, text=True
-    ) as process:
+    process = subprocess.Popen(
+        command("foresail", "run", study),
+        cwd=tmp_path,
+        stderr=subprocess.PIPE,
+        text=True,
+        preexec_fn=lambda: signal.signal(
+            signal.SIGINT, signal.SIG_DFL
+        ),  # a background job inherits it ignored
+    )
+    try:
         while not (tmp_path / "data/06_models/toy/tuning.json").exists() and process.poll() is None:
             time.sleep(0.2)
         time.sleep(1)
         process.send_signal(interruption)
         assert "Traceback" not in process.communicate(timeout=60)[1]
+    finally:
+        process.kill()
     assert process.returncode != 0
     assert [run.info.status for run in runs(tmp_path)[1]] == ["KILLED"]
 
