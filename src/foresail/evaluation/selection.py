@@ -37,6 +37,8 @@ def select(
     weights = _bagged_greedy(stacked, truth, metric, blocks, emphasis)
     weighted = np.array([mean(truth.losses(metric, forecast) * emphasis) for forecast in stacked])
     contenders = weighted <= _CONTENDER * weighted.min()
+    # On average the other baseline can come close, yet it would spoil the nearest steps.
+    contenders &= [name == reference or name not in BASELINES for name in names]
     prior = _PRIOR_BLOCKS / (_PRIOR_BLOCKS + blocks.max() + 1)
     weights = (1 - prior) * weights + prior * contenders / max(contenders.sum(), 1)
     weights[weights < min(_MIN_WEIGHT, weights.max())] = 0
