@@ -8,7 +8,6 @@ Trains the next-day BDI study in a scratch folder. A request holds the last 500 
 import argparse
 import socket
 import subprocess
-import sys
 import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -19,8 +18,8 @@ import httpx
 import numpy as np
 import pandas as pd
 import yaml
+from harness import FORESAIL
 
-FORESAIL = str(Path(sys.executable).with_name("foresail"))
 PAST = ["bci", "bpi", "bsi", "bhsi", "capesize_4tc", "brent"]
 NUMBERS = ["forecast", "lo80", "hi80", "lo95", "hi95"]
 END, ROWS = "2017-07-31", 500

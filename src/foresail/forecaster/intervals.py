@@ -33,7 +33,7 @@ class Spread:
         period = view.scalers.anchor_period
         short, long = max(period, 20), max(8 * period, 250)
         offsets = np.arange(1 - long - period, 1)
-        history = view.target(offsets, usual=period > 1)
+        history = view.target(offsets, usual=view.scalers.seasonal)
         knee = knee_of(history)
         compressed = compress(history, knee)
         changes = np.abs(compressed[:, period:] - compressed[:, :-period])
