@@ -1,6 +1,7 @@
 """What the comparisons with peers share: the studies, the peers' environments, timing and scoring."""
 
 import contextlib
+import gc
 import json
 import statistics
 import subprocess
@@ -8,6 +9,8 @@ import sys
 import tempfile
 import threading
 import time
+import timeit
+from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
@@ -54,6 +57,11 @@ def _watch_memory(process: psutil.Popen, sizes: list[int]) -> None:
         with contextlib.suppress(psutil.Error):
             sizes.append(sum(each.memory_info().rss for each in (process, *process.children(recursive=True))))
         time.sleep(0.2)
+
+
+def timed(work: Callable[[], object], repeats: int) -> float:
+    """The median wall time of `work` in this process."""
+    return statistics.median(timeit.repeat(work, "gc.enable()", repeat=repeats, number=1, globals={"gc": gc}))
 
 
 def median_seconds(command: list[str | Path], folder: Path, repeats: int, check: bool = True) -> float:

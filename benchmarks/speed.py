@@ -8,11 +8,9 @@ import argparse
 import json
 import multiprocessing
 import resource
-import statistics
 import sys
 import tempfile
 import time
-from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
@@ -28,6 +26,7 @@ from harness import (
     run_foresail,
     score_peer,
     simulated_panel,
+    timed,
 )
 
 from foresail.data.assembly import build_table
@@ -48,15 +47,6 @@ LAGS = 14
 
 def report(work: str, peer_name: str, theirs: float, ours: float, target: str) -> None:
     row(work, peer_name, f"{theirs:.2f} s", f"{ours:.2f} s", f"{theirs / ours:.1f}x", target)
-
-
-def timed(work: Callable[[], object], repeats: int) -> float:
-    readings = []
-    for _ in range(repeats):
-        started = time.perf_counter()
-        work()
-        readings.append(time.perf_counter() - started)
-    return statistics.median(readings)
 
 
 def peer_figures(repeats: int, work: str, folder: Path, *arguments: object) -> np.ndarray:
