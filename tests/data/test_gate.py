@@ -3,7 +3,6 @@
 import socket
 import subprocess
 import sys
-from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -14,7 +13,6 @@ from foresail.data.assembly import build_table
 from foresail.data.gate.disguise import measure_disguise
 from foresail.data.gate.result import GateResult
 from foresail.data.gate.suite import check_table
-from foresail.data.gate.unreported import count_unreported
 from foresail.data.samples import SAMPLES
 from foresail.data.settings import DataSettings
 from foresail.data.sources import read_sources
@@ -95,14 +93,9 @@ def test_a_known_input_missing_over_the_horizon_names_the_column_and_dates(study
     assert "2024-12-02 to 2024-12-04" in failure.message
 
 
-def test_blank_last_rows_are_unreported_unless_they_hold_only_known_inputs(study, claims):
+def test_blank_last_rows_are_unreported_unless_they_hold_only_known_inputs(table_of, claims):
     def unreported(frame, **roles):
-        table, settings = study(frame, target="cold", **roles)
-        values = frame[["cold", *table.schema.past, *table.schema.known]]
-        records = SimpleNamespace(
-            values=values, times=frame["date"], codes=np.zeros(len(frame), int), names=pd.Index(["cold"])
-        )
-        return count_unreported(records, table.schema, settings.end)
+        return table_of(frame, target="cold", **roles).unreported
 
     claims.loc[claims["date"] >= "2024-11-25", "cold"] = np.nan
     assert unreported(claims) == unreported(claims, past=["eye"], known=["asthma"]) == {"cold": 7}

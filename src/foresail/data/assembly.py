@@ -3,9 +3,8 @@
 import numpy as np
 import pandas as pd
 
-from foresail.data.gate.unreported import count_unreported
 from foresail.data.grid import Grid, lay_out
-from foresail.data.inference import infer_spacing, usual_step, weekday_of
+from foresail.data.inference import infer_spacing, usual_step
 from foresail.data.joins import Destination, join_columns
 from foresail.data.markets import infer_market
 from foresail.data.reading.parts import Wanted
@@ -16,7 +15,8 @@ from foresail.data.settings import DataSettings
 from foresail.data.sources import Sources
 from foresail.data.spacing import Spacing
 from foresail.data.table import Schema, Table
-from foresail.data.times import instants, parse_bound, spell, wall_clock, zone_of
+from foresail.data.times import instants, parse_bound, spell, wall_clock, weekday_of, zone_of
+from foresail.data.unreported import count_unreported
 from foresail.errors import ForesailError
 
 
@@ -89,8 +89,7 @@ def _in_period(records: Records, settings: DataSettings) -> tuple[Records, np.nd
         raise ForesailError(f"The target '{target}' is empty: no row has a value for it.")
     if settings.start:
         kept = (times >= parse_bound(settings.start, zone_of(times), end=False)).to_numpy()
-    if settings.end:
-        observed &= (times <= parse_bound(settings.end, zone_of(times), end=True)).to_numpy()
+    observed &= records.up_to(settings.end)
     has_values = np.bincount(records.codes[observed & kept], minlength=len(records.names)) > 0
     if not has_values.any():
         raise ForesailError(
@@ -110,9 +109,7 @@ def _spacing(records: Records, settings: DataSettings, schema: Schema | None) ->
         _require_spacing(records, schema.spacing)
         closures = tuple(sorted({*schema.spacing.closures, *settings.closures}))
         return schema.spacing.model_copy(update={"closures": closures})
-    if settings.end:
-        end = parse_bound(settings.end, zone_of(records.times), end=True)
-        records = records.only((records.times <= end).to_numpy())
+    records = records.only(records.up_to(settings.end))
     spacing = infer_spacing(records.times, records.codes)
     if spacing is None:
         raise ForesailError(

@@ -8,11 +8,19 @@ import pandas as pd
 from foresail.data.limits import MAX_ROWS
 from foresail.data.markets import open_days_after
 from foresail.data.spacing import Spacing
-from foresail.data.times import from_instants, from_wall_clock, instants, spell, wall_clock, zone_of
+from foresail.data.times import (
+    DAY,
+    MINUTE,
+    from_instants,
+    from_wall_clock,
+    instants,
+    spell,
+    wall_clock,
+    weekday_of,
+    zone_of,
+)
 from foresail.errors import ForesailError
 
-_DAY = np.timedelta64(1, "D")
-_MINUTE = np.timedelta64(1, "m")
 _OUT_OF_REACH = MAX_ROWS
 
 
@@ -105,7 +113,7 @@ class _Elapsed(_Ruler):
 
     def __init__(self, times: pd.Series, codes: np.ndarray, last: np.ndarray, spacing: Spacing) -> None:
         super().__init__(times, codes, last, spacing)
-        self.length = spacing.count * {"minute": _MINUTE, "day": _DAY, "week": 7 * _DAY}[spacing.unit]
+        self.length = spacing.count * {"minute": MINUTE, "day": DAY, "week": 7 * DAY}[spacing.unit]
         self.slack = {"minute": 0.1, "day": 0.3, "week": 0.45}[spacing.unit]
         elapsed = instants(times)
         # Six-hourly rows may keep to the local clock or to elapsed time; hourly ones always do the latter.
@@ -114,10 +122,10 @@ class _Elapsed(_Ruler):
         self.clock = self.wall if self.by_wall else elapsed
         self.anchors = self.clock[last]
         if spacing.unit == "week":
-            self.anchors = self.anchors + self._days_to_usual_weekday() * _DAY
+            self.anchors = self.anchors + self._days_to_usual_weekday() * DAY
 
     def _days_to_usual_weekday(self) -> np.ndarray:
-        weekdays = self.wall.astype("datetime64[D]").astype(np.int64) % 7
+        weekdays = weekday_of(self.wall)
         counts = np.bincount(self.codes * 7 + weekdays, minlength=7 * len(self.last)).reshape(-1, 7)
         return (counts.argmax(axis=1) - weekdays[self.last] + 3) % 7 - 3
 
@@ -138,12 +146,12 @@ class _Months(_Ruler):
 
     def times(self, codes: np.ndarray, steps: np.ndarray) -> np.ndarray:
         days, months = self.wall.astype("datetime64[D]"), self.wall.astype("datetime64[M]")
-        by_series = pd.Series((days - months) // _DAY).groupby(self.codes)
+        by_series = pd.Series((days - months) // DAY).groupby(self.codes)
         usual = by_series.median().to_numpy().astype(np.int64)
-        at_end = pd.Series(days + _DAY == months + 1).groupby(self.codes).all().to_numpy()
+        at_end = pd.Series(days + DAY == months + 1).groupby(self.codes).all().to_numpy()
         usual = np.where(at_end | ((usual >= 27) & (by_series.nunique().to_numpy() > 1)), 30, usual)
         month = months[self.last][codes] + steps * self.spacing.count
-        day = np.minimum(month + usual[codes] * _DAY, month + 1 - _DAY)
+        day = np.minimum(month + usual[codes] * DAY, month + 1 - DAY)
         return self._instants(day + (self.wall - days)[self.last][codes])
 
 
@@ -173,6 +181,6 @@ class _OwnRows(_Ruler):
         if not self.spacing.session:
             return self._instants(open_days_after(day, steps, self.spacing) + (latest - day))
         session = np.array(self.spacing.session)
-        bars_done = np.searchsorted(session, (latest - day) // _MINUTE, side="right")
+        bars_done = np.searchsorted(session, (latest - day) // MINUTE, side="right")
         days_ahead, bar = np.divmod(bars_done + steps - 1, len(session))
-        return self._instants(open_days_after(day, days_ahead, self.spacing) + session[bar] * _MINUTE)
+        return self._instants(open_days_after(day, days_ahead, self.spacing) + session[bar] * MINUTE)

@@ -4,10 +4,9 @@ import numpy as np
 import pandas as pd
 
 from foresail.data.spacing import DAY_MINUTES, Spacing
-from foresail.data.times import instants, wall_clock
+from foresail.data.times import MINUTE, instants, wall_clock, weekday_of
 from foresail.errors import ForesailError
 
-_MINUTE = np.timedelta64(1, "m")
 _MONTH_DAYS = 30.44
 _RECENT_DAYS = 370
 _RARE = 0.15
@@ -31,7 +30,7 @@ def infer_spacing(times: pd.Series, codes: np.ndarray) -> Spacing | None:
 def usual_step(times: pd.Series, codes: np.ndarray) -> Spacing | None:
     """The commonest step between neighbouring rows of a series, with no regard to closed days."""
     gaps = np.diff(instants(times))[codes[1:] == codes[:-1]]
-    counts = pd.Series(gaps[gaps > np.timedelta64(0)] / _MINUTE).value_counts()
+    counts = pd.Series(gaps[gaps > np.timedelta64(0)] / MINUTE).value_counts()
     if counts.empty:
         return None
     # Months, and days that hold a clock change, differ in length but are one step.
@@ -61,11 +60,6 @@ def _step_of(minutes: float) -> tuple[str, float]:
     return ("week", days // 7) if days % 7 == 0 else ("day", days)
 
 
-def weekday_of(days: np.ndarray) -> np.ndarray:
-    """Monday is 0."""
-    return (days.astype("datetime64[D]").astype(np.int64) + 3) % 7
-
-
 def _open_weekdays(days: np.ndarray) -> tuple[int, ...]:
     """The weekdays that `days` do not skip. One skipped weekend is enough; another day takes three."""
     seen = np.bincount(weekday_of(days), minlength=7)
@@ -81,7 +75,7 @@ def _session(moments: np.ndarray, step: int, closes_weekly: bool) -> tuple[int, 
     days = moments.astype("datetime64[D]")
     if DAY_MINUTES % step or (len(pd.unique(days)) < 3 and not closes_weekly):
         return ()
-    seen = np.bincount((moments - days) // _MINUTE, minlength=DAY_MINUTES)
+    seen = np.bincount((moments - days) // MINUTE, minlength=DAY_MINUTES)
     usual = np.flatnonzero(seen > _RARE * seen.max())
     closes_daily = len(usual) < 0.9 * DAY_MINUTES / step and seen.max() >= 3
     return tuple(int(minute) for minute in usual) if closes_daily or closes_weekly else ()

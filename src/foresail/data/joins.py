@@ -8,12 +8,13 @@ import pandas as pd
 
 from foresail.data.grid import Grid
 from foresail.data.inference import usual_step
+from foresail.data.lookup import Lookup
 from foresail.data.reading.parts import Wanted
 from foresail.data.reading.records import Records, read_records
 from foresail.data.reading.sheet import Sheet, name_key, table_name
 from foresail.data.settings import DataSettings, JoinedColumn, JoinSettings, parse_delay
 from foresail.data.spacing import Spacing
-from foresail.data.times import from_wall_clock, instants, spell, wall_clock, zone_of
+from foresail.data.times import from_wall_clock, instants, moved, spell, wall_clock, zone_of
 from foresail.errors import ForesailError
 
 _STALE_STEPS = 3
@@ -104,10 +105,10 @@ class _Joined:
         values = self._values(column)
         published, rule = self._publication()
         notes = [f"'{name}' is used {rule}."]
-        result, found = self._latest(values, published)
+        grid, lookup = self.table.grid, Lookup(self.records.codes, published, values)
+        result, found = lookup.latest(self.row_codes, grid.times)
         if self._is_finer:
-            result = self._mean_within_steps(values, published)
-        grid = self.table.grid
+            result = self._mean_within_steps(lookup)
         history = np.flatnonzero(~grid.future & (found >= 0))
         if not len(history):
             return result, notes
@@ -126,17 +127,18 @@ class _Joined:
         """For each row of the table, the value whose own period covers it, or NaN."""
         values, starts = self._values(column), self.records.times
         if self._is_finer:
-            return self._mean_within_steps(values, starts)
+            return self._mean_within_steps(Lookup(self.records.codes, starts, values))
         if self._names_its_end:
-            starts = self._moved(self._moved(starts, Spacing(unit="day"), 1), self.step, -1)
-        result, found = self._latest(values, starts)
-        covered = instants(self.table.grid.times) < instants(self._moved(starts, self.step, 1))[found]
+            starts = moved(moved(starts, Spacing(unit="day"), 1), self.step, -1)
+        result, found = Lookup(self.records.codes, starts, values).latest(
+            self.row_codes, self.table.grid.times
+        )
+        covered = instants(self.table.grid.times) < instants(moved(starts, self.step, 1))[found]
         return np.where(covered, result, np.nan)
 
     @property
     def _is_finer(self) -> bool:
-        spacing = self.table.spacing
-        within_days = spacing.unit != "week" and spacing.unit != "month"
+        within_days = self.table.spacing.unit not in ("week", "month")
         return within_days and self.step.unit == "minute" and self._ratio < 1
 
     @property
@@ -173,57 +175,10 @@ class _Joined:
         if self._ratio <= 1 and (in_step or not may_be_start):
             return times, f"from the time of its row{advice}"
         step = Spacing(unit="day") if self._names_its_end else self.step
-        return self._moved(
-            times, step, 1
-        ), f"once the period of its row ({self.step.describe()}) is over{advice}"
+        return moved(times, step, 1), f"once the period of its row ({self.step.describe()}) is over{advice}"
 
-    @staticmethod
-    def _moved(times: pd.Series, step: Spacing, count: int) -> pd.Series:
-        if step.unit == "minute":
-            return times + pd.Timedelta(minutes=step.count * count)
-        unit = {"week": "weeks", "month": "months"}.get(step.unit, "days")
-        moved = times.dt.tz_localize(None) + pd.DateOffset(**{unit: step.count * count})
-        return from_wall_clock(moved.to_numpy(), zone_of(times))
-
-    def _latest(self, values: np.ndarray, times: pd.Series) -> tuple[np.ndarray, np.ndarray]:
-        """For each row of the table, the last value at or before it in `times`, and that value's row or
-        -1."""
-        usable = np.flatnonzero(~np.isnan(values))
-        found = _last_at_or_before(
-            self.records.codes[usable],
-            instants(times)[usable],
-            self.row_codes,
-            instants(self.table.grid.times),
-        )
-        found = np.append(usable, -1)[found]
-        return np.where(found >= 0, values[found], np.nan), found
-
-    def _mean_within_steps(self, values: np.ndarray, times: pd.Series) -> np.ndarray:
-        """For each row of the table, the mean of the values in its step; NaN if they stop before it ends."""
-        usable = np.flatnonzero(~np.isnan(values))
-        codes, moments = self.records.codes[usable], instants(times)[usable]
+    def _mean_within_steps(self, lookup: Lookup) -> np.ndarray:
+        """For each row of the table, the mean of the values in its step; NaN if a quarter are missing."""
         starts = self.table.grid.times
-        ends = self._moved(starts, self.table.spacing, 1)
-        tick = np.timedelta64(1, "us")
-        before, through = (
-            _rank(codes, moments, self.row_codes, instants(each) - tick) for each in (starts, ends)
-        )
-        totals = np.append(0, np.cumsum(values[usable]))
-        counts = through - before
-        whole = counts >= 0.75 / self._ratio
-        return np.where(whole, (totals[through] - totals[before]) / np.maximum(counts, 1), np.nan)
-
-
-def _rank(codes: np.ndarray, moments: np.ndarray, at_codes: np.ndarray, at: np.ndarray) -> np.ndarray:
-    """How many of the sorted (code, moment) pairs are at or before each pair (`at_codes`, `at`)."""
-    distinct = np.unique(moments)
-    width = len(distinct) + 1
-    keys = codes * width + np.searchsorted(distinct, moments, side="right")
-    return np.searchsorted(keys, at_codes * width + np.searchsorted(distinct, at, side="right"), side="right")
-
-
-def _last_at_or_before(
-    codes: np.ndarray, moments: np.ndarray, at_codes: np.ndarray, at: np.ndarray
-) -> np.ndarray:
-    found = _rank(codes, moments, at_codes, at) - 1
-    return np.where(np.append(codes, -2)[found] == at_codes, found, -1)
+        means, counts = lookup.mean(self.row_codes, starts, moved(starts, self.table.spacing, 1))
+        return np.where(counts >= 0.75 / self._ratio, means, np.nan)

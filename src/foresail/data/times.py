@@ -7,6 +7,9 @@ import pyarrow.compute as pc
 
 from foresail.data.spacing import Spacing
 
+DAY = np.timedelta64(1, "D")
+MINUTE = np.timedelta64(1, "m")
+
 
 def parse_bound(text: str, timezone: str | None, end: bool) -> pd.Timestamp:
     """The inclusive bound that ISO `text` names: with `end`, a bare date means that day's last microsecond.
@@ -37,7 +40,7 @@ def format_times(times: pd.Series, spacing: Spacing | None) -> pd.Series:
     else:
         text = pc.binary_replace_slice(pa.array(wall).cast(pa.string()), 10, 11, "T")
     if distinct.tz is not None:
-        which, offsets = pd.factorize((wall - distinct.to_numpy("datetime64[s]")) // np.timedelta64(1, "m"))
+        which, offsets = pd.factorize((wall - distinct.to_numpy("datetime64[s]")) // MINUTE)
         spelled = [f"{'-' if each < 0 else '+'}{abs(each) // 60:02}:{abs(each) % 60:02}" for each in offsets]
         text = pc.binary_join_element_wise(text, pa.array(spelled, pa.string()).take(which), "")
     return pd.Series(pd.array(text, dtype="str").take(codes, allow_fill=True), times.index, name=times.name)
@@ -46,6 +49,11 @@ def format_times(times: pd.Series, spacing: Spacing | None) -> pd.Series:
 def are_dates(wall: np.ndarray) -> bool:
     """Whether every time is a midnight."""
     return bool((wall == wall.astype("datetime64[D]")).all())
+
+
+def weekday_of(days: np.ndarray) -> np.ndarray:
+    """Monday is 0."""
+    return (days.astype("datetime64[D]").astype(np.int64) + 3) % 7
 
 
 def wall_clock(times: pd.Series) -> np.ndarray:
@@ -70,6 +78,15 @@ def from_wall_clock(values: np.ndarray, timezone: str | None) -> pd.Series:
     if timezone is None:
         return times
     return times.dt.tz_localize(timezone, ambiguous=np.ones(len(times), bool), nonexistent="shift_forward")
+
+
+def moved(times: pd.Series, step: Spacing, count: int) -> pd.Series:
+    """`times` after `count` steps; days, weeks and months keep to the local clock."""
+    if step.unit == "minute":
+        return times + pd.Timedelta(minutes=step.count * count)
+    unit = {"week": "weeks", "month": "months"}.get(step.unit, "days")
+    moved = times.dt.tz_localize(None) + pd.DateOffset(**{unit: step.count * count})
+    return from_wall_clock(moved.to_numpy(), zone_of(times))
 
 
 def zone_of(times: pd.Series) -> str | None:

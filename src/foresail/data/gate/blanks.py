@@ -6,6 +6,7 @@ import numpy as np
 
 from foresail.data.gate.measure import Measure
 from foresail.data.gate.recent import Recent, in_blocks, quantile
+from foresail.data.times import DAY
 
 _MOST_MISSING = 0.5
 _LATE_DAYS = (3, 14)
@@ -51,7 +52,7 @@ def blank_since(recent: Recent, unreported: Mapping[str, int], holidays: np.ndar
 def late_since(recent: Recent) -> np.ndarray:
     """The first absent step of each series that had no gaps of late, yet stops days short of the rest."""
     ends = recent.times[:, -1]
-    days_short = (ends.max() - ends) / np.timedelta64(1, "D")
+    days_short = (ends.max() - ends) / DAY
     late = (days_short >= _LATE_DAYS[0]) & (days_short <= max(_LATE_DAYS[1], 1.1 * recent.step_days))
     steady = ~np.isnan(recent.values[:, -max(recent.steps(28), 6) :]).any(axis=1)
     return np.where(late & steady, _next_step(recent), np.datetime64("NaT"))

@@ -9,8 +9,8 @@ import pandas as pd
 from foresail.data.gate.recent import Recent
 from foresail.data.holidays import public_holidays
 from foresail.data.settings import DataSettings
+from foresail.data.times import DAY
 
-DAY = np.timedelta64(1, "D")
 _FEWEST_HOLIDAYS = 5
 _MOST_SERIES = 100
 

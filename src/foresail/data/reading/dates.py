@@ -3,23 +3,20 @@
 import datetime as dt
 import re
 from dataclasses import dataclass, replace
-from itertools import pairwise
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from foresail.data.reading.sheet import AmbiguityError, Sheet
+from foresail.data.reading.order import read_days, require_dates
+from foresail.data.reading.sheet import Sheet
 from foresail.data.reading.spellings import STAMP, YEARS, is_plain_number, plain, read_clock, read_date
-from foresail.data.reading.text import as_text, sample, shown
+from foresail.data.reading.text import as_text, sample
 from foresail.data.times import instants, wall_clock
-from foresail.errors import ForesailError
 
 SECOND = np.timedelta64(1_000_000, "us")
-_ORDER_WORDS = {"dmy": "day first", "mdy": "month first", "ymd": "year first", "ym": "year and month"}
 _SERIAL_EPOCH = np.datetime64("1899-12-30", "us")
-_EVEN_ENOUGH = 0.6
 
 
 @dataclass(frozen=True)
@@ -44,7 +41,7 @@ def read_stamps(sheet: Sheet, column: pd.Series, order: str | None) -> Stamps:
     if isinstance(column.dtype, pd.PeriodDtype):
         column = column.dt.start_time
     if isinstance(column.dtype, np.dtype | pd.DatetimeTZDtype) and column.dtype.kind == "M":
-        _require(sheet, column, column.notna().to_numpy())
+        require_dates(sheet, column, column.notna().to_numpy())
         stamps = Stamps(wall_clock(column))
         if column.dt.tz is not None:
             stamps = replace(stamps, utc=instants(column), zone=_zone_name(column))
@@ -52,7 +49,7 @@ def read_stamps(sheet: Sheet, column: pd.Series, order: str | None) -> Stamps:
         stamps = _from_iso(column) or _from_text(sheet, as_text(column), order)
     ticks = stamps.wall.view(np.int64)
     first, last = (np.datetime64(str(year), "us").astype(np.int64) for year in (YEARS.start, YEARS.stop))
-    _require(sheet, column, (ticks >= first) & (ticks < last))
+    require_dates(sheet, column, (ticks >= first) & (ticks < last))
     if isinstance(column.dtype, pd.StringDtype) and "." not in "".join(sample(column)):
         return stamps
     # Spreadsheets hold times as fractions of a day, which come back a moment early or late.
@@ -75,18 +72,6 @@ def _zone_name(times: pd.Series) -> str | None:
 
 def _fixed_zone(offsets: np.ndarray) -> str | None:
     return str(dt.timezone(offsets[0].item())) if (offsets == offsets[0]).all() else None
-
-
-def _require(sheet: Sheet, column: pd.Series, good: np.ndarray, like: object = None) -> None:
-    if good.all():
-        return
-    row = int(good.argmin())
-    cell = shown(column.iloc[row])
-    found = "the date is empty" if cell == "''" else f"{cell} is not a date"
-    if like is not None and cell != "''":
-        found += f" written like {shown(like)}"
-    advice = "Correct or remove the row." if good.any() else "Write dates as 2014-01-31, or set data.time."
-    raise ForesailError(f"{sheet.where(column.index[row])}, column '{column.name}': {found}. {advice}")
 
 
 def _from_iso(text: pd.Series) -> Stamps | None:
@@ -120,13 +105,13 @@ def _from_counts(sheet: Sheet, text: pd.Series) -> Stamps | None:
     counts = pd.to_numeric(text, errors="coerce").to_numpy(float)
     usual, largest = np.nanmedian(counts), np.nanmax(np.abs(counts))
     if 10_000 <= usual < 80_000:
-        _require(sheet, text, (counts > 366) & (counts < 110_000))
+        require_dates(sheet, text, (counts > 366) & (counts < 110_000))
         return Stamps(_SERIAL_EPOCH + np.rint(counts * 86_400).astype(np.int64) * SECOND)
     if not 1e8 <= usual < 1e19:
         return None
-    _require(sheet, text, np.isfinite(counts))
+    require_dates(sheet, text, np.isfinite(counts))
     seconds = counts / next((unit for unit in (1, 1e3, 1e6) if largest / unit < 1e10), 1e9)
-    _require(sheet, text, np.abs(seconds) < 1e10)
+    require_dates(sheet, text, np.abs(seconds) < 1e10)
     moments = np.datetime64(0, "us") + np.rint(seconds).astype(np.int64) * SECOND
     return Stamps(moments, moments, is_epoch=True)
 
@@ -142,15 +127,15 @@ def _from_spellings(sheet: Sheet, text: pd.Series, order: str | None) -> Stamps:
     date_codes, clock_codes = date_codes[codes], clock_codes[codes]
 
     clocks = [read_clock(plain(each) or "0:00") for each in clock_texts]
-    _require(sheet, text, np.array([clock is not None for clock in clocks])[clock_codes])
-    days, order = _decide(sheet, text, _restore_zeros([plain(each) for each in dates]), date_codes, order)
+    require_dates(sheet, text, np.array([clock is not None for clock in clocks])[clock_codes])
+    days, order = read_days(sheet, text, _restore_zeros([plain(each) for each in dates]), date_codes, order)
     wall = days[date_codes] + np.array([clock.seconds for clock in clocks if clock])[clock_codes] * SECOND
     offsets = np.array([clock.offset for clock in clocks if clock], dtype=float)[clock_codes]
     stated = ~np.isnan(offsets)
     # Some files name the zone only around a clock change, where the order of the rows says the same.
     if stated.mean() < 0.05:
         return Stamps(wall, order=order)
-    _require(sheet, text, stated, like=text.iloc[stated.argmax()])
+    require_dates(sheet, text, stated, like=text.iloc[stated.argmax()])
     ahead = offsets.astype(np.int64) * SECOND
     return Stamps(wall, wall - ahead, _fixed_zone(ahead), order=order)
 
@@ -161,69 +146,3 @@ def _restore_zeros(dates: list[str]) -> list[str]:
     padded = any(re.fullmatch(r"\d{4}\.0\d", date) for date in dates)
     dates = [date.removesuffix(".0") if is_plain_number(date) else date for date in dates]
     return [f"{date}0" if padded and re.fullmatch(r"\d{4}\.1", date) else date for date in dates]
-
-
-def _decide(
-    sheet: Sheet, text: pd.Series, dates: list[str], codes: np.ndarray, order: str | None
-) -> tuple[np.ndarray, str | None]:
-    """The distinct `dates` read in the one order that suits them all, and that order if it mattered."""
-    _require_years(sheet, text, dates)
-    readings = [read_date(date) for date in dates]
-    found = [each for each in _ORDER_WORDS if any(each in reading for reading in readings)]
-    orders = [order] if order and found and found != ["ym"] else found or ["any"]
-    options = {
-        each: pd.DatetimeIndex([reading.get(each, reading.get("any")) for reading in readings]).as_unit("us")
-        for each in orders
-    }
-    best = max(options, key=lambda each: options[each].notna().sum())
-    good = options[best].notna()[codes]
-    _require(sheet, text, good, like=text.iloc[good.argmax()] if good.any() else None)
-    fixed = np.array(["any" in reading for reading in readings])
-    if fixed.any() and not fixed.all():
-        # A spreadsheet in another locale converts only the dates it can, and swaps their day and month.
-        usual = fixed[codes] == (fixed.mean() > 0.5)
-        _require(sheet, text, usual, like=text.iloc[usual.argmax()])
-    valid = {each: days for each, days in options.items() if not days.hasnans}
-    if any(not days.equals(options[best]) for days in valid.values()):
-        best = _only_sensible(valid, dates) or _refuse(sheet, text, valid, codes)
-    elif len(valid) > 1:
-        return options[best].to_numpy(), None
-    return options[best].to_numpy(), best if best in ("dmy", "mdy", "ymd") else None
-
-
-def _require_years(sheet: Sheet, text: pd.Series, dates: list[str]) -> None:
-    """Jan-13 is a month if Feb-13 follows it, but a day without its year if Jan-14 does."""
-    shapes = [re.fullmatch(r"([a-z]+)\W+\d\d?|\d\d?\W+([a-z]+)", date) for date in dates[:60]]
-    months = [shape[1] or shape[2] for shape in shapes if shape]
-    if 2 * sum(one == other for one, other in pairwise(months)) > len(shapes):
-        raise ForesailError(
-            f"{sheet.where(text.index[0])}, column '{text.name}': dates such as {shown(text.iloc[0])} seem "
-            "to have no year. Save them with all four of its digits."
-        )
-
-
-def _only_sensible(options: dict[str, pd.DatetimeIndex], dates: list[str]) -> str | None:
-    """The one order that spaces the dates evenly; failing that, 01.02.2024 is day first wherever it is
-    used."""
-    even = []
-    for order, days in options.items():
-        gaps = np.diff(np.unique(days.to_numpy()))
-        if len(gaps) >= 5 and np.median(gaps) / gaps.mean() > _EVEN_ENOUGH:
-            even.append(order)
-    if len(even) == 1:
-        return even[0]
-    if "ym" in options:
-        return "ym"
-    return "dmy" if "dmy" in options and re.search(r"\d\. ?\d\d?\. ?\d{4}", dates[0]) else None
-
-
-def _refuse(sheet: Sheet, text: pd.Series, options: dict[str, pd.DatetimeIndex], codes: np.ndarray) -> str:
-    first, *others = options.values()
-    row = int(np.any([first != other for other in others], axis=0)[codes].argmax())
-    readings = " or ".join(
-        f"{days[codes[row]]:%Y-%m-%d} ({_ORDER_WORDS[order]})" for order, days in options.items()
-    )
-    raise AmbiguityError(
-        f"{sheet.where(text.index[row])}, column '{text.name}': {shown(text.iloc[row])} could be {readings}, "
-        f"and no other date settles it. Set date_order (--date-order) to {' or '.join(options)}."
-    )

@@ -14,10 +14,11 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.csv
 
-from foresail.data.reading.layout import HEAD_ROWS, find_layout, to_sheet
+from foresail.data.reading.layout import HEAD_ROWS, find_layout
 from foresail.data.reading.numbers import is_number
 from foresail.data.reading.sheet import Sheet, require_size
 from foresail.data.reading.spellings import is_date
+from foresail.data.reading.trimming import to_sheet
 from foresail.errors import ForesailError
 
 _ENCODINGS = ["utf_8", "utf_16", "cp949", "cp932", "cp1252"]

@@ -1,31 +1,17 @@
 """Finding the table among a file's titles, header rows and footnotes."""
 
-import re
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-
-import numpy as np
-import pandas as pd
+from dataclasses import dataclass
 
 from foresail.data.reading.axes import date_columns, hour_columns
-from foresail.data.reading.headers import name_columns
 from foresail.data.reading.numbers import is_missing, is_number
-from foresail.data.reading.sheet import Sheet, distinct_names, name_key
-from foresail.data.reading.spellings import is_date, plain
-from foresail.data.reading.text import as_text, cell_text, shown, starts_with_digit
-from foresail.errors import ForesailError
+from foresail.data.reading.spellings import is_date
 
 HEAD_ROWS = 300
 _BODY_ROWS = 30
 _FEW_ROWS = 10
-_TAIL_ROWS = 100
 _MOST_HEADER_ROWS = 6
-_SUMMARY = re.compile(
-    r"(?:grand |sub-?)?(?:totals?|sum|summe|gesamt|average|avg|mean|min|max|minimum|maximum|count)\b.*"
-    r"|.*(?:합 ?계|총 ?계|소 ?계|누 ?계|평 ?균|合計|平均).*|계|전체|최[대소고저]|計"
-)
 
-_SPOILT_DATE = re.compile(r"\d[\d\-./: T]*")
 
 Row = Sequence[str]
 
@@ -42,28 +28,28 @@ class Layout:
     key: int | None
 
 
-def _is_value(cell: str) -> bool:
+def is_value(cell: str) -> bool:
     return is_number(cell) or is_date(cell)
 
 
-def _is_word(cell: str) -> bool:
-    return not is_missing(cell) and not _is_value(cell)
+def is_word(cell: str) -> bool:
+    return not is_missing(cell) and not is_value(cell)
 
 
-def _at(row: Row, place: int) -> str:
+def cell_at(row: Row, place: int) -> str:
     return row[place] if place < len(row) else ""
 
 
 def find_layout(head: Sequence[Row]) -> Layout | None:
     """The layout that a file's first rows (stripped text) show, or None if they hold no table of numbers."""
-    busy = [row for row in head if sum(map(bool, row)) > 1 and any(map(_is_value, filter(None, row[:40])))]
+    busy = [row for row in head if sum(map(bool, row)) > 1 and any(map(is_value, filter(None, row[:40])))]
     if len(busy) < _FEW_ROWS:
         busy = [row for row in head if row in busy or (len(row) > 1 and any(map(is_date, filter(None, row))))]
     body = busy[:: 1 + len(busy) // _BODY_ROWS]
     typed, dated = [], []
     for place in range(min(max(map(len, body), default=0), 40)):
-        cells = [cell for row in body if not is_missing(cell := _at(row, place))]
-        if cells and 2 * sum(map(_is_value, cells)) >= len(cells):
+        cells = [cell for row in body if not is_missing(cell := cell_at(row, place))]
+        if cells and 2 * sum(map(is_value, cells)) >= len(cells):
             typed.append(place)
             dated += [place] * (2 * sum(map(is_date, cells)) >= len(body))
     if not typed:
@@ -73,17 +59,17 @@ def find_layout(head: Sequence[Row]) -> Layout | None:
             across = date_columns(row)
             if (
                 across
-                and _is_word("".join(row[: across[0]]) or "label")
+                and is_word("".join(row[: across[0]]) or "label")
                 and any(map(any, head[position + 1 :]))
             ):
                 return Layout((row,), position + 1, None)
     key = (dated or typed)[0]
     others = [place for place in typed if place != key]
     keyed = (
-        position for position, row in enumerate(head) if _is_value(_at(row, key)) and not hour_columns(row)
+        position for position, row in enumerate(head) if is_value(cell_at(row, key)) and not hour_columns(row)
     )
     numbered = (
-        position for position in keyed if any(is_number(_at(head[position], each)) for each in others)
+        position for position in keyed if any(is_number(cell_at(head[position], each)) for each in others)
     )
     first = next(numbered if set(others) - set(dated[1:]) or not dated else keyed, None)
     if first is None:
@@ -96,125 +82,26 @@ def find_layout(head: Sequence[Row]) -> Layout | None:
 def _belongs_to_data(head: Sequence[Row], position: int, key: int, others: list[int]) -> bool:
     """Whether a row just above the data is data too, with its values or its date missing or spoilt."""
     row = head[position]
-    if not any(row) or is_date(_at(row, key)):
+    if not any(row) or is_date(cell_at(row, key)):
         return True
     if hour_columns(row) or not position:
         return False
     above = head[position - 1]
-    under_header = all(_at(above, place) for place in others) and sum(map(bool, above)) > 1
-    cells = [cell for place in others if (cell := _at(row, place))]
-    if _is_value(_at(row, key)):
-        return not any(map(_is_word, cells))
-    return under_header and any(map(_is_value, cells)) and not any(map(_is_word, cells))
+    under_header = all(cell_at(above, place) for place in others) and sum(map(bool, above)) > 1
+    cells = [cell for place in others if (cell := cell_at(row, place))]
+    if is_value(cell_at(row, key)):
+        return not any(map(is_word, cells))
+    return under_header and any(map(is_value, cells)) and not any(map(is_word, cells))
 
 
 def _header_rows(above: Sequence[Row]) -> tuple[Row, ...]:
     rows: list[Row] = []
     for row in reversed(above):
-        if len(row) > 1 and not any(row) and rows and not any(_at(each, 0) for each in rows):
+        if len(row) > 1 and not any(row) and rows and not any(cell_at(each, 0) for each in rows):
             continue  # An empty row inside the header, since the first column has no name yet.
-        is_comment = bool(rows) and _at(row, 0).startswith("#")
+        is_comment = bool(rows) and cell_at(row, 0).startswith("#")
         is_title = not any(row[1:]) and (bool(rows) and any(rows[0][1:]))
         if not any(row) or is_comment or is_title or len(rows) == _MOST_HEADER_ROWS:
             break
         rows.insert(0, row)
     return tuple(rows)
-
-
-def to_sheet(sheet: Sheet, layout: Layout) -> Sheet:
-    """Name the columns of `sheet`, whose cells are the rows from `layout.first` on under their positions, and
-    drop its empty columns and the rows that are not data."""
-    body, notes = sheet.cells, sheet.notes
-    if layout.key is not None:
-        stray = _stray_rows(sheet, layout, layout.key)
-        body = body.drop(index=body.index[list(stray)]) if stray else body
-        if texts := [(row, text) for row, text in stray.items() if text]:
-            row, text = texts[0]
-            notes += (
-                f"Skipped {len(texts):,} row(s) of notes, totals or repeated headers, the first at "
-                f"{sheet.where(sheet.cells.index[row])}: {shown(text)}.",
-            )
-    if layout.key is not None and sheet.separator and layout.headers:
-        _require_width(replace(sheet, cells=body), layout.headers)
-    if body.empty:
-        raise ForesailError(f"{sheet.source} has a header and no rows of data.")
-    used = [
-        place
-        for place in range(body.shape[1])
-        if any(_at(row, place) for row in layout.headers[-1:]) or (as_text(body[place]) != "").any()
-    ]
-    headers = [[_at(row, place) for place in used] for row in layout.headers] or [[""] * len(used)]
-    names, aliases = name_columns(headers, used.index(layout.key) if layout.key in used else 0)
-    names = distinct_names(names)
-    cells = body[used].set_axis(names, axis=1)
-    return replace(sheet, cells=cells, aliases=dict(zip(names, aliases, strict=True)), notes=notes)
-
-
-def _require_width(sheet: Sheet, headers: tuple[Row, ...]) -> None:
-    """Refuse cells beyond the header, and what looks like the rest of 1,200 under a last, nameless one."""
-    width = max(map(len, headers))
-    named = max(place + 1 for row in headers for place, cell in enumerate(row) if cell)
-    for place in range(named, sheet.cells.shape[1]):
-        text = as_text(sheet.cells[place])
-        extra = (text != "").to_numpy()
-        is_split = sheet.separator == "," and text[extra].str.fullmatch(r"\d{3}(\.\d+)?").all()
-        if extra.any() and (place >= width or is_split):
-            raise ForesailError(
-                f"{sheet.where(sheet.cells.index[extra.argmax()])} has more cells than the header's {named}. "
-                f"If a value holds a '{sheet.separator}', put the value in double quotes."
-            )
-
-
-def _stray_rows(sheet: Sheet, layout: Layout, key: int) -> dict[int, str]:
-    """The position and text of each row that is empty, a note, a total or the header again.
-
-    A row with numbers and a spoilt date is none of these: it stays, to be reported.
-    """
-    body = sheet.cells
-    suspects = _suspects(body, key)
-    rows = {
-        int(position): [cell_text(cell) for cell in row]
-        for position, row in zip(suspects, body.iloc[suspects].to_numpy(object), strict=True)
-    }
-    undated = {position: row for position, row in rows.items() if not _is_value(row[key])}
-    last = len(body) - 1
-    while last in undated:
-        last -= 1
-    footer = next((position for position in range(last + 1, len(body)) if not any(rows[position])), len(body))
-    headers = [[name_key(cell) for cell in row if cell] for row in layout.headers]
-    stray = {}
-    for position, row in undated.items():
-        filled = [cell for cell in row if cell]
-        repeats_header = [name_key(cell) for cell in filled] in headers
-        has_numbers = any(map(is_number, filled)) and not _at(row, 0).startswith("#")
-        is_summary = any(_SUMMARY.fullmatch(plain(cell)) for cell in filled[:3])
-        is_aside = (is_summary or position > footer) and not _SPOILT_DATE.fullmatch(row[key])
-        if has_numbers and not (repeats_header or is_aside):
-            continue
-        is_header = len(filled) > 1 and len(filled) >= 0.6 * len(row) and all(map(_is_word, filled))
-        if is_header and not repeats_header and position < last and position + 1 not in undated:
-            raise ForesailError(
-                f"{sheet.where(body.index[position])} starts a second table, headed "
-                f"{shown(', '.join(filled))}. Keep one table in a file or worksheet."
-            )
-        stray[position] = " ".join(filled)
-    return stray
-
-
-def _suspects(body: pd.DataFrame, key: int) -> np.ndarray:
-    """A quick first sieve: the last rows, and those with no digit in the `key` column or nothing beside
-    it."""
-
-    def text(column: pd.Series) -> pd.Series:
-        return column if isinstance(column.dtype, pd.StringDtype) else as_text(column)
-
-    keys = text(body[key])
-    suspect = ~starts_with_digit(keys)
-    if suspect.any():
-        suspect[suspect] = ~keys[suspect].str.contains("[0-9]").to_numpy(bool)
-    bare = np.ones(len(body), bool)
-    for place in body.columns.drop(key):
-        if bare.any():
-            bare &= (text(body[place]) == "").to_numpy()
-    suspect[-_TAIL_ROWS:] = True
-    return np.flatnonzero(suspect | bare)

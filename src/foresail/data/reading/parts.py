@@ -1,18 +1,17 @@
 """Giving one sheet's columns their roles."""
 
 from collections import Counter
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from foresail.data.reading.axes import date_columns, hour_columns, month_columns
+from foresail.data.reading.axes import hour_columns, month_columns
 from foresail.data.reading.dates import SECOND, Stamps
 from foresail.data.reading.numbers import holds_flags, holds_numbers, is_missing, read_numbers
-from foresail.data.reading.sheet import Sheet, distinct_names, quoted, require_size, table_name
-from foresail.data.reading.spellings import is_date
+from foresail.data.reading.sheet import Sheet, quoted, require_size, table_name
 from foresail.data.reading.text import as_text, sample
 from foresail.data.reading.timecolumns import read_timing
 from foresail.data.settings import FileSettings
@@ -53,44 +52,6 @@ class Part:
 
     def where(self, row: int) -> str:
         return self.sheet.where(self.sheet.cells.index[self.rows[row]])
-
-
-def upright(sheet: Sheet, settings: FileSettings) -> Sheet:
-    """`sheet`, turned if its dates run across the page.
-
-    Each row becomes a column named by its labels, or a series if `settings.series` names a label column.
-    """
-    names = list(sheet.cells)
-    places = date_columns(names)
-    if not places or any(
-        is_date(cell) for name in names[: places[0]] for cell in sample(sheet.cells[name])[:1]
-    ):
-        return sheet
-    dates = [names[place] for place in places]
-    if repeated := [date for date in dates if " (" in date and date.rpartition(" (")[0] in dates]:
-        raise ForesailError(
-            f"{sheet.source} has dates across the page with several columns for each, such as "
-            f"'{repeated[0]}'. Export it with the dates down the rows, or one item at a time."
-        )
-    filled = np.any([(as_text(sheet.cells[date]) != "").to_numpy() for date in dates], axis=0)
-    cells = sheet.cells[filled]
-    require_size(sheet.source, len(cells) * len(dates))
-    labels = pd.DataFrame({name: as_text(cells[name]) for name in names[: places[0]]})
-    labels = labels.replace("", None).ffill().fillna("")
-    time = settings.time or "date"
-    if settings.series:
-        long = labels.loc[labels.index.repeat(len(dates))]
-        long = long.assign(**{time: np.tile(dates, len(cells)), VALUE: cells[dates].to_numpy().ravel()})
-        return replace(sheet, cells=long[[sheet.column(settings.series), time, VALUE]], aliases={})
-    require_size(sheet.source, 0, len(cells))
-    worded = [name for name in labels if not holds_numbers(labels[name])]
-    telling = [name for name in worded if labels[name].nunique() > 1] or worded[:1]
-    headers = [" ".join(row) for row in labels[telling].to_numpy()]
-    _, *headers = distinct_names([time, *headers])
-    turned = pd.DataFrame(cells[dates].to_numpy().T, pd.Index(places) + 1, headers)
-    turned.insert(0, time, dates)
-    aliases = dict(zip(headers, map(tuple, labels.to_numpy()), strict=True))
-    return replace(sheet, cells=turned, aliases=aliases, numbering="column")
 
 
 def read_part(sheet: Sheet, settings: FileSettings, wanted: Wanted) -> Part:

@@ -10,13 +10,14 @@ import pandas as pd
 
 from foresail.data.inference import usual_step
 from foresail.data.reading.duplicates import Origins, collapse
-from foresail.data.reading.parts import Part, Wanted, read_part, upright
+from foresail.data.reading.parts import Part, Wanted, read_part
 from foresail.data.reading.sheet import AmbiguityError, Sheet, name_key, quoted
 from foresail.data.reading.timecolumns import has_times
+from foresail.data.reading.turning import upright
 from foresail.data.reading.zones import own_zone, start_instants
 from foresail.data.settings import FileSettings
 from foresail.data.table import Schema
-from foresail.data.times import from_instants
+from foresail.data.times import from_instants, parse_bound, zone_of
 from foresail.errors import ForesailError
 
 
@@ -45,6 +46,12 @@ class Records:
             times=self.times[kept].reset_index(drop=True),
             values=self.values[kept].reset_index(drop=True),
         )
+
+    def up_to(self, end: str | None) -> np.ndarray:
+        """Which rows are not after `end`, a date or time from the settings."""
+        if not end:
+            return np.ones(len(self.times), bool)
+        return (self.times <= parse_bound(end, zone_of(self.times), end=True)).to_numpy()
 
     def to_frame(self) -> pd.DataFrame:
         """The columns `series` and `time`, then the values."""

@@ -7,10 +7,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
+from foresail.data.reading.clocks import holds_clocks, with_clock
 from foresail.data.reading.dates import SECOND, Stamps, read_stamps
 from foresail.data.reading.sheet import Sheet, name_key, quoted
-from foresail.data.reading.spellings import is_date, is_plain_number, plain, read_clock, read_date
-from foresail.data.reading.text import as_text, sample, shown
+from foresail.data.reading.spellings import is_date, is_plain_number, plain, read_date
+from foresail.data.reading.text import as_text, sample
 from foresail.data.settings import FileSettings
 from foresail.data.times import are_dates
 from foresail.errors import ForesailError
@@ -49,7 +50,7 @@ def read_timing(sheet: Sheet, settings: FileSettings, taken: Collection[str]) ->
     free = [name for name in sheet.cells if name not in taken]
     named = sheet.column(settings.time) if settings.time else None
     parts = {part: name for name in reversed(free) for part in _PARTS if _is_part(name, part)}
-    clock = named if named and _holds_clocks(sheet.cells[named]) else None
+    clock = named if named and holds_clocks(sheet.cells[named]) else None
     if named and not clock and _holds_dates(sheet.cells[named]):
         dated = [named]
     else:
@@ -82,8 +83,8 @@ def read_timing(sheet: Sheet, settings: FileSettings, taken: Collection[str]) ->
     stamps = read_stamps(sheet, dates, settings.date_order)
     if clocks and are_dates(stamps.wall):
         repeats = len(pd.unique(stamps.wall)) < len(stamps.wall)
-        if clock or repeats or _holds_clocks(sheet.cells[clocks[0]]):
-            stamps = _with_clock(sheet, stamps, clocks[0], parts.get("minute"))
+        if clock or repeats or holds_clocks(sheet.cells[clocks[0]]):
+            stamps = with_clock(sheet, stamps, clocks[0], parts.get("minute"))
             used += [clocks[0], *([parts["minute"]] if "minute" in parts else [])]
     if (
         stamps.utc is None
@@ -107,17 +108,6 @@ def _holds_dates(column: pd.Series) -> bool:
     cells = cells[:: 1 + len(cells) // 12]
     share = 0.9 if all(map(is_plain_number, cells)) else 0.5
     return bool(cells) and sum(map(is_date, cells)) >= share * len(cells)
-
-
-def _holds_clocks(column: pd.Series) -> bool:
-    if column.dtype.kind != "O":
-        return False
-    cells = sample(column)[:12]
-    return bool(cells) and 2 * sum(read_clock(_range_start(cell)) is not None for cell in cells) > len(cells)
-
-
-def _range_start(cell: str) -> str:
-    return re.sub(r" ?[-~–] ?\d\d?(:\d\d|시|時)?$", "", plain(cell))
 
 
 def _counted(sheet: Sheet, names: list[str]) -> list[str]:
@@ -187,53 +177,11 @@ def _joined_date(sheet: Sheet, names: list[str], is_quarter: bool) -> pd.Series:
 
 
 def _clock_columns(sheet: Sheet, names: list[str], parts: dict[str, str]) -> list[str]:
-    found = [name for name in names[:8] if _holds_clocks(sheet.cells[name])]
+    found = [name for name in names[:8] if holds_clocks(sheet.cells[name])]
     hour = parts.get("hour")
     if hour in names and not found and all(map(is_plain_number, sample(sheet.cells[hour]) or [""])):
         return [hour]
     return sorted(found, key=lambda name: name != hour)
-
-
-def _with_clock(sheet: Sheet, days: Stamps, name: str, minute: str | None) -> Stamps:
-    """Add a column of times of day. Hours numbered 1 to 24 stand at their start, as hour columns do."""
-    text = as_text(sheet.cells[name])
-    codes, distinct = pd.factorize(text)
-    cells = [_range_start(cell) for cell in distinct]
-    numbers = pd.to_numeric(pd.Series(cells).str.rstrip("시時*"), errors="coerce").to_numpy(float)
-    numbered = False
-    if 2 * np.isnan(numbers).sum() >= len(numbers):
-        clocks = map(read_clock, cells)
-        seconds = np.array([np.nan if clock is None else clock.seconds for clock in clocks])
-    else:
-        seconds, numbered = _numbered_seconds(numbers)
-    if (bad := np.isnan(seconds)[codes]).any():
-        raise ForesailError(
-            f"{sheet.where(text.index[bad.argmax()])}, column '{name}': {shown(text.iloc[bad.argmax()])} is "
-            "not a time of day. Write it as 13:30, or as an hour from 0 to 24."
-        )
-    seconds = seconds[codes]
-    if minute and not numbered:
-        seconds = (
-            seconds + 60 * pd.to_numeric(as_text(sheet.cells[minute]), errors="coerce").fillna(0).to_numpy()
-        )
-    wall = days.wall + np.rint(seconds).astype(np.int64) * SECOND
-    return Stamps(wall, days=days.wall if numbered else None, order=days.order)
-
-
-def _numbered_seconds(numbers: np.ndarray) -> tuple[np.ndarray, bool]:
-    """Seconds into the day (NaN if impossible), and whether the numbers count the day's periods from 1."""
-    low, high = np.nanmin(numbers), np.nanmax(numbers)
-    if 0 < high <= 1 and (numbers % 1 > 0).any():
-        return np.where(numbers >= 0, numbers * 86_400, np.nan), False
-    for periods, spare in ((96, 4), (48, 2), (24, 1)):
-        if low >= 1 and periods <= high <= periods + spare and len(numbers) > periods / 2:
-            return np.where(numbers % 1 == 0, (numbers - 1) * 86_400 / periods, np.nan), True
-    if np.nanmedian(numbers) < 100:
-        return np.where((numbers >= 0) & (numbers <= 24), numbers * 3600, np.nan), False
-    hours, rest = np.divmod(numbers * (100 if high <= 2400 else 1), 10_000)
-    minutes, seconds = np.divmod(rest, 100)
-    valid = (numbers >= 0) & (hours <= 24) & (minutes < 60) & (seconds < 60)
-    return np.where(valid, 3600 * hours + 60 * minutes + seconds, np.nan), False
 
 
 def has_times(sheet: Sheet, settings: FileSettings) -> bool:

@@ -8,9 +8,10 @@ import pandas as pd
 from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
 from foresail.data.limits import MAX_BYTES
-from foresail.data.reading.layout import HEAD_ROWS, find_layout, to_sheet
+from foresail.data.reading.layout import HEAD_ROWS, find_layout
 from foresail.data.reading.sheet import Sheet, name_key, require_size
 from foresail.data.reading.text import cell_text
+from foresail.data.reading.trimming import to_sheet
 from foresail.errors import ForesailError, suggest
 
 
