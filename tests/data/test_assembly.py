@@ -74,6 +74,40 @@ def test_a_row_between_steps_is_named(table_of, stray):
         table_of({"date": [*days(48, step="h"), pd.Timestamp(stray)], "y": 1.0})
 
 
+@pytest.mark.parametrize("months", [3, 36])
+@pytest.mark.parametrize(
+    ("of_month", "cause"),
+    [
+        ((1, 15), "twice a month .on days 1 and 15"),
+        ((1, 16), "twice a month .on days 1 and 16"),
+        ((15, 31), "twice a month .on days 15 and the last"),
+        ((1, 11, 21), "three times a month .on days 1, 11 and 21"),
+    ],
+)
+def test_parts_of_months_are_refused_by_name_and_read_as_series(table_of, of_month, cause, months):
+    starts = pd.date_range("2020-01-01", periods=months, freq="MS")
+    dates = [start + pd.DateOffset(day=day) for start in starts for day in of_month]
+    with pytest.raises(ForesailError, match=cause):
+        table_of({"date": dates, "y": 1.0})
+    table = table_of({"date": dates, "part": of_month * months, "y": 1.0}, series="part")
+    assert table.schema.spacing.describe() == "monthly"
+
+
+@pytest.mark.parametrize(
+    ("step", "name"), [("10D", "every 10 days"), ("14D", "every 2 weeks"), ("15D", "every 15 days")]
+)
+def test_even_steps_are_not_taken_for_parts_of_months(table_of, step, name):
+    for count in range(6, 30):
+        dates = pd.date_range("2021-01-01", periods=count, freq=step).delete(3)
+        assert table_of({"date": dates, "y": 1.0}).schema.spacing.describe() == name
+
+
+def test_a_few_market_days_without_a_weekend_keep_the_stored_spacing(table_of):
+    schema = table_of({"date": pd.bdate_range("2024-01-01", periods=60), "y": 1.0}).schema
+    table = table_of({"date": pd.bdate_range("2024-04-02", periods=4), "y": 1.0}, schema=schema)
+    assert table.frame["time"].dt.day.tolist() == [2, 3, 4, 5, 8, 9]
+
+
 @pytest.mark.parametrize(
     ("market", "calendar", "end", "expected"),
     [

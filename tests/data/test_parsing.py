@@ -46,6 +46,13 @@ def test_numbers_come_back_exactly_from_every_style(cents, spell):
     assert numbers([spell(value) for value in values]).tolist() == values
 
 
+def test_metres_are_not_taken_for_millions():
+    with pytest.raises(ForesailError, match=r"'3\.1 m' ends in a letter that could be a unit"):
+        numbers(["3.1 m", "-", "2.9 m"])
+    assert numbers(["3.1m", "2.9m"]).tolist() == numbers(["$3.1 m", "$2.9 m"]).tolist() == [3.1e6, 2.9e6]
+    assert numbers(["3.1 m", "900 k"]).tolist() == [3.1e6, 9e5]
+
+
 @given(st.lists(st.integers(0, 10**7), min_size=1, max_size=8))
 def test_thousands_points_are_right_or_refused_between_semicolons(values):
     cells = [f"{value:,}".replace(",", ".") for value in values]

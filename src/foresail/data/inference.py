@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from foresail.data.spacing import DAY_MINUTES, Spacing
-from foresail.data.times import MINUTE, instants, wall_clock, weekday_of
+from foresail.data.times import DAY, MINUTE, instants, wall_clock, weekday_of
 from foresail.errors import ForesailError
 
 _MONTH_DAYS = 30.44
@@ -15,6 +15,8 @@ _RARE = 0.15
 def infer_spacing(times: pd.Series, codes: np.ndarray) -> Spacing | None:
     """The spacing of rows sorted by series (`codes`) and time, or None if no series has two times."""
     step = usual_step(times, codes)
+    if step and 7.5 < 1 / step.steps_per_day < 21:
+        _refuse_parts_of_months(np.unique(wall_clock(times).astype("datetime64[D]")), step)
     if step is None or step.unit not in ("minute", "day") or step.steps_per_day < 1 / 4:
         return step
     moments = np.sort(pd.unique(wall_clock(times)))
@@ -30,13 +32,14 @@ def infer_spacing(times: pd.Series, codes: np.ndarray) -> Spacing | None:
 def usual_step(times: pd.Series, codes: np.ndarray) -> Spacing | None:
     """The commonest step between neighbouring rows of a series, with no regard to closed days."""
     gaps = np.diff(instants(times))[codes[1:] == codes[:-1]]
-    counts = pd.Series(gaps[gaps > np.timedelta64(0)] / MINUTE).value_counts()
-    if counts.empty:
+    lengths, counts = np.unique(gaps[gaps > np.timedelta64(0)].view(np.int64), return_counts=True)
+    if not len(lengths):
         return None
+    common = np.sort(np.argsort(-counts, kind="stable")[:200])
     # Months, and days that hold a clock change, differ in length but are one step.
     steps: dict[tuple[str, float], int] = {}
-    for minutes, count in counts.head(200).sort_index().items():
-        step = _step_of(minutes)
+    for length, count in zip(lengths[common].view(gaps.dtype), counts[common], strict=True):
+        step = _step_of(length / MINUTE)
         steps[step] = steps.get(step, 0) + count
     if steps.get(("month", 1), 0) >= steps.get(("week", 4), 0):
         steps.pop(("week", 4), None)  # These were Februaries.
@@ -58,6 +61,22 @@ def _step_of(minutes: float) -> tuple[str, float]:
     if months and days != 28 and abs(days - months * _MONTH_DAYS) < 3.6:
         return "month", months
     return ("week", days // 7) if days % 7 == 0 else ("day", days)
+
+
+def _refuse_parts_of_months(days: np.ndarray, step: Spacing) -> None:
+    """Rows on the 1st and the 16th look 15 days apart, but steps of 15 days drift away from them."""
+    months = days.astype("datetime64[M]")
+    of_month = np.where(days + DAY == months + 1, 31, (days - months) // DAY + 1)
+    seen = np.bincount(of_month)
+    usual = np.flatnonzero(seen >= max(3, len(np.unique(months)) / 2))
+    uneven = (np.diff(days) // DAY % round(1 / step.steps_per_day)).any()
+    if uneven and len(usual) in (2, 3) and seen[usual].sum() > 0.6 * len(days):
+        *others, last = ("the last" if day == 31 else str(day) for day in usual)
+        raise ForesailError(
+            f"The rows come {'twice' if len(usual) == 2 else 'three times'} a month (on days "
+            f"{', '.join(others)} and {last}), and such steps differ in length. Sum or average them by month, "
+            "or add a column that says which part of the month a row is, and name it in data.series."
+        )
 
 
 def _open_weekdays(days: np.ndarray) -> tuple[int, ...]:

@@ -27,6 +27,7 @@ _NUMBER = (
 )
 _SCALES = {"k": 3, "m": 6, "mn": 6, "b": 9, "bn": 9, "천": 3, "만": 4, "백만": 6, "억": 8, "조": 12}
 _SCALES |= {"千": 3, "万": 4, "億": 8}
+_UNIT_OR_SCALE = r"-?[0-9.,]+ [mK]"  # Metres or millions, kelvins or thousands.
 _LONGEST = 60
 _NEUTRAL_UNITS = ("", "$", "€", "£", "¥", "₩", "원", "円")
 _FLAGS = dict.fromkeys(("true", "t", "yes", "y", "wahr", "예"), 1.0)
@@ -126,6 +127,9 @@ def _from_text(sheet: Sheet, text: pd.Series, mark: str | None, alone: bool) -> 
     _require(
         sheet, text, (~sized | (units == usual).to_numpy())[codes], "is not in the unit of the other numbers"
     )
+
+    if alone and sized.any() and pd.Series(distinct)[sized].str.fullmatch(_UNIT_OR_SCALE).all():
+        _require(sheet, text, ~sized[codes], "ends in a letter that could be a unit or a multiplier")
 
     mark = mark or _decide_mark(sheet, text, codes, digits, {each: fits[each] & good for each in fits})
     problem = f"does not have the column's decimal mark, '{mark}'"

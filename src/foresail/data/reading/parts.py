@@ -150,6 +150,12 @@ def _unrolled(part: Part, across: dict[str, int], by_hour: bool, name: str, mark
         days = wall.astype("datetime64[D]").astype(wall.dtype)[rows]
         stamps = Stamps(days + 60 * starts[columns] * SECOND, days=days, order=part.stamps.order)
     else:
+        if starts[0] and (np.diff(starts) % 12 == 1).all():
+            raise ForesailError(
+                f"{sheet.source}: the months run from '{next(iter(across))}' into the next calendar year, and "
+                "a row's year could be either. Give each calendar year a row from January, or each month a "
+                "row with its date."
+            )
         # The rest of this year is blank because it is still to come, not because it went unreported.
         rows, columns = np.nonzero(~np.isnan(table))
         months = wall.astype("datetime64[Y]").astype("datetime64[M]")[rows] + starts[columns]
