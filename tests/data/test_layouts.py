@@ -120,6 +120,23 @@ def test_encodings(read_file, header, encoding):
     assert records.values.to_dict("list") == {header.split(",")[1]: SALES}
 
 
+@pytest.mark.parametrize(("name", "encoding"), [("München", "cp1252"), ("서울", "cp949"), ("서울", "utf-16")])
+def test_one_id_beyond_ascii_in_a_long_file(read_file, name, encoding):
+    ids = [f"S{number:02}" for number in range(40)]
+    ids[13] = name
+    frame = pd.MultiIndex.from_product(
+        [ids, pd.date_range("2023-01-01", periods=300)], names=["id", "date"]
+    ).to_frame()
+    records = read_file(frame.assign(sales=5).to_csv(index=False).encode(encoding), series="id")
+    assert records.names.tolist() == sorted(ids)
+
+
+@pytest.mark.parametrize("encoding", ["cp949", "utf-8", "utf-16"])
+def test_a_korean_file_of_over_ten_megabytes(read_file, encoding):
+    content = "date,id,sales\n" + "2024-01-01,강남점,1234.5\n" * 450_000
+    assert read_file(content.encode(encoding), series="id").names.tolist() == ["강남점"]
+
+
 def test_names_match_without_case_or_spaces_and_keep_the_studys_spelling(read_file):
     records = read_file(CLEAN.replace("date,sales", " DATE ,Net  Sales "), time="date", target="net sales")
     assert records.values.to_dict("list") == {"net sales": SALES}
@@ -303,3 +320,13 @@ def test_month_columns_become_one_series(read_file, months):
     records = read_file("\n".join(",".join(map(str, row)) for row in rows))
     assert records.values.to_dict("list") == {"value": list(range(14))}
     assert records.times.tolist() == list(pd.date_range("2023-01-01", periods=14, freq="MS"))
+
+
+def test_the_months_of_a_fiscal_year_are_refused(read_file):
+    rows = [
+        ["연도", *(f"{month}월" for month in (*range(4, 13), 1, 2, 3))],
+        [2022, *range(12)],
+        [2023, *range(12)],
+    ]
+    with pytest.raises(ForesailError, match="from '4월' into the next calendar year"):
+        read_file("\n".join(",".join(map(str, row)) for row in rows))

@@ -21,23 +21,43 @@ from foresail.data.reading.spellings import is_date
 from foresail.data.reading.trimming import to_sheet
 from foresail.errors import ForesailError
 
-_ENCODINGS = ["utf_8", "utf_16", "cp949", "cp932", "cp1252"]
+# The library trusts valid UTF-8 and CP949 over look-alikes only once it has ruled out ASCII.
+_ENCODINGS = ["ascii", "utf_8", "utf_16", "cp949", "cp932", "cp1252"]
 _SEPARATORS = ",;\t| "
+_BLOCK = 4096
 _HEAD_BYTES = 2_000_000
 _TAIL_BYTES = 20_000
 
 
 def read_delimited(raw: bytes, source: str) -> Sheet:
     """The table in a text file, with every cell as text."""
-    decoded = charset_normalizer.from_bytes(raw, cp_isolation=_ENCODINGS).best()
+    # A few headers and ids are too little text to guess a language from.
+    found = charset_normalizer.from_bytes(
+        _beyond_ascii(raw), cp_isolation=_ENCODINGS, language_threshold=1
+    ).best()
     try:
-        if decoded is not None:
-            return _read_utf8(raw if decoded.encoding == "utf_8" else str(decoded).encode(), source)
+        if found is not None:
+            data = raw if found.encoding == "utf_8" else raw.decode(found.encoding).encode()
+            return _read_utf8(data, source)
     except UnicodeError:
         pass
     except csv.Error as error:
         raise ForesailError(f"{source} is not a well-formed CSV file: {error}.") from None
     raise ForesailError(f"{source} is not text in a known encoding. Save it as CSV UTF-8.")
+
+
+def _beyond_ascii(raw: bytes) -> bytes:
+    """The first blocks that are not all ASCII, with no letter cut in two.
+
+    The library looks at five places, which must not be bare numbers, and past 10 MB takes CP949 for CP932.
+    """
+    kept = bytearray()
+    for at in range(0, len(raw), _BLOCK):
+        if len(kept) > _HEAD_BYTES and kept[-1:].isascii():
+            break
+        if not raw[max(at - 1, 0) : at + _BLOCK].isascii():
+            kept += raw[at : at + _BLOCK]
+    return bytes(kept)
 
 
 def _read_utf8(data: bytes, source: str) -> Sheet:
@@ -130,7 +150,7 @@ class _Body:
         try:
             table = pyarrow.csv.read_csv(
                 body,
-                pyarrow.csv.ReadOptions(column_names=names, use_threads=False),
+                pyarrow.csv.ReadOptions(column_names=names),
                 pyarrow.csv.ParseOptions(delimiter=self.separator, ignore_empty_lines=False),
                 pyarrow.csv.ConvertOptions(
                     column_types=dict.fromkeys(names, pa.large_string()), check_utf8=not self.data.isascii()
