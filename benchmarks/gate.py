@@ -8,12 +8,13 @@ planted in the newest days.
 """
 
 import argparse
-import time
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from harness import timed
 
 from foresail.data.assembly import build_table
 from foresail.data.gate.newest import measure_newest
@@ -97,7 +98,7 @@ def replay(name: str, folder: Path, days_apart: int, verbose: bool) -> None:
     print(f"| {name} | {len(cuts)} | {stops} ({stops / len(cuts):.1%}) | {alerts} | {rates} |", flush=True)
 
 
-def time_check(series: int, steps: int, spacing: Spacing, freq: str, mean: float) -> None:
+def time_check(series: int, steps: int, spacing: Spacing, freq: str, mean: float, repeats: int = 3) -> None:
     random = np.random.default_rng(0)
     frame = pd.DataFrame(
         {
@@ -108,12 +109,9 @@ def time_check(series: int, steps: int, spacing: Spacing, freq: str, mean: float
         }
     )
     table = Table(frame, Schema(target="sales", known=("price",), spacing=spacing))
-    started = time.process_time()
-    result = check_table(table, DataSettings(path=("simulated",), holidays="KR"))
-    seconds = time.process_time() - started
-    print(
-        f"{series:,} x {steps:,} rows of mean {mean}: {seconds:.2f} s of CPU, {len(result.failures)} failures"
-    )
+    check = partial(check_table, table, DataSettings(path=("simulated",), holidays="KR"))
+    seconds = timed(check, repeats)
+    print(f"{series:,} x {steps:,} rows of mean {mean}: {seconds:.2f} s, {len(check().failures)} failures")
 
 
 def main() -> None:
@@ -132,7 +130,7 @@ def main() -> None:
             continue
         hourly, daily = Spacing(unit="minute", count=60), Spacing(unit="day")
         print("With the import of Great Expectations:", end=" ")
-        time_check(1, 100, daily, "D", 100)
+        time_check(1, 100, daily, "D", 100, repeats=1)
         time_check(1, 50_000, hourly, "h", 100)
         for series, mean in ((500, 100), (5000, 100), (5000, 1)):
             time_check(series, 1100, daily, "D", mean)

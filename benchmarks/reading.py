@@ -1,29 +1,21 @@
-"""CPU time of reading simulated files, beside pandas.read_csv with date parsing.
+"""The time to read simulated files, beside pandas.read_csv with date parsing.
 
 Run with `python benchmarks/reading.py`.
 """
 
 import tempfile
-import time
-from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from harness import timed
 
 from foresail.data.assembly import build_table
 from foresail.data.settings import DataSettings
 from foresail.data.sources import Sources, read_sources, understand
 
-
-def cpu_seconds(work: Callable[[], object], repeats: int = 7) -> float:
-    readings = []
-    for _ in range(repeats):
-        start = time.process_time()
-        work()
-        readings.append(time.process_time() - start)
-    return min(readings)
+REPEATS = 7
 
 
 def simulate(series: int, steps: int, step: str) -> pd.DataFrame:
@@ -37,9 +29,9 @@ def simulate(series: int, steps: int, step: str) -> pd.DataFrame:
 def time_file(label: str, frame: pd.DataFrame, path: Path) -> None:
     frame.to_csv(path, index=False)
     settings = DataSettings.parse({"path": path, "series": "id" if "id" in frame else None})
-    pandas = cpu_seconds(partial(pd.read_csv, path, parse_dates=["time"]))
-    read = cpu_seconds(lambda: understand(read_sources(settings), settings))
-    table = cpu_seconds(lambda: build_table(read_sources(settings), settings))
+    pandas = timed(partial(pd.read_csv, path, parse_dates=["time"]), REPEATS)
+    read = timed(lambda: understand(read_sources(settings), settings), REPEATS)
+    table = timed(lambda: build_table(read_sources(settings), settings), REPEATS)
     print(f"| {label} | {pandas:.2f} s | {read:.2f} s ({read / pandas:.1f}x) | {table:.2f} s |", flush=True)
 
 
@@ -53,7 +45,7 @@ def main() -> None:
         time_file("5,000 series of 1,100 days", simulate(5000, 1100, "D"), path)
     request, settings = simulate(1, 3000, "h").astype({"time": str}), DataSettings()
     schema = build_table(Sources.from_frame(request, settings), settings).schema
-    served = cpu_seconds(lambda: build_table(Sources.from_frame(request, settings), settings, 24, schema), 20)
+    served = timed(lambda: build_table(Sources.from_frame(request, settings), settings, 24, schema), 21)
     print(f"\nA frame of 3,000 rows to a table, with a stored schema: {1000 * served:.1f} ms")
 
 

@@ -31,10 +31,13 @@ def write_csv(frame: pd.DataFrame, path_or_buffer: Path | str | IO[str], spacing
     for start in range(0, len(frame), _ROWS_AT_ONCE):
         rows = frame.iloc[start : start + _ROWS_AT_ONCE]
         cells = [pa.array(_spelled(column, spacing), pa.large_string()) for _, column in rows.items()]
-        lines = pc.binary_join_element_wise(
-            *cells, pa.scalar(",", pa.large_string()), null_handling="replace"
-        )
-        print("\n".join(lines.to_numpy(zero_copy_only=False)), file=path_or_buffer)
+        lines = pc.binary_join_element_wise(*cells, _text(","), null_handling="replace")
+        together = pa.LargeListArray.from_arrays([0, len(rows)], pa.chunked_array(lines).combine_chunks())
+        print(pc.binary_join(together, _text("\n"))[0].as_py(), file=path_or_buffer)
+
+
+def _text(value: str) -> pa.Scalar:
+    return pa.scalar(value, pa.large_string())
 
 
 def defuse(column: pd.Series) -> pd.Series:
@@ -57,7 +60,8 @@ def _spelled(column: pd.Series, spacing: Spacing | None) -> pd.Series:
         # Arrow writes 12 for 12.0, and 1.2e+10 where an amount of money would have all its digits.
         values = column.to_numpy(float, na_value=np.nan)
         large = np.abs(values) >= 1e10
-        text = text.mask((values == np.trunc(values)) & ~large, text + ".0")
+        if (whole := (values == np.trunc(values)) & ~large).any():
+            text = text.mask(whole, text + ".0")
         if large.any():
             text[large] = [repr(value) for value in values[large].tolist()]
         return text

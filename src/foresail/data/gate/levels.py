@@ -3,7 +3,7 @@
 A fault of reporting or units is then a step, whatever the size and season of the series.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -38,20 +38,20 @@ class Levels:
         if period > 1:
             logs -= _pattern(logs, values == 0, period)
         order = np.argsort(~np.isnan(logs), axis=1, kind="stable")
-        logs, times, values = (np.take_along_axis(each, order, 1) for each in (logs, recent.times, values))
+        order += logs.shape[1] * np.arange(len(logs))[:, None]
+        logs, times, values = (each.take(order) for each in (logs, recent.times, values))
         moves = np.abs(np.diff(logs, axis=1, prepend=np.float32(np.nan)))
         moves[:, -1] = np.nan
         noise = np.nan_to_num(quantile(np.where(moves > 1e-6, moves, np.nan), 0.9))
         return cls(logs, times, values, noise, period, recent.step_days)
 
     def only(self, rows: np.ndarray) -> Self:
-        return type(self)(
-            self.logs[rows],
-            self.times[rows],
-            self.values[rows],
-            self.noise[rows],
-            self.period,
-            self.step_days,
+        return replace(
+            self,
+            logs=self.logs[rows],
+            times=self.times[rows],
+            values=self.values[rows],
+            noise=self.noise[rows],
         )
 
 

@@ -73,9 +73,11 @@ def _stray_rows(sheet: Sheet, layout: Layout, key: int) -> dict[int, str]:
     """
     body = sheet.cells
     suspects = _suspects(body, key)
+    # Arrow copies whole columns to pick rows from them, and most files have suspects only at the end.
+    cells = body.iloc[suspects[0] :].iloc[suspects - suspects[0]].to_numpy(object)
     rows = {
         int(position): [cell_text(cell) for cell in row]
-        for position, row in zip(suspects, body.iloc[suspects].to_numpy(object), strict=True)
+        for position, row in zip(suspects, cells, strict=True)
     }
     undated = {position: row for position, row in rows.items() if not is_value(row[key])}
     last = len(body) - 1
