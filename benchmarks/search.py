@@ -27,7 +27,8 @@ from foresail.parallel import Workers
 from foresail.pipelines.config import StudyLoader
 from foresail.search.history import History
 from foresail.search.journal import key_of
-from foresail.search.optimise import Problem, optimise
+from foresail.search.optimise import optimise
+from foresail.search.problem import Problem
 from foresail.search.settings import SearchSettings
 from foresail.search.spaces import default_space, point_of, settings_at
 from foresail.search.tuning import Tuning, tune_models

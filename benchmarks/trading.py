@@ -36,7 +36,8 @@ from foresail.trading.network import new_encoder
 from foresail.trading.performance import LEVEL, score
 from foresail.trading.settings import Design, TradingSettings
 from foresail.trading.simulated import Rule, simulate
-from foresail.trading.walk_forward import Term, walk_forward
+from foresail.trading.term import Term
+from foresail.trading.walk_forward import walk_forward
 
 SETTINGS = TradingSettings.parse({"data": {}, "capital": 10**10})
 RULES: tuple[Rule, ...] = ("volume", "momentum")

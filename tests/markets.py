@@ -9,7 +9,7 @@ from foresail.trading.course import Course, fit_fold_scalers
 from foresail.trading.folds import Fold, Folds
 from foresail.trading.reading import read_bars
 from foresail.trading.settings import TradingSettings
-from foresail.trading.walk_forward import Term
+from foresail.trading.term import Term
 
 QUICK_AGENT = {"rounds": 2, "window": 5, "units": 4, "head": 8, "batch_size": 256, "learning_rate": 0.05}
 

@@ -9,9 +9,10 @@ from foresail.errors import ForesailError
 from foresail.options import Options
 from foresail.parallel import Workers
 from foresail.search.history import History
-from foresail.search.optimise import Problem, optimise
+from foresail.search.optimise import optimise
+from foresail.search.problem import Problem
 from foresail.search.settings import Dimension, SearchSettings
-from foresail.search.spaces import settings_at
+from foresail.search.spaces import Subject, choose_spaces, settings_at
 
 
 class Inner(Options):
@@ -171,7 +172,8 @@ def test_a_time_limit_stops_the_search_and_counts_the_time_before_a_restart(meth
 )
 def test_a_bad_space_is_refused_before_any_fit(space, message):
     with pytest.raises(ForesailError, match=message):
-        search(space, objective=None, method="grid")
+        settings = SearchSettings.parse({"method": "grid", "space": {"toy": space}})
+        choose_spaces({"toy": Subject(Knobs(), "toy", {})}, settings)
 
 
 def test_a_search_in_which_every_trial_failed_is_tried_again(tmp_path):

@@ -10,39 +10,19 @@ import itertools
 import math
 import time
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import Any, NamedTuple
 
 from foresail.errors import ForesailError
-from foresail.options import Options
 from foresail.parallel import Crew, with_progress
-from foresail.search.history import History, Trial, mean_score
+from foresail.search.history import History, Trial
 from foresail.search.journal import Journal, key_of
+from foresail.search.problem import Attempt, Problem, run_trial
 from foresail.search.sampling import Sampler
-from foresail.search.settings import MAX_TRIALS, Point, SearchSettings, Space
-from foresail.search.spaces import check_space, point_of, settings_at
+from foresail.search.settings import MAX_TRIALS, Point, SearchSettings
+from foresail.search.spaces import point_of, settings_at
 
 _FEWEST_TO_PRUNE = 4
-
-
-@dataclass(frozen=True)
-class Problem:
-    """`objective(data, settings, fold)` runs on a worker, and gives a score, or that and a training score.
-
-    A trial's score is the mean over its folds. If the objective raises `ForesailError` that trial fails and the
-    search goes on. `identity` must change with anything but `settings` that the scores depend on, such as the data
-    or what is bound into the objective: problems that are described alike share a journal.
-    """
-
-    settings: Options
-    space: Space
-    objective: Callable[[Any, Any, int], float | tuple[float, float | None]]
-    folds: int = 1
-    metric: str = "loss"
-    maximise: bool = False
-    identity: str = ""
 
 
 def optimise(
@@ -52,12 +32,10 @@ def optimise(
 
     The best settings are `settings_at(problem.settings, history.best_point)`.
     """
-    for name, problem in problems.items():
-        check_space(problem.settings, problem.space, search, f"search.space.{name}")
     # A journal is named after all that its trials depend on. The budget is not part of that, so a larger one
     # carries on from a smaller; but problems that share a time limit depend on each other.
     shared = (seed, (search.method, search.batch) if search.prunes else None)
-    described = {name: _describe(problem) for name, problem in problems.items()}
+    described = {name: problem.describe() for name, problem in problems.items()}
     searches = {
         name: _Search(
             problem,
@@ -75,12 +53,6 @@ def optimise(
     return {name: each.history() for name, each in searches.items()}
 
 
-def _describe(problem: Problem) -> str:
-    return repr(
-        (problem.identity, problem.settings.model_dump_json(), problem.space, problem.folds, problem.metric)
-    )
-
-
 def _run(searches: list["_Search"], crew: Crew, seconds: float) -> Iterator[Trial]:
     started = time.monotonic() - max((each.journal.elapsed for each in searches), default=0)
     while searches:
@@ -88,49 +60,10 @@ def _run(searches: list["_Search"], crew: Crew, seconds: float) -> Iterator[Tria
         # In turns, so that a time limit is shared fairly and the settings as given are tried first.
         jobs = [job for turn in itertools.zip_longest(*batches) for job in turn if job]
         left = seconds - (time.monotonic() - started)
-        for position, trial in crew.as_finished(_attempt, [attempt for _, attempt in jobs], left):
+        for position, trial in crew.as_finished(run_trial, [attempt for _, attempt in jobs], left):
             jobs[position][0].journal.add(trial, time.monotonic() - started)
             yield trial
         searches = [each for each in searches if each.tell()]
-
-
-class _Attempt(NamedTuple):
-    problem: Problem
-    point: Point
-    limits: dict[int, float]
-    """By folds done, the mean loss above which the trial stops there."""
-
-
-def _attempt(data: Any, attempt: _Attempt) -> Trial:
-    problem, point, limits = attempt
-    started, state, error = time.perf_counter(), "complete", ""
-    scores: tuple[float | None, ...] = ()
-    training: tuple[float | None, ...] = ()
-    try:
-        settings = settings_at(problem.settings, point)
-        for fold in range(problem.folds):
-            if fold in limits and _loss(problem, scores) > limits[fold]:
-                state = "pruned"
-                break
-            found = problem.objective(data, settings, fold)
-            validation, fitted = found if isinstance(found, tuple) else (found, None)
-            scores += (_defined(validation),)
-            training += () if fitted is None else (_defined(fitted),)
-    except ForesailError as failure:
-        state, error = "failed", failure.message
-    seconds = time.perf_counter() - started
-    return Trial(
-        point=point, state=state, scores=scores, training_scores=training, seconds=seconds, error=error
-    )
-
-
-def _defined(score: float) -> float | None:
-    return float(score) if math.isfinite(score) else None
-
-
-def _loss(problem: Problem, scores: tuple[float | None, ...]) -> float:
-    score = mean_score(scores)
-    return math.inf if score is None else -score if problem.maximise else score
 
 
 class _Search:
@@ -144,7 +77,7 @@ class _Search:
         self.seen: set[str] = set()
         self.losses: dict[int, list[float]] = defaultdict(list)
 
-    def ask(self) -> list[_Attempt]:
+    def ask(self) -> list[Attempt]:
         """The next batch, less the trials that the journal already has."""
         search = self.search
         size = search.batch if search.prunes or search.method == "bayesian" else math.inf
@@ -157,7 +90,7 @@ class _Search:
             for done, losses in self.losses.items()
             if search.prunes and len(losses) >= _FEWEST_TO_PRUNE
         }
-        return [_Attempt(self.problem, point, limits) for point in self.asked if not self.journal.find(point)]
+        return [Attempt(self.problem, point, limits) for point in self.asked if not self.journal.find(point)]
 
     def tell(self) -> bool:
         """Take in the batch's results, and say whether to go on."""
@@ -166,7 +99,7 @@ class _Search:
         self.sampler.tell(finished)
         for trial in finished:
             for done in range(1, len(trial.scores) + 1):
-                bisect.insort(self.losses[done], _loss(self.problem, trial.scores[:done]))
+                bisect.insort(self.losses[done], self.problem.loss(trial.scores[:done]))
         return 0 < len(finished) == len(self.asked)
 
     def history(self) -> History:

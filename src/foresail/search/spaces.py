@@ -1,8 +1,8 @@
-"""Which settings of each model are searched, and how a point becomes settings."""
+"""Which settings of each model or agent are searched, and how a point becomes settings."""
 
 import math
 from collections.abc import Mapping
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from foresail.errors import ForesailError, suggest
 from foresail.models.settings import ModelSettings
@@ -37,33 +37,48 @@ def default_space(kind: str) -> Space:
     }.get(kind, {})
 
 
-def spaces_for(models: Mapping[str, ModelSettings], search: SearchSettings) -> dict[str, Space]:
-    """The space of each model that has one: that given for its name or kind, or else the default.
+class Subject(NamedTuple):
+    """A model or an agent. A study may give a space for all of one `kind`."""
 
-    A default space leaves alone whatever the study sets for the model.
-    """
-    known = list(dict.fromkeys([*models, *(settings.kind for settings in models.values())]))
-    for name in search.space:
-        if name not in known:
-            raise ForesailError(f"search.space: '{name}' is not among the models. {suggest(name, known)}")
-    spaces = {}
-    for name, settings in models.items():
-        space = search.space.get(name, search.space.get(settings.kind))
-        if space is None:
-            one_layer = getattr(settings, "feedback", None) == "output"
-            fixed = settings.model_fields_set | ({"layers"} if one_layer else set())
-            free = [pair for pair in default_space(settings.kind).items() if pair[0] not in fixed]
-            space = dict(free[:_GRID_DIMENSIONS] if search.method == "grid" else free)
+    settings: Options
+    kind: str
+    default: Space
+
+
+def spaces_for(models: Mapping[str, ModelSettings], search: SearchSettings) -> dict[str, Space]:
+    for name, space in search.space.items():
         if "kind" in space:
             raise ForesailError(
                 f"search.space.{name}: `kind` cannot be searched. List each kind under `models`."
             )
-        check_space(settings, space, search, f"search.space.{name}")
-        spaces[name] = space
+    subjects = {name: Subject(each, each.kind, default_space(each.kind)) for name, each in models.items()}
+    for subject in subjects.values():
+        if getattr(subject.settings, "feedback", None) == "output":  # Jordan's network has one layer
+            subject.default.pop("layers", None)
+    return choose_spaces(subjects, search)
+
+
+def choose_spaces(subjects: Mapping[str, Subject], search: SearchSettings) -> dict[str, Space]:
+    """The space of each that has one: that given for its name or kind, or else the default.
+
+    A default space leaves alone whatever the study sets.
+    """
+    known = list(dict.fromkeys([*subjects, *(subject.kind for subject in subjects.values())]))
+    for name in search.space:
+        if name not in known:
+            raise ForesailError(f"search.space: the study has no '{name}'. {suggest(name, known)}")
+    spaces = {}
+    for name, (settings, kind, default) in subjects.items():
+        free = [pair for pair in default.items() if pair[0] not in settings.model_fields_set]
+        key = name if name in search.space else kind
+        spaces[name] = search.space.get(
+            key, dict(free[:_GRID_DIMENSIONS] if search.method == "grid" else free)
+        )
+        _check_space(settings, spaces[name], search, f"search.space.{key}")
     return {name: space for name, space in spaces.items() if space and search.method != "none"}
 
 
-def check_space(settings: Options, space: Space, search: SearchSettings, where: str) -> None:
+def _check_space(settings: Options, space: Space, search: SearchSettings, where: str) -> None:
     """Refuse a value that `settings` cannot take, or a grid beyond the limit, before anything is fitted."""
     for name, dimension in space.items():
         for value in dimension.values or (dimension.low, *dimension.grid()[1:2], dimension.high):

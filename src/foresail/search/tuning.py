@@ -19,6 +19,7 @@ from foresail.models.settings import ModelSettings, TreeSettings
 from foresail.options import Options
 from foresail.parallel import Workers
 from foresail.search.history import History
+from foresail.search.problem import Problem
 from foresail.search.settings import SearchSettings
 from foresail.search.spaces import settings_at, spaces_for
 
@@ -52,7 +53,7 @@ def tune_models(
     ]
     if not (spaces or trees):
         return Tuning(models=models)
-    from foresail.search.optimise import Problem, optimise  # a study without a search need not import Optuna
+    from foresail.search.optimise import optimise  # a study without a search need not import Optuna
 
     panel, numbers = experiment.panel, experiment.numbers("validation")
     held = len(numbers) <= _FOLDS_HELD

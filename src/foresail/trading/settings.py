@@ -8,7 +8,8 @@ from pydantic import AfterValidator, BeforeValidator, Field, PositiveInt, field_
 
 from foresail.data.settings import DataSettings, Moment
 from foresail.options import Many, Options, Text
-from foresail.search.settings import SearchSettings
+from foresail.search.settings import Dimension, SearchSettings, Space
+from foresail.search.spaces import Subject, choose_spaces
 
 KIWOOM_MOCK = "https://mockapi.kiwoom.com"
 KOREAN_SALES_TAX = {
@@ -159,6 +160,21 @@ class TradingSettings(Options):
                 f"a trading study reads open, high, low, close and volume. Remove '{unused[0]}'."
             )
         return data
+
+    @model_validator(mode="after")
+    def _check_spaces(self) -> Self:
+        self.spaces()
+        return self
+
+    def spaces(self) -> dict[str, Space]:
+        """Of each agent that is searched, by the name of its design."""
+        default = {
+            "weight_decay": Dimension(low=0.25, high=4.0, log=True),
+            "learning_rate": Dimension(low=0.004, high=0.025, log=True),
+            "window": Dimension(values=(10, 20, 40)),
+        }
+        subjects = {design.name: Subject(self.agent, "agent", default) for design in self.designs}
+        return choose_spaces(subjects, self.search)
 
     @property
     def designs(self) -> tuple[Design, ...]:

@@ -6,7 +6,7 @@
 
 "{study}.agent_tuning":
   type: foresail.pipelines.datasets.JsonFile
-  holds: foresail.trading.tuned.AgentTuning
+  holds: foresail.trading.tuning.AgentTuning
   filepath: data/06_models/{study}/tuning.json
 
 "{study}.agent":

@@ -17,7 +17,7 @@ from foresail.trading.course import Course, fit_fold_scalers
 from foresail.trading.folds import Folds
 from foresail.trading.performance import score
 from foresail.trading.reading import read_bars
-from foresail.trading.tuned import AgentTuning
+from foresail.trading.tuning import AgentTuning, tune_agents
 
 # Every pipeline of a project imports this module, so whatever needs torch is imported by the node that uses it.
 if TYPE_CHECKING:
@@ -44,8 +44,6 @@ def scale(table: Table, folds: Folds) -> list[Scalers]:
 def tune(
     table: Table, folds: Folds, scalers: list[Scalers], study: TradingStudy, search_folder: Path
 ) -> AgentTuning:
-    from foresail.trading.tuning import tune_agents
-
     course = Course(Bars.of(table), folds, scalers, study)
     return tune_agents(course, study.seed, study.executor(), table.fingerprint(), search_folder)
 
