@@ -32,7 +32,7 @@ class Cliff:
 
     def start(self, random):
         self.cells = np.tile(np.arange(START + 1), (4, 10))
-        return self.state(self.cells)._replace(scripted=random.integers(4, size=self.cells.shape))
+        return self.state(self.cells), random.integers(4, size=self.cells.shape)
 
     def step(self, actions):
         self.cells, rewards = self.leads_to[self.cells, actions], self.rewards[self.cells, actions]

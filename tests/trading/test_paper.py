@@ -152,8 +152,8 @@ def test_each_lived_day_is_learned_once_with_its_real_action_and_reward(local_de
         local_desk.next_day()
     lived = []
     for world in (each for each in worlds if isinstance(each, Recollection)):
-        state, (following, reward) = world.start(None), world.step(None)
-        lived.append((state.scene.item(), state.scripted.item(), following.scripted.item(), reward.item()))
+        (state, taken), (following, reward) = world.start(None), world.step(None)
+        lived.append((state.scene.item(), taken.item(), following.scripted.item(), reward.item()))
     rewards = np.diff(np.log(journal["equity"])) / agent.manifest.unit
     expected = [(280, Action.BUY, Action.SELL, rewards[0]), (281, Action.SELL, Action.BUY, rewards[1])]
     assert np.array(lived) == pytest.approx(np.array(expected))

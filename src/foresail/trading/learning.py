@@ -30,7 +30,8 @@ class World(Protocol):
 
     steps: int
 
-    def start(self, random: np.random.Generator) -> State: ...
+    def start(self, random: np.random.Generator) -> tuple[State, np.ndarray]:
+        """The first state and the [S, E] actions taken there, which are the world's to choose."""
 
     def step(self, actions: np.ndarray) -> tuple[State, np.ndarray]:
         """The next state and the [S, E] rewards."""
@@ -78,30 +79,36 @@ def learn(
     weights = [*critic.encoder.parameters(), *critic.head.parameters()]
     optimizer = torch.optim.AdamW(weights, weight_decay=settings.weight_decay, fused=True)
     for done in range(settings.rounds):
-        played = []
-        state = world.start(random)
-        choice = choose(critic, state, settings.exploration, random)
-        for _ in range(world.steps):
-            following, rewards = world.step(choice.actions)
-            next_choice = choose(critic, following, settings.exploration, random)
-            targets = rewards + settings.discount * next_values(learner, next_choice)
-            played.append((state.scene, state.own, choice.actions, targets.astype(np.float32)))
-            state, choice = following, next_choice
-
-        scene, own, actions, goals = (
-            torch.from_numpy(np.concatenate(each)) for each in zip(*played, strict=True)
-        )
+        played = _play(critic, world, learner, settings, random)
+        order = random.permutation(len(played[0]))
         cooling = (1 + math.cos(math.pi * done / settings.rounds)) / 2
         optimizer.param_groups[0]["lr"] = settings.learning_rate * cooling
         losses = []
-        for batch in torch.from_numpy(random.permutation(len(scene))).split(settings.batch_size):
-            taken = critic.values(scene[batch], own[batch]).gather(2, actions[batch, :, None])
-            loss = nn.functional.mse_loss(taken.squeeze(2), goals[batch])
+        for scene, own, actions, targets in zip(
+            *(torch.from_numpy(each[order]).split(settings.batch_size) for each in played), strict=True
+        ):
+            taken = critic.values(scene, own).gather(2, actions[..., None]).squeeze(2)
+            loss = nn.functional.mse_loss(taken, targets)
             optimizer.zero_grad()
             loss.backward()
             optimizer.step()
             losses.append(loss.item())
         yield float(np.mean(losses))
+
+
+def _play(
+    critic: Critic, world: World, learner: Learner, settings: LearningSettings, random: np.random.Generator
+) -> list[np.ndarray]:
+    """The scenes, own states, actions and targets of a round's steps."""
+    steps = []
+    state, actions = world.start(random)
+    for _ in range(world.steps):
+        following, rewards = world.step(actions)
+        choice = choose(critic, following, settings.exploration, random)
+        targets = rewards + settings.discount * next_values(learner, choice)
+        steps.append((state.scene, state.own, actions, targets.astype(np.float32)))
+        state, actions = following, choice.actions
+    return [np.concatenate(each) for each in zip(*steps, strict=True)]
 
 
 def choose(critic: Critic, state: State, exploration: float, random: np.random.Generator) -> Choice:

@@ -16,18 +16,16 @@ _LARGEST_REWARD = 0.4  # beyond the price limit, a change in equity was a deposi
 
 
 class Recollection:
-    """A `World` that repeats pairs of entries one bar apart, with their real actions and rewards in `unit`s.
-
-    An order that was never filled counts as a hold.
-    """
+    """A `World` that repeats pairs of entries one bar apart, with their real actions and rewards in `unit`s."""
 
     steps = 1
 
     def __init__(self, exchange: Exchange, pairs: Sequence[tuple[Entry, Entry]], unit: float) -> None:
         self.exchange, self.pairs, self.unit = exchange, pairs, unit
 
-    def start(self, random: np.random.Generator) -> State:
-        return self._state([before for before, _ in self.pairs])
+    def start(self, random: np.random.Generator) -> tuple[State, np.ndarray]:
+        earlier = [before for before, _ in self.pairs]
+        return self._state(earlier), _taken(earlier)
 
     def step(self, actions: np.ndarray) -> tuple[State, np.ndarray]:
         rewards = np.array([[_reward(*pair)] for pair in self.pairs])
@@ -41,8 +39,7 @@ class Recollection:
             [(each.cash, each.shares, each.paid / each.close) for each in entries]
         ).T
         position = self.exchange.position(Account(cash, shares, paid * bars.close[days]), days)[:, None]
-        taken = [[Action[entry.action.upper()] if entry.filled else Action.HOLD] for entry in entries]
-        return State(days, position, allowed_actions(position), np.array(taken))
+        return State(days, position, allowed_actions(position), _taken(entries))
 
 
 def learn_online(agent: Agent, exchange: Exchange, windows: np.ndarray, entries: Sequence[Entry]) -> None:
@@ -61,6 +58,11 @@ def learn_online(agent: Agent, exchange: Exchange, windows: np.ndarray, entries:
     ]
     if pairs:
         list(agent.learn(Recollection(exchange, pairs, manifest.unit), windows, gentle, seed))
+
+
+def _taken(entries: list[Entry]) -> np.ndarray:
+    """[S, 1] An order that was never filled counts as a hold."""
+    return np.array([[Action[entry.action.upper()] if entry.filled else Action.HOLD] for entry in entries])
 
 
 def _reward(before: Entry, after: Entry) -> float:

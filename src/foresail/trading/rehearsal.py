@@ -24,14 +24,14 @@ class Rehearsal:
     def __init__(self, exchange: Exchange, days: range, unit: float) -> None:
         self.exchange, self.days, self.unit = exchange, days, unit
 
-    def start(self, random: np.random.Generator) -> State:
+    def start(self, random: np.random.Generator) -> tuple[State, np.ndarray]:
         close = self.exchange.bars.close
         self.day = random.integers(self.days.start, self.days.stop - self.steps + 1, (_STARTS, 1))
         bought = np.maximum(self.day + 1 - random.geometric(1 / _HELD_DAYS, self.day.shape), 0)
         shares = np.ceil(_SHARES * np.maximum(1, _SHARES / close[self.day]))
         cash = np.rint(shares * close[self.day])
         self.account = Account(~_HOLDING * cash, _HOLDING * shares, _HOLDING * close[bought])
-        return self._state()._replace(scripted=np.tile(_FIRST_ACTIONS, (_STARTS, 1)))
+        return self._state(), np.tile(_FIRST_ACTIONS, (_STARTS, 1))
 
     def step(self, actions: np.ndarray) -> tuple[State, np.ndarray]:
         self.account, _, rewards = self.exchange.step(self.account, self.day, actions)
