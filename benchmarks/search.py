@@ -1,6 +1,6 @@
 """Speed of the search, on the real load data. Run from the checkout, on a quiet machine:
 
-    python benchmarks/search.py           # against GridSearchCV, overheads, and a replay of Bayesian search
+    python benchmarks/search.py           # against GridSearchCV, growth, overheads, and a replay of Bayesian search
     python benchmarks/search.py --full    # also five Bayesian searches that fit every trial afresh
 
 The Bayesian parts need the 1,000-point grid: kedro run --env real --pipeline=load_paper
@@ -9,12 +9,11 @@ The Bayesian parts need the 1,000-point grid: kedro run --env real --pipeline=lo
 import argparse
 import statistics
 import tempfile
-import time
-from collections.abc import Callable
+from functools import partial
 from pathlib import Path
-from typing import Any
 
 import numpy as np
+from harness import benchmark_study, timed
 from sklearn.model_selection import GridSearchCV
 from xgboost import XGBRegressor
 
@@ -32,7 +31,7 @@ from foresail.search.problem import Problem
 from foresail.search.settings import SearchSettings
 from foresail.search.spaces import default_space, point_of, settings_at
 from foresail.search.tuning import Tuning, tune_models
-from foresail.study import Study
+from foresail.study import Study, parse_study
 from foresail.tracking.runs import Run
 from foresail.tracking.store import Store
 from foresail.tracking.trials import log_trials
@@ -43,11 +42,7 @@ LAGS = (24, 72, 168)
 SEEDS = range(5)
 NEAR = 0.001
 ONE = Workers(1)
-
-
-def cpu(work: Callable[[], Any]) -> tuple[Any, float]:
-    started = time.process_time()
-    return work(), time.process_time() - started
+REPEATS = 3
 
 
 def experiment_of(study: Study) -> Experiment:
@@ -63,9 +58,9 @@ def against_grid_search_cv(study: Study) -> None:
     experiment = experiment_of(study)
     panel, trees = experiment.panel, {"xgboost": settings_at(study.models["xgboost"], {"top_features": None})}
     search = SearchSettings(method="grid", space={"xgboost": GRID})
-    tuning, seconds = cpu(lambda: tune_models(experiment, trees, search, 0, ONE))
-    ours = {key_of(trial.point): trial.scores for trial in tuning.searches["xgboost"].trials}
-    print(f"Grid of {len(ours)} points on five folds: {seconds:.1f} CPU seconds")
+    tune = partial(tune_models, experiment, trees, search, 0, ONE)
+    ours = {key_of(trial.point): trial.scores for trial in tune().searches["xgboost"].trials}
+    print(f"Grid of {len(ours)} points on five folds: {timed(tune, REPEATS):.1f} s")
 
     load = panel.target[: experiment.folds[experiment.numbers("test")[0]].until + 1]
     calendar = [panel.calendar.plain[name][: len(load)] for name in ("hour", "weekday")]
@@ -76,7 +71,7 @@ def against_grid_search_cv(study: Study) -> None:
     ]
     for training_scores in (True, False):
         peer = GridSearchCV(XGBRegressor(n_jobs=1), GRID, cv=folds, return_train_score=training_scores)
-        _, seconds = cpu(lambda peer=peer: peer.fit(rows, load))
+        seconds = timed(partial(peer.fit, rows, load), REPEATS)
         gap = max(
             abs(score - peer.cv_results_[f"split{fold}_test_score"][at])
             for at, point in enumerate(peer.cv_results_["params"])
@@ -87,20 +82,32 @@ def against_grid_search_cv(study: Study) -> None:
         )
 
 
-def overheads() -> None:
+def growth() -> None:
+    """The quickest real trials, of the linear model on the BDI study, so that all else weighs the most."""
+    study = parse_study("bdi", benchmark_study("bdi") | {"models": ["linear"]})
+    experiment = experiment_of(study)
+
+    def search(trials: int) -> None:
+        with tempfile.TemporaryDirectory() as folder:
+            tune_models(experiment, study.models, SearchSettings(trials=trials), 0, ONE, Path(folder))
+
+    few, many = (timed(partial(search, trials), REPEATS) for trials in (100, 1000))
+    print(
+        f"100 and 1,000 Bayesian trials of linear: {few:.1f} and {many:.1f} s, {many / few:.1f} times as long"
+    )
+
+
+def overheads(trials: int) -> None:
     """With an objective that costs nothing, all that is left is sampling, the journal and MLflow."""
     problem = Problem(
         TreeSettings(), default_space("xgboost"), lambda _, s, fold: abs(s.learning_rate - 0.05), 2
     )
-    for trials in (200, 2000):
-        with tempfile.TemporaryDirectory() as name, ONE.sharing(None) as crew:
-            folder, search = Path(name), SearchSettings(trials=trials)
-            found, searching = cpu(lambda: optimise({"xgboost": problem}, crew, search, 0, folder))  # noqa: B023
-            run = Run.start(Store(folder), "overheads", "overheads", {})
-            _, logging = cpu(lambda: log_trials(run, found))  # noqa: B023
-        print(
-            f"{trials} Bayesian trials: {searching:.2f} CPU seconds to choose them, {logging:.2f} to log them"
-        )
+    with tempfile.TemporaryDirectory() as name, ONE.sharing(None) as crew:
+        search = partial(optimise, {"xgboost": problem}, crew, SearchSettings(trials=trials), 0)
+        searching = timed(lambda: search(Path(tempfile.mkdtemp(dir=name))), REPEATS)
+        run = Run.start(Store(Path(name)), "overheads", "overheads", {})
+        logging = timed(partial(log_trials, run, search()), REPEATS)
+    print(f"{trials} Bayesian trials: {searching:.2f} s to choose them, {logging:.2f} s to log them")
 
 
 def replay_bayesian(study: Study, grid: History) -> None:
@@ -119,8 +126,8 @@ def replay_bayesian(study: Study, grid: History) -> None:
     gaps, needed = [], []
     for seed in SEEDS:
         with ONE.sharing(None) as crew:
-            found, sampling = cpu(lambda: optimise({"": problem}, crew, SearchSettings(trials=200), seed))  # noqa: B023
-        trials = found[""].trials
+            search = partial(optimise, {"": problem}, crew, SearchSettings(trials=200), seed)
+            trials, sampling = search()[""].trials, timed(search, 1)
         costs = [
             fitted[key_of(t.point)].seconds * len(t.scores) / folds + sampling / len(trials) for t in trials
         ]
@@ -158,7 +165,9 @@ def main() -> None:
     full = parser.parse_args().full
     study = StudyLoader("conf", "real")["parameters"]["load_paper"]
     against_grid_search_cv(study)
-    overheads()
+    growth()
+    overheads(200)
+    overheads(2000)
     if not GRID_RESULT.exists():
         raise SystemExit("For the Bayesian figures, first run: kedro run --env real --pipeline=load_paper")
     grid = Tuning.model_validate_json(GRID_RESULT.read_bytes()).searches["xgboost"]
