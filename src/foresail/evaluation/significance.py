@@ -3,10 +3,17 @@
 import math
 
 import numpy as np
-import pandas as pd
+
+VERDICTS = {
+    "better": "better than naive",
+    "worse": "worse than naive",
+    "unsure": "too few origins to tell",
+    "none": "no skill shown",
+}
 
 _MIN_ORIGINS = 8
 _MIN_INDEPENDENT = 4
+_MIN_TIMES = 5
 
 
 def p_value(losses: np.ndarray, reference: np.ndarray, issued: np.ndarray, lead: int) -> float:
@@ -14,34 +21,60 @@ def p_value(losses: np.ndarray, reference: np.ndarray, issued: np.ndarray, lead:
 
     Losses are averaged over the steps and series of each origin time, so that series which move together are
     not counted as separate evidence. Origins fewer than `lead` steps apart share errors, which the variance
-    allows for. NaN when there are too few origins or the forecasts are the same.
+    (Newey and West's, with Harvey's correction) allows for. NaN when there are too few origins or the forecasts
+    are the same.
     """
-    from statsmodels.tsa.stattools import diebold_mariano_test
+    times, gaps = _means_by(np.broadcast_to(issued[:, None], losses.shape), losses - reference)
+    count = len(gaps)
+    if count < _MIN_ORIGINS or np.ptp(gaps) == 0:
+        return np.nan
+    overlap = math.ceil(lead / np.median(np.diff(times)))
+    if count < _MIN_INDEPENDENT * overlap:
+        return np.nan
+    lags = max(2 * (overlap - 1), int(count ** (1 / 3)))  # twice the overlap, as the kernel tapers
+    # Bartlett's kernel over the autocovariances is the variance of moving sums.
+    variance = np.sum(np.convolve(gaps - gaps.mean(), np.ones(lags + 1)) ** 2) / (lags + 1) / count**2
+    correction = (count + 1 - 2 * overlap + overlap * (overlap - 1) / count) / count
+    return 2 * _above(abs(gaps.mean()) * np.sqrt(correction / variance), count - 1)
 
-    gaps = pd.Series((losses - reference).ravel()).groupby(np.repeat(issued, losses.shape[1])).mean().dropna()
-    if len(gaps) < _MIN_ORIGINS or np.ptp(gaps) == 0:
-        return np.nan
-    overlap = math.ceil(lead / np.median(np.diff(gaps.index)))
-    if len(gaps) < _MIN_INDEPENDENT * overlap:
-        return np.nan
-    nothing = np.zeros(len(gaps))
-    lags = max(2 * (overlap - 1), int(len(gaps) ** (1 / 3)))  # twice the overlap, as the kernel tapers
-    result = diebold_mariano_test(
-        nothing,
-        gaps.to_numpy(),
-        nothing,
-        lags=lags,
-        criterion=lambda _, x: x,
-        harvey_adj=True,
-        horizon=overlap,
-    )
-    return float(result.pvalue)
+
+def p_worse(gaps: np.ndarray, due: np.ndarray) -> float | None:
+    """A one-sided t test of the [N, H] `gaps` in loss, averaged by the time forecast, `due`.
+
+    Neighbouring times share errors, so their number is discounted by their autocorrelation.
+    """
+    _, by_time = _means_by(due, gaps)
+    if len(by_time) < _MIN_TIMES or not np.ptp(by_time) > 0:
+        return None
+    centred = by_time - by_time.mean()
+    memory = max(centred[1:] @ centred[:-1] / (centred @ centred), 0)
+    count = max(len(by_time) * (1 - memory) / (1 + memory), 2)
+    return _above(by_time.mean() / by_time.std(ddof=1) * count**0.5, count - 1)
+
+
+def outcome(skill: float, p: float) -> str:
+    """Which of the VERDICTS a comparison with the baseline comes to, at the 5% level."""
+    if np.isnan(p):
+        return "unsure" if skill > 0 else "none"
+    if p >= 0.05:
+        return "none"
+    return "better" if skill > 0 else "worse"
 
 
 def verdict(skill: float, p: float) -> str:
-    """A comparison with the baseline in words, at the 5% level."""
-    if np.isnan(p):
-        return "too few origins to tell" if skill > 0 else "no skill shown"
-    if p >= 0.05:
-        return "no skill shown"
-    return "better than naive" if skill > 0 else "worse than naive"
+    return VERDICTS[outcome(skill, p)]
+
+
+def _means_by(positions: np.ndarray, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The timeline positions that have a value, in order, and the mean at each."""
+    seen = ~np.isnan(values)
+    counts = np.bincount(positions[seen])
+    times = np.flatnonzero(counts)
+    return times, np.bincount(positions[seen], values[seen])[times] / counts[times]
+
+
+def _above(statistic: float, freedom: float) -> float:
+    """The upper tail of Student's t."""
+    from scipy.special import stdtr  # slow to import
+
+    return float(stdtr(freedom, -statistic))

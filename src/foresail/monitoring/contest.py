@@ -8,6 +8,7 @@ from foresail.evaluation.experiment import Experiment
 from foresail.evaluation.final_fit import fit_forecaster
 from foresail.evaluation.folds import Fold
 from foresail.evaluation.metrics import Truth, mean, ratio
+from foresail.evaluation.significance import p_worse
 from foresail.features.panel import Panel
 from foresail.forecaster.forecaster import Forecaster
 from foresail.monitoring.versions import Candidate, Comparison
@@ -17,7 +18,6 @@ _RECENT_STEPS, _RECENT_HORIZONS = 120, 4
 _MAX_FORECASTS = 200_000
 _TOLERATED = 1.05  # a ratio of losses below which a difference is not worth a staler model
 _SIGNIFICANT = 0.05
-_MIN_TIMES = 5
 _GLARING = 1.5
 
 
@@ -51,7 +51,7 @@ def compare(table: Table, challenger: Candidate, champion: Candidate, workers: W
     ours, theirs = (each.predict(each.scaled(table).view(origins)) for each in rivals)
     truth, metric = Truth.after(panel, origins, until=cut), panel.task.metric
     losses, standing = truth.losses(metric, ours), truth.losses(metric, theirs)
-    p = _p_worse(losses - standing, panel.tick[panel.ahead(origins)])
+    p = p_worse(losses - standing, panel.tick[panel.ahead(origins)])
     usual = mean(truth.losses(metric, truth.actual + truth.naive_error))
     glaring = mean(losses) > _GLARING * mean(standing) and mean(losses) - mean(standing) > usual
     measurable = p is not None and p < _SIGNIFICANT and not ratio(mean(losses), mean(standing)) <= _TOLERATED
@@ -83,19 +83,3 @@ def _refit(model: Candidate, table: Table, until: int, workers: Workers) -> Fore
     return fit_forecaster(
         experiment, manifest.models, manifest.recipe, manifest.data, model.card.seed, workers
     )
-
-
-def _p_worse(gaps: np.ndarray, due: np.ndarray) -> float | None:
-    """A one-sided t test of the [N, H] `gaps` in loss, averaged by the time forecast, `due`.
-
-    Neighbouring times share errors, so their number is discounted by their autocorrelation.
-    """
-    from scipy.special import stdtr
-
-    by_time = pd.Series(gaps.ravel()).groupby(due.ravel()).mean().dropna().to_numpy()
-    if len(by_time) < _MIN_TIMES or not np.ptp(by_time) > 0:
-        return None
-    centred = by_time - by_time.mean()
-    memory = max(centred[1:] @ centred[:-1] / (centred @ centred), 0)
-    count = max(len(by_time) * (1 - memory) / (1 + memory), 2)
-    return float(stdtr(count - 1, -by_time.mean() / by_time.std(ddof=1) * count**0.5))
