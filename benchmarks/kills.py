@@ -13,12 +13,12 @@ import os
 import random
 import sys
 import tempfile
-import time
 import zipfile
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from harness import timed
 
 from foresail.cli import main
 from foresail.monitoring.ledger import read_ledger
@@ -29,11 +29,10 @@ STUDY = "toy: {data: {path: toy.csv}, models: [linear], workers: 1}"
 PRELOADED = (
     "foresail.data.gate.expectations",
     "foresail.pipelines.forecasting.pipeline",
-    "foresail.report.plots",
     "foresail.session",
     "mlflow.store.tracking.sqlalchemy_store",
     "mlflow.store.model_registry.sqlalchemy_store",
-    "statsmodels.tsa.stattools",
+    "scipy.special",
 )
 
 
@@ -108,10 +107,11 @@ def kill_and_recover(folder: Path, command: str, days: int, after: float) -> boo
     return True
 
 
-def timed(folder: Path, command: str, days: int) -> float:
-    started = time.monotonic()
-    assert run(folder, command, days) == 0
-    return time.monotonic() - started
+def duration(folder: Path, command: str, days: int) -> float:
+    def work() -> None:
+        assert run(folder, command, days) == 0
+
+    return timed(work, 1)
 
 
 if __name__ == "__main__":
@@ -123,7 +123,7 @@ if __name__ == "__main__":
         importlib.import_module(module)
     with tempfile.TemporaryDirectory() as scratch:
         home = Path(scratch, "home")
-        first, later = timed(home, "run", 400), timed(home, "retrain", 401)
+        first, later = duration(home, "run", 400), duration(home, "retrain", 401)
         done, days = 0, 401
         while done < arguments.kills:
             days += 1

@@ -1,11 +1,36 @@
+from xml.etree import ElementTree
+
+import numpy as np
 import pandas as pd
 import pytest
 
-from foresail.report.plots import backtest_plot
+from foresail.report.plots import backtest_plot, loss_plot
 
 
-@pytest.mark.filterwarnings("error:Glyph")
-def test_korean_names_are_drawn_without_a_warning():
-    values = dict.fromkeys(["actual", "forecast", "lo80", "hi80"], 1.0)
-    rows = pd.DataFrame({"series": "매출", "time": pd.date_range("2024-01-01", periods=3), **values})
-    assert "매출" in backtest_plot(rows, "linear")
+def drawn(svg):
+    """The picture's texts, and each line's values as read off its labelled grid."""
+    root = ElementTree.fromstring(svg)
+    grid = [(int(each.get("y")), float(each.text.replace(",", ""))) for each in root.findall("{*}text[@dy]")]
+    heights, levels = zip(*sorted(grid), strict=True)
+    lines = [
+        np.interp([int(point.partition(",")[2]) for point in line.get("points").split()[1:]], heights, levels)
+        for line in root.findall("{*}polyline")
+    ]
+    return " ".join(root.itertext()), lines
+
+
+@pytest.mark.parametrize("actual", [[1200.0, 900, 4100], [-3e-7, 2e-7, 0], [5.0, 5, 5], [0.0]])
+def test_the_lines_show_the_values_and_names_stay_text(actual):
+    times = pd.date_range("2024-01-01", periods=len(actual), tz="Asia/Seoul")
+    rows = pd.DataFrame({"series": "<매출> & co", "time": times, "actual": actual})
+    rows[["forecast", "lo80", "hi80"]] = np.outer(actual, [1.1, 0.5, 1.5])
+    text, lines = drawn(backtest_plot(rows, "linear"))
+    assert "linear: <매출> & co" in text and "2024-01-01" in text
+    pixel = np.abs(actual).max() / 100
+    assert np.array(lines) == pytest.approx(rows[["actual", "forecast"]].to_numpy().T, abs=pixel)
+
+
+def test_a_loss_that_diverged_is_drawn_as_far_as_it_was_finite():
+    text, lines = drawn(loss_plot({"training_loss": [3, 2, np.inf], "validation_loss": [np.nan]}, "gru"))
+    assert "training loss" in text
+    assert [line.tolist() for line in lines] == [pytest.approx([3, 2], abs=0.01), []]

@@ -1,44 +1,73 @@
-"""Small still pictures for each model's MLflow run."""
+"""Small still pictures for each model's MLflow run. Matplotlib would take longer than all of the report."""
 
-import io
-import warnings
-
-import matplotlib
+import numpy as np
 import pandas as pd
-from matplotlib.figure import Figure
+
+from foresail.report.charts import BLUE, INK, PALETTE
+from foresail.report.shell import template
 
 _MAX_POINTS = 1500
+_LEFT, _RIGHT, _TOP, _BOTTOM = 110, 950, 50, 300  # of the axes, in the template's pixels
+_TICKS = 5
 
 
 def backtest_plot(forecasts: pd.DataFrame, title: str) -> str:
     """SVG of one model's newest forecast for each time, against the actual, for the first series."""
-    rows = forecasts[forecasts["series"] == forecasts["series"].iloc[0]]
-    rows = rows.drop_duplicates("time", keep="last").sort_values("time").tail(_MAX_POINTS)
-    times = rows["time"].dt.tz_localize(None)
-    figure = Figure(figsize=(10, 3.5))
-    axes = figure.subplots()
-    axes.fill_between(times, rows["lo80"], rows["hi80"], alpha=0.25, linewidth=0, label="80% range")
-    axes.plot(times, rows["actual"], color="black", linewidth=1, label="actual")
-    axes.plot(times, rows["forecast"], linewidth=1, label="forecast")
-    axes.set_ylabel(rows["series"].iloc[0], parse_math=False)
-    return _svg(figure, title)
+    name = forecasts["series"].iloc[0]
+    rows = forecasts[forecasts["series"] == name].drop_duplicates("time", keep="last")
+    rows = rows.sort_values("time").tail(_MAX_POINTS)
+    lines = {"actual": (rows["actual"], INK), "forecast": (rows["forecast"], BLUE)}
+    times = pd.Index(rows["time"])
+    pattern = "%Y-%m-%d" if (times == times.normalize()).all() else "%Y-%m-%d %H:%M"
+    marks = {times.asi8[at]: times[at].strftime(pattern) for at in _spaced(len(times))}
+    return _svg(f"{title}: {name}", times.asi8, marks, lines, rows[["lo80", "hi80"]].to_numpy())
 
 
 def loss_plot(curves: dict[str, list[float]], title: str) -> str:
-    figure = Figure(figsize=(6, 3.5))
-    axes = figure.subplots(subplot_kw={"xlabel": "epoch or round"})
-    for name, losses in curves.items():
-        axes.plot(range(1, len(losses) + 1), losses, label=name.replace("_", " "))
-    return _svg(figure, title)
+    rounds = np.arange(1, max(map(len, curves.values())) + 1)
+    lines = {
+        name.replace("_", " "): (losses, PALETTE[at % len(PALETTE)])
+        for at, (name, losses) in enumerate(curves.items())
+    }
+    marks = {each: str(each) for each in rounds[_spaced(len(rounds))]}
+    return _svg(f"{title}: by epoch or round", rounds, marks, lines, np.empty((0, 2)))
 
 
-def _svg(figure: Figure, title: str) -> str:
-    figure.axes[0].set_title(title, parse_math=False)
-    figure.axes[0].legend(loc="upper right")
-    figure.subplots_adjust(bottom=0.15)
-    text = io.StringIO()
-    # The browser's fonts have the Korean letters that Matplotlib's lack.
-    with matplotlib.rc_context({"svg.fonttype": "none"}), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph .* missing from font")
-        figure.savefig(text, format="svg")
-    return text.getvalue()
+def _svg(title: str, x: np.ndarray, marks: dict[int, str], lines: dict[str, tuple], band: np.ndarray) -> str:
+    """`lines` are values and a colour by name, `marks` label some of `x`, and `band` is [len(x) or 0, 2]."""
+    levels = _round_levels(np.concatenate([band.ravel(), *(values for values, _ in lines.values())]))
+
+    def across(values: np.ndarray) -> np.ndarray:
+        return np.interp(values, x[[0, -1]], (_LEFT, _RIGHT)).round().astype(int)
+
+    def up(values: np.ndarray) -> np.ndarray:
+        return np.interp(values, levels[[0, -1]], (_BOTTOM, _TOP)).round().astype(int)
+
+    def points(values: np.ndarray) -> list[str]:
+        at = np.flatnonzero(np.isfinite(values))
+        return list(map("{},{}".format, across(x[at]).tolist(), up(np.asarray(values)[at]).tolist()))
+
+    return template("plot.svg").render(
+        title=title,
+        left=_LEFT,
+        right=_RIGHT,
+        bottom=_BOTTOM,
+        marks=zip(across(np.array(list(marks))), marks.values(), strict=True),
+        levels=zip(up(levels), (f"{level:,.12g}" for level in levels), strict=True),
+        band=" ".join(points(band[:, 0]) + points(band[:, 1])[::-1]),
+        lines=[(name, " ".join(points(values)), colour) for name, (values, colour) in lines.items()],
+    )
+
+
+def _spaced(count: int) -> np.ndarray:
+    return np.linspace(0, count - 1, min(count, _TICKS)).round().astype(int)
+
+
+def _round_levels(values: np.ndarray) -> np.ndarray:
+    """A few multiples of 1, 2 or 5 times a power of ten, which enclose the finite `values`."""
+    finite = values[np.isfinite(values)]
+    low, high = (finite.min(), finite.max()) if len(finite) else (0, 0)
+    least = (high - low or abs(high) or 1) / _TICKS
+    steps = np.array([1, 2, 5, 10]) * 10 ** np.floor(np.log10(least))
+    step = steps[steps >= least][0]
+    return step * np.arange(np.floor(low / step), np.floor(high / step) + 2)

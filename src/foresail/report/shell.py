@@ -14,16 +14,20 @@ from foresail.report.text import Text, number, percent
 _FOLDER = Path(__file__).parent
 
 
-def render(template: str, text: Text, title: str, simulated: bool, **context: object) -> str:
-    """Fill in a file of the templates folder, which sees `context` and `text` as `t`. Every value is escaped."""
+def render(name: str, text: Text, title: str, simulated: bool, **context: object) -> str:
+    """Fill in a page of the templates folder, which sees `context` and `text` as `t`."""
     inlined = {
         "style": (_FOLDER / "static" / "page.css").read_text(encoding="utf-8"),
         "script": (_FOLDER / "static" / "page.js").read_text(encoding="utf-8"),
         "plotly": get_plotlyjs(),
     }
-    page = _environment().get_template(template)
-    trusted = {name: Markup(content) for name, content in inlined.items()}
-    return page.render(t=text, title=title, simulated=simulated, inlined=trusted, **context)
+    trusted = {part: Markup(content) for part, content in inlined.items()}
+    return template(name).render(t=text, title=title, simulated=simulated, inlined=trusted, **context)
+
+
+def template(name: str) -> jinja2.Template:
+    """A file of the templates folder, in which every value is escaped."""
+    return _environment().get_template(name)
 
 
 @cache

@@ -20,6 +20,8 @@ class Run:
     store: Store
     experiment: str
     id: str
+    started: int
+    """In milliseconds since 1970."""
 
     @classmethod
     def start(cls, store: Store, study: str, name: str, tags: Mapping[str, str]) -> "Run":
@@ -34,7 +36,7 @@ class Run:
     @classmethod
     def _create(cls, store: Store, experiment: str, name: str, tags: Mapping[str, str]) -> "Run":
         run = store.client.create_run(experiment, tags={**tags, _OWNER: store.owner}, run_name=name)
-        return cls(store, experiment, run.info.run_id)
+        return cls(store, experiment, run.info.run_id, run.info.start_time)
 
     def log(
         self,
@@ -68,8 +70,7 @@ class Run:
 
     def end_after(self, seconds: float) -> None:
         """Finish a run that records work done earlier, so that its duration is that of the work."""
-        started = self.store.client.get_run(self.id).info.start_time
-        self.store.client.set_terminated(self.id, end_time=started + round(1000 * seconds))
+        self.store.client.set_terminated(self.id, end_time=self.started + round(1000 * seconds))
 
     def abandon(self, error: BaseException, cause: str) -> None:
         """End this run, and any child left open, as failed or interrupted."""

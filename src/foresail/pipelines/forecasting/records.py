@@ -8,6 +8,7 @@ from foresail.features.settings import Task
 from foresail.models.catalogue import SELECTED
 from foresail.monitoring.status import Status
 from foresail.monitoring.versions import Decision
+from foresail.report.plots import backtest_plot, loss_plot
 from foresail.search.tuning import Tuning
 from foresail.tracking.runs import Run
 
@@ -45,8 +46,6 @@ def _record_models(
     run: Run, backtest: Backtest, task: Task, tuning: Tuning, curves: dict[str, Any], table: Table
 ) -> None:
     """A child run for each model, all with the same names for their metrics so that Compare lines them up."""
-    from foresail.report.plots import backtest_plot, loss_plot  # a run that only forecasts draws none
-
     simulated, models = table.schema.simulated, tuning.models
     tags = {"fingerprint": table.fingerprint(), "data": table.schema.nature}
     scores = backtest.leaderboard.set_index("model")
@@ -78,9 +77,10 @@ def _record_decision(run: Run, decision: Decision) -> None:
 
 
 def _record_status(run: Run, status: Status) -> None:
-    by_kind: dict[str, str] = {}
-    for alert in status.alerts:
-        by_kind[f"alert.{alert.kind}"] = f"{by_kind.get(f'alert.{alert.kind}', '')} {alert.message}".strip()
+    by_kind = {
+        f"alert.{kind}": " ".join(alert.message for alert in status.alerts if alert.kind == kind)
+        for kind in dict.fromkeys(alert.kind for alert in status.alerts)
+    }
     run.log(
         metrics={"alerts": len(status.alerts)} | {f"live_{name}": v for name, v in status.figures.items()},
         tags={"champion": status.version, **by_kind},
