@@ -94,7 +94,8 @@ class Registry:
     def _register(self, candidate: Candidate, reason: str, run: Run) -> str:
         client, card, backtest = self.store.client, candidate.card, candidate.backtest
         with tempfile.TemporaryDirectory() as scratch:
-            model = save_model(candidate.forecaster, Path(scratch))
+            model = Path(scratch)
+            save_model(candidate.forecaster, model)
             (model / _EVIDENCE).mkdir()
             kept = backtest.forecasts["model"].isin([SELECTED, backtest.recipe.reference])
             replace(backtest, forecasts=backtest.forecasts[kept].reset_index(drop=True)).save(

@@ -1,16 +1,20 @@
 """A forecaster as an MLflow model: `mlflow.pyfunc.load_model(...).predict(history)`."""
 
+import platform
 from pathlib import Path
 from typing import Any
 
+import mlflow
 import pandas as pd
+import yaml
 from mlflow.exceptions import MlflowException
+from mlflow.models import Model
 
 from foresail import __version__
 from foresail.errors import ForesailError
 from foresail.forecaster.forecaster import Forecaster
 
-_FOLDER = "forecaster"
+_DATA = "data/forecaster"
 
 
 class Served:
@@ -35,22 +39,32 @@ def _as_frame(history: Any) -> pd.DataFrame:
         raise ForesailError("The history should be a table, with the columns of the study's data.") from None
 
 
-def save_model(forecaster: Forecaster, folder: Path) -> Path:
-    """Write the MLflow model under the scratch `folder` and return its path."""
-    import mlflow.pyfunc  # slow, and a run that only forecasts does without
-
-    forecaster.save(folder / _FOLDER)
-    mlflow.pyfunc.save_model(
-        folder / "model",
-        loader_module=__name__,
-        data_path=str(folder / _FOLDER),
-        pip_requirements=[f"foresail=={__version__}"],
+def save_model(forecaster: Forecaster, model: Path) -> None:
+    """Write into `model` what `mlflow.pyfunc.save_model` would, without its slow search of every installed package."""
+    forecaster.save(model / _DATA)
+    python, packages = (
+        platform.python_version(),
+        [f"mlflow=={mlflow.__version__}", f"foresail=={__version__}"],
     )
-    return folder / "model"
+    environments = {"conda": "conda.yaml", "virtualenv": "python_env.yaml"}
+    flavor = {"loader_module": __name__, "data": _DATA, "env": environments, "python_version": python}
+    Model().add_flavor("python_function", **flavor).save(model / "MLmodel")
+    conda = [f"python={python}", "pip", {"pip": packages}]
+    files = {
+        "conda.yaml": yaml.safe_dump(
+            {"name": "mlflow-env", "channels": ["conda-forge"], "dependencies": conda}
+        ),
+        "python_env.yaml": yaml.safe_dump(
+            {"python": python, "build_dependencies": ["pip"], "dependencies": ["-r requirements.txt"]}
+        ),
+        "requirements.txt": "\n".join(packages),
+    }
+    for name, text in files.items():
+        (model / name).write_text(text)
 
 
 def load_forecaster(model: Path) -> Forecaster:
-    return Forecaster.load(model / "data" / _FOLDER)
+    return Forecaster.load(model / _DATA)
 
 
 def _load_pyfunc(path: str) -> Served:
