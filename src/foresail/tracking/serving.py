@@ -6,6 +6,7 @@ import time
 from collections.abc import Awaitable, Callable
 from typing import Any
 
+import numpy as np
 import pandas as pd
 from fastapi import FastAPI, Request, Response
 from fastapi.responses import JSONResponse
@@ -38,7 +39,8 @@ class Reigning:
         with self._turn:
             if time.monotonic() - self._checked > _CHECK_SECONDS:
                 self._follow_alias()
-            return self.served.predict(history)
+            forecast = self.served.predict(history)
+        return forecast.assign(origin=_as_text(forecast["origin"]), time=_as_text(forecast["time"]))
 
     def _follow_alias(self) -> None:
         try:
@@ -70,6 +72,12 @@ def create_app(model: Reigning) -> FastAPI:
         return response
 
     return app
+
+
+def _as_text(times: pd.Series) -> np.ndarray:
+    """As MLflow's encoder would spell them, but each only once."""
+    which, distinct = pd.factorize(times)
+    return np.array([each.isoformat() for each in distinct], dtype=object)[which]
 
 
 def _refusal(status: int, message: str) -> Response:
