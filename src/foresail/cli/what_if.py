@@ -26,16 +26,20 @@ def what_if(study_file: Path, file: Path, only: str | None, params: dict[str, An
     from foresail.monitoring.promotion import require_fit_to_forecast
     from foresail.report import what_if as scenarios
     from foresail.report.text import Text
+    from foresail.report.what_if_page import what_if_outputs
     from foresail.tracking.registry import Registry
     from foresail.tracking.store import Store
 
-    champion = Registry(Store(Path.cwd()), study.name).champion()
+    store = Store(Path.cwd())
+    with store.failing_plainly():
+        champion = Registry(store, study.name).champion()
+        forecaster = champion.registry.load(champion.number)
     table = build_table(read_sources(study.data), study.data, study.horizon or study.season)
     require_fit_to_forecast(champion, table, study.task(table.schema.spacing).horizon)
-    result = scenarios.what_if(champion.model.forecaster, table, file)
+    result = scenarios.what_if(forecaster, table, file)
     check_table(table, study.data).raise_if_failed()
-    outputs = scenarios.what_if_outputs(result, study.name, study.report.language)
-    folder = Path.cwd() / "data" / "08_reporting" / study.name
+    outputs = what_if_outputs(result, study.name, study.report.language)
+    folder = store.root / "data" / "08_reporting" / study.name
     outputs.save(folder)
     if table.schema.simulated:
         click.echo(Text(study.report.language)("shell.simulated"))
