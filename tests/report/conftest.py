@@ -8,10 +8,12 @@ from foresail.data.gate.result import Check, GateResult
 from foresail.evaluation.backtest import evaluate
 from foresail.evaluation.final_fit import fit_forecaster
 from foresail.evaluation.predictions import walk_forward
+from foresail.monitoring.status import Status
 from foresail.report.findings import Findings
 from foresail.search.tuning import tune_models
 
 CHECKS = GateResult(checks=(Check(name="rows", passed=True, message="There are enough rows."),))
+FIRST = Status("1", pd.DataFrame(), pd.DataFrame())
 
 
 @pytest.fixture(scope="session")
@@ -29,7 +31,9 @@ def findings_of():
         forecaster = fit_forecaster(experiment, tuning.models, backtest.recipe, study.data, 0, executor)
         table = table_of(frame, study)
         forecast = forecaster.forecast(table)
-        return Findings("toy", study.report, table, CHECKS, forecaster, forecast, backtest, tuning)
+        return Findings(
+            "toy", study.report, table, CHECKS, forecaster, forecast, backtest, tuning, FIRST, tested=backtest
+        )
 
     return run
 

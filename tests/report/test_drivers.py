@@ -1,9 +1,13 @@
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
-from toys import shop, with_future
+from toys import experiment_of, shop, study_of, with_future
 
-from foresail.forecaster.drivers import MEMBERS, Driver
+from foresail.features.windows import examples_at
+from foresail.forecaster.drivers import MEMBERS, Driver, _driver_of
+from foresail.models.catalogue import build_model
 from foresail.report.brief import Brief
 
 DATA = {"target": "sales", "past": ["visits"], "known": ["promotion"]}
@@ -69,3 +73,33 @@ def test_a_holiday_is_credited_with_its_dip(findings_of):
 def test_a_baseline_has_no_inputs_to_credit(findings_of):
     baseline = findings_of(shop(100), {"target": "sales"}, "naive")
     assert list(assert_adds_up(baseline).effects) == [MEMBERS]
+
+
+def test_a_member_without_inputs_is_credited_with_its_own_share(one_shop):
+    weights = {"linear": (0.75,) * 14, "naive": (0.25,) * 14}
+    recipe = one_shop.backtest.recipe.model_copy(update={"weights": weights})
+    forecaster = replace(
+        one_shop.forecaster,
+        manifest=one_shop.forecaster.manifest.model_copy(update={"recipe": recipe}),
+        members={
+            "linear": one_shop.forecaster.members["linear"],
+            "naive": [build_model(one_shop.tuning.models["naive"])],
+        },
+    )
+    drivers = Brief(
+        replace(one_shop, forecaster=forecaster, forecast=forecaster.forecast(one_shop.table))
+    ).drivers
+    last = one_shop.table.frame["sales"].dropna().iloc[-1]
+    assert drivers.effects[MEMBERS] == pytest.approx(0.25 * (last - drivers.start), abs=1e-3)
+
+
+@pytest.mark.parametrize("frequency", ["15min", "h", "D", "B", "W", "MS", "QS", "YS"])
+def test_every_default_input_belongs_to_a_named_driver(frequency):
+    """Inputs are grouped by their names, so a new or renamed one needs a rule."""
+    count = {"15min": 3000, "h": 18_000, "D": 1200, "B": 800}.get(frequency, 160)
+    frame = with_future(shop(count), 4, "sales", "visits")
+    frame["date"] = pd.date_range(end="2024-01-01", periods=count, freq=frequency)
+    experiment = experiment_of(frame, study_of(DATA | {"holidays": "KR"}, horizon=4))
+    scaled = experiment.training(0).data
+    names = examples_at(scaled.view(scaled.panel.last), np.ones((1, 1), dtype=int)).names
+    assert [name for name in names if _driver_of(name, scaled).kind == "other"] == []

@@ -18,11 +18,13 @@ from foresail.monitoring.status import Alert, Status
 from foresail.report import headline, workbook
 from foresail.report.brief import Brief
 from foresail.report.figures import forecast_figure
-from foresail.report.page import build_outputs
+from foresail.report.publication import build_outputs
 from foresail.report.settings import ReportSettings
 from foresail.report.text import Text, number, percent, strings
-from foresail.report.what_if import what_if, what_if_outputs
+from foresail.report.what_if import what_if
+from foresail.report.what_if_page import what_if_outputs
 from foresail.report.wording import Wording
+from foresail.search.tuning import Tuning
 
 
 def words_of(outputs):
@@ -40,7 +42,7 @@ def with_status(findings):
     previous = findings.forecast.query("step <= 7").assign(forecast=lambda rows: rows["forecast"] / 1.25)
     scored = findings.backtest.forecasts.query("model == 'selected'").assign(version="2")
     alerts = (Alert(kind="error", message="Errors have <doubled>."),)
-    return replace(findings, status=Status("3", previous, scored, alerts, "Kept version 3."), trained=False)
+    return replace(findings, status=Status("3", previous, scored, alerts, "Kept version 3."), tested=None)
 
 
 def test_the_page_gives_the_numbers_of_the_files(one_shop):
@@ -156,7 +158,7 @@ def test_a_search_is_shown_if_there_was_one_and_the_trees_inputs_either_way(find
     search = {"method": "grid", "space": {"xgboost": {"max_depth": [2, 3]}}}
     models = {"xgboost": {"n_estimators": 5}}
     searched = findings_of(shop(100), {"target": "sales"}, "xgboost", models=models, search=search)
-    for findings in (searched, replace(searched, tuning=None)):
+    for findings in (searched, replace(searched, tuning=Tuning(models=searched.tuning.models))):
         text = words_of(build_outputs(findings))
         assert ("The search for settings" in text) == (findings is searched)
         assert text.count(Text()("search.features", model="xgboost")) == 1

@@ -51,8 +51,8 @@ class Drivers:
     series_count: int
 
 
-def explain(forecaster: Forecaster, scaled: Scaled, series: np.ndarray) -> Drivers:
-    """The drivers of the newest forecast of `series` (positions, most important first), or of the first few.
+def explain(forecaster: Forecaster, scaled: Scaled, series: np.ndarray, issued: np.ndarray) -> Drivers:
+    """The drivers of the newest forecast, `issued` [S, horizon], for `series` (most important first) or the first few.
 
     Muting sets inputs to their median over the last year. Groups are restored one by one, in order and in reverse,
     and a group's effect is the mean of the two changes that it makes. With all muted, the calendar's is left.
@@ -64,7 +64,7 @@ def explain(forecaster: Forecaster, scaled: Scaled, series: np.ndarray) -> Drive
     start = view.anchor[:, :reach]
     drivers, variants = _variants(view, typical)
 
-    blended, others = np.zeros((len(variants), *start.shape)), np.zeros(start.shape)
+    blended = np.zeros((len(variants), *start.shape))
     for name, models in forecaster.members.items():
         weight = np.array(forecaster.manifest.recipe.weights[name][:reach]) / len(models)
         for model in models:
@@ -73,11 +73,12 @@ def explain(forecaster: Forecaster, scaled: Scaled, series: np.ndarray) -> Drive
                 blended += weight * (
                     np.maximum(np.where(view.learnable, forecasts, start), view.floor) - start
                 )
-            else:
-                others += weight * (model.forecast(view)[:, :reach] - start)
     forward, backward = np.split(blended.sum(axis=1), 2)
     shares = (np.diff(forward, axis=0) + np.diff(backward, axis=0)[::-1]) / 2
-    effects = dict(zip(drivers, shares, strict=True)) | {CALENDAR: forward[0], MEMBERS: others.sum(axis=0)}
+    effects = dict(zip(drivers, shares, strict=True)) | {CALENDAR: forward[0]}
+    if not all(isinstance(models[0], Learner) for models in forecaster.members.values()):
+        # Theirs is what the learners leave unexplained, so a slow one need not forecast again.
+        effects[MEMBERS] = (issued[view.series, :reach] - start).sum(axis=0) - forward[-1]
     noise = 1e-7 * np.abs(start).sum(axis=0).max()
     moving = {driver: effect for driver, effect in effects.items() if np.abs(effect).max() > noise}
     return Drivers(start.sum(axis=0), period, moving, len(start))

@@ -1,10 +1,12 @@
 """Every forecast that was issued, in a file of its own that is never changed."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
 from typing import Literal
 
+import numpy as np
 import pandas as pd
 
 from foresail.data.table import Table
@@ -61,13 +63,14 @@ def append_issue(folder: Path, issue: Issue) -> None:
         frame.to_parquet(draft)
 
 
-def with_actuals(issues: list[Issue], table: Table) -> pd.DataFrame:
+def with_actuals(issues: Sequence[Issue], table: Table) -> pd.DataFrame:
     """The rows of `issues` with their stamps and the actuals as they now stand; NaN where there is none yet."""
-    rows = pd.concat(
-        each.forecast.assign(
-            version=each.stamp.version, fingerprint=each.stamp.fingerprint, issued=each.stamp.issued
-        )
-        for each in issues
-    ).merge(observed(table), how="left", on=["series", "time"])
+    stamps = pd.DataFrame([dict(each.stamp) for each in issues])[["version", "fingerprint", "issued"]]
+    stamps = stamps.take(np.repeat(stamps.index, [len(each.forecast) for each in issues]))
+    rows = pd.concat([each.forecast for each in issues], ignore_index=True).join(
+        stamps.reset_index(drop=True)
+    )
+    actuals = observed(table)
+    rows = rows.merge(actuals[actuals["time"] >= rows["time"].min()], how="left", on=["series", "time"])
     rows.insert(rows.columns.get_loc("forecast"), "actual", rows.pop("actual"))
     return rows

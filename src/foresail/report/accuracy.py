@@ -36,7 +36,7 @@ class Accuracy:
         return scores(self.rows, pd.Series(times.day_of_week.where(~holiday, 7)[which]))
 
 
-def over_time(rows: pd.DataFrame, series: pd.Index) -> pd.DataFrame:
+def sums_by_time(rows: pd.DataFrame, series: pd.Index) -> pd.DataFrame:
     """By time, the sum over `series` of the actual and of its forecasts from origins a horizon apart."""
     rows = rows[rows["series"].isin(series)]
     ends = rows.groupby("origin")["time"].max()

@@ -3,9 +3,10 @@
 from dataclasses import dataclass
 from functools import cached_property
 
+import numpy as np
 import pandas as pd
 
-from foresail.evaluation.significance import verdict
+from foresail.evaluation.significance import outcome
 from foresail.features.view import Scaled
 from foresail.forecaster.drivers import Drivers, explain
 from foresail.models.catalogue import BASELINES, SELECTED
@@ -16,7 +17,6 @@ from foresail.report.text import Text
 from foresail.report.wording import Wording
 
 _RECORD = ["series", "origin", "time", "step", "actual", "forecast"]
-_VERDICTS = {"better than naive": "better", "worse than naive": "worse", "too few origins to tell": "unsure"}
 
 
 @dataclass(frozen=True)
@@ -49,7 +49,7 @@ class Brief:
 
     @property
     def scored(self) -> pd.DataFrame:
-        return self.findings.status.scored if self.findings.status else pd.DataFrame()
+        return self.findings.status.scored
 
     @cached_property
     def sizes(self) -> pd.Series:
@@ -73,7 +73,11 @@ class Brief:
         return self.outlook.summed if name == self.outlook.total else pd.Index([name])
 
     def history(self, name: str) -> pd.DataFrame:
-        return self.outlook.history[self.outlook.history["series"] == name]
+        return self.outlook.history.iloc[self._history_rows[name]]
+
+    @cached_property
+    def _history_rows(self) -> dict[str, np.ndarray]:
+        return self.outlook.history.groupby("series", sort=False).indices
 
     def ahead(self, name: str) -> pd.DataFrame:
         return self.outlook.forecast[self.outlook.forecast["series"] == name]
@@ -81,7 +85,7 @@ class Brief:
     def previous(self, name: str) -> pd.Series:
         """By time, the forecast issued before this one; empty unless it covers every series in `name`."""
         status, members = self.findings.status, self.members(name)
-        if status is None or status.previous.empty:
+        if status.previous.empty:
             return pd.Series(dtype=float)
         rows = status.previous[status.previous["series"].isin(members)]
         return rows.groupby("time")["forecast"].sum(min_count=len(members)).dropna()
@@ -90,7 +94,8 @@ class Brief:
     def drivers(self) -> Drivers:
         largest = self.sizes.index[self.sizes.index.isin(self.members(self.focus))]
         positions = pd.Index(self.scaled.panel.names).get_indexer(largest)
-        return explain(self.findings.forecaster, self.scaled, positions)
+        issued = self.findings.forecast["forecast"].to_numpy().reshape(-1, self.horizon)
+        return explain(self.findings.forecaster, self.scaled, positions, issued)
 
     @cached_property
     def score(self) -> pd.Series:
@@ -99,7 +104,7 @@ class Brief:
 
     @property
     def verdict(self) -> str:
-        return verdict_key(self.score["skill"], self.score["p_value"])
+        return outcome(self.score["skill"], self.score["p_value"])
 
     @property
     def on_baseline(self) -> list[str]:
@@ -110,17 +115,5 @@ class Brief:
 
     @property
     def alerts(self) -> list[str]:
-        raised = (
-            *(self.findings.status.alerts if self.findings.status else ()),
-            *self.findings.checks.alerts,
-        )
+        raised = (*self.findings.status.alerts, *self.findings.checks.alerts)
         return list(dict.fromkeys(alert.message for alert in raised))  # type: ignore[attr-defined]
-
-    @property
-    def decision(self) -> str | None:
-        return self.findings.status.decision if self.findings.status else None
-
-
-def verdict_key(skill: float, p_value: float) -> str:
-    """better, worse, unsure or none."""
-    return _VERDICTS.get(verdict(skill, p_value), "none")

@@ -1,5 +1,6 @@
 """Everything that a forecasting report is made from."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import pandas as pd
@@ -8,6 +9,7 @@ from foresail.data.gate.result import GateResult
 from foresail.data.table import Table
 from foresail.evaluation.backtest import Backtest
 from foresail.forecaster.forecaster import Forecaster
+from foresail.monitoring.ledger import Issue
 from foresail.monitoring.status import Status
 from foresail.report.settings import ReportSettings
 from foresail.search.tuning import Tuning
@@ -24,7 +26,14 @@ class Findings:
     forecaster: Forecaster
     forecast: pd.DataFrame
     backtest: Backtest
-    tuning: Tuning | None = None
-    status: Status | None = None
-    trained: bool = True
-    """Whether this run made `backtest`. If not, the backtest's files stay as they are."""
+    tuning: Tuning
+    status: Status
+    issues: Sequence[Issue] = ()
+    """The ledger of this line, ending with `forecast`."""
+    tested: Backtest | None = None
+    """The backtest that this run made, which is not `backtest` if its model was rejected."""
+
+    @property
+    def trained(self) -> bool:
+        """Whether this run made `forecaster`."""
+        return self.tested is self.backtest

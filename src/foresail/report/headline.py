@@ -7,8 +7,9 @@ import numpy as np
 import pandas as pd
 
 from foresail.evaluation.metrics import PERCENTAGES
+from foresail.evaluation.significance import outcome
 from foresail.report.accuracy import scores
-from foresail.report.brief import Brief, verdict_key
+from foresail.report.brief import Brief
 from foresail.report.text import number, percent
 from foresail.report.wording import change
 
@@ -68,7 +69,7 @@ def baseline_name(brief: Brief) -> str:
 def skill_by_step(brief: Brief) -> str:
     """How far ahead the forecast beats naive, in a sentence; empty for a horizon of one step."""
     t, by_step = brief.words.t, brief.findings.backtest.by_step
-    keys = [verdict_key(*pair) for pair in zip(by_step["skill"], by_step["p_value"], strict=True)]
+    keys = [outcome(*pair) for pair in zip(by_step["skill"], by_step["p_value"], strict=True)]
     if len(keys) == 1:
         return ""
     if len(set(keys)) == 1:

@@ -1,4 +1,4 @@
-"""A forecasting run's outputs, and its page."""
+"""A forecasting run's page."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -8,15 +8,11 @@ import pandas as pd
 
 from foresail.data.reading.parts import VALUE
 from foresail.report import figures, headline, tables
-from foresail.report.accuracy import over_time
+from foresail.report.accuracy import sums_by_time
 from foresail.report.brief import Brief
 from foresail.report.charts import GREEN, Figure
-from foresail.report.console import summary_text
-from foresail.report.findings import Findings
-from foresail.report.outputs import Outputs
 from foresail.report.search import importance_figure, search_charts
 from foresail.report.shell import render
-from foresail.report.workbook import workbook
 
 _ALL_SHOWN_UP_TO = 20
 _EXTREMES = 10
@@ -24,40 +20,26 @@ _MOST_POINTS = 1008
 _MOST_STEPS_DRAWN = 12_000
 
 
-def build_outputs(findings: Findings) -> Outputs:
-    brief, backtest, schema = Brief(findings), findings.backtest, findings.table.schema
-    page = render(
-        "report.html",
-        brief.words.t,
-        findings.name,
-        schema.simulated,
-        findings=findings,
-        brief=brief,
-        words=brief.words,
-        page=Page(brief),
-        headline=headline,
-        tables=tables,
-    )
-    files: dict[str, pd.DataFrame | str | bytes] = {
-        "forecast.csv": findings.forecast,
-        "aggregates.csv": brief.outlook.aggregates,
-        "forecast.xlsx": workbook(brief),
-        "report.html": page,
-    }
-    if findings.trained:
-        files |= {
-            "backtest.csv": backtest.forecasts,
-            "leaderboard.csv": backtest.leaderboard,
-            "by_step.csv": backtest.by_step,
-        }
-    return Outputs(files, schema, summary_text(brief))
-
-
 @dataclass(frozen=True)
 class Page:
     """Which series and figures templates/report.html shows."""
 
     brief: Brief
+
+    def html(self) -> str:
+        brief, findings = self.brief, self.brief.findings
+        return render(
+            "report.html",
+            brief.words.t,
+            findings.name,
+            findings.table.schema.simulated,
+            findings=findings,
+            brief=brief,
+            words=brief.words,
+            page=self,
+            headline=headline,
+            tables=tables,
+        )
 
     @cached_property
     def by_series(self) -> pd.DataFrame:
@@ -118,9 +100,9 @@ class Page:
         """Forecasts against actuals, under their headings: the issued ones if any are scored, and the backtest's."""
         brief, t, members = self.brief, self.brief.words.t, self.brief.members(self.brief.focus)
         legible = min(max(26 * brief.scaled.panel.task.season, 6 * brief.horizon, 100), _MOST_POINTS)
-        lines = {"page.backtest_chart": over_time(brief.accuracy.rows, members)}
+        lines = {"page.backtest_chart": sums_by_time(brief.accuracy.rows, members)}
         if len(brief.scored):
-            lines = {"page.issued_chart": over_time(brief.scored, members)} | lines
+            lines = {"page.issued_chart": sums_by_time(brief.scored, members)} | lines
         return [
             (t(key), figures.against_actual(rows.tail(legible), self.target, brief.words))
             for key, rows in lines.items()
@@ -140,8 +122,7 @@ class Page:
         return charts
 
     def search(self) -> list[tuple[str, Figure]]:
-        tuning = self.brief.findings.tuning
-        return search_charts(tuning, self.brief.words.t) if tuning else []
+        return search_charts(self.brief.findings.tuning, self.brief.words.t)
 
     def importances(self) -> list[tuple[str, Figure]]:
         """Of the members that rank their inputs, unless the search's figures have them."""
@@ -150,7 +131,7 @@ class Page:
             (t("search.features", model=name), importance_figure(importances, t))
             for name, models in findings.forecaster.members.items()
             if (importances := getattr(models[0], "importances", None))
-            and not (findings.tuning and name in findings.tuning.importances)
+            and name not in findings.tuning.importances
         ]
 
     @property

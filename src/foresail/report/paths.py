@@ -9,7 +9,6 @@ from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
-from scipy.special import stdtrit
 
 from foresail.forecaster.intervals import LEVELS, Spread
 
@@ -52,6 +51,8 @@ class Paths:
 
 def _radii(sizes: np.ndarray) -> np.ndarray:
     """For each level, the error at the finite-sample rank, or Student's t where there are too few to rank."""
+    from scipy.special import stdtrit  # slow to import
+
     count, ordered = len(sizes), np.sort(sizes)
     radii = []
     for level in LEVELS:

@@ -1,6 +1,5 @@
 """Nodes that forecast with the champion, keep the ledger and report."""
 
-from dataclasses import replace
 from datetime import UTC, datetime
 
 import pandas as pd
@@ -8,17 +7,16 @@ import pandas as pd
 from foresail.data.gate.result import GateResult
 from foresail.data.table import Table
 from foresail.evaluation.backtest import Backtest
-from foresail.monitoring.ledger import Issue, Stamp, with_actuals
+from foresail.monitoring.ledger import Issue, Stamp
 from foresail.monitoring.lines import newest_time
 from foresail.monitoring.promotion import require_fit_to_forecast
 from foresail.monitoring.review import Review
 from foresail.monitoring.status import Status
 from foresail.monitoring.versions import Decision, Version
 from foresail.pipelines.forecasting.retraining import Challenger
-from foresail.report.console import leaderboard_text
 from foresail.report.findings import Findings
 from foresail.report.outputs import Outputs
-from foresail.report.page import build_outputs
+from foresail.report.publication import build_outputs
 from foresail.study import Study
 
 
@@ -68,7 +66,7 @@ def report_forecast(
     status: Status,
     study: Study,
 ) -> Outputs:
-    return _outputs(_findings(table, checks, champion, issue, status, study), ledger, issue)
+    return _outputs(Review(table, ledger, issue), checks, champion, status, study)
 
 
 def report_retraining(
@@ -82,10 +80,8 @@ def report_retraining(
     decision: Decision,
     study: Study,
 ) -> Outputs:
-    findings = _findings(table, checks, champion, issue, status, study)
-    if challenger.trained and decision.promotes:
-        findings = replace(findings, backtest=challenger.trained.candidate.backtest, trained=True)
-    return _outputs(findings, ledger, issue)
+    tested = challenger.trained.candidate.backtest if challenger.trained and decision.promotes else None
+    return _outputs(Review(table, ledger, issue), checks, champion, status, study, tested)
 
 
 def report(
@@ -100,38 +96,31 @@ def report(
     study: Study,
 ) -> Outputs:
     """The backtest's files are this run's. The page is about the champion, even when that is an earlier model."""
-    findings = _findings(table, checks, champion, issue, status, study)
-    if decision.outcome != "rejected":
-        return _outputs(replace(findings, backtest=backtest, trained=True), ledger, issue)
-    outputs = _outputs(findings, ledger, issue)
-    tested = {"backtest.csv": backtest.forecasts, "leaderboard.csv": backtest.leaderboard}
-    board = leaderboard_text(backtest.leaderboard, study.metric)
-    return replace(
-        outputs,
-        files=outputs.files | tested | {"by_step.csv": backtest.by_step},
-        summary=f"{board}\n\nThose models were not promoted. From version {champion.number}:\n{outputs.summary}",
-    )
+    rejected = decision.outcome == "rejected"
+    return _outputs(Review(table, ledger, issue), checks, champion, status, study, backtest, rejected)
 
 
-def _findings(
-    table: Table, checks: GateResult, champion: Version, issue: Issue, status: Status, study: Study
-) -> Findings:
+def _outputs(
+    review: Review,
+    checks: GateResult,
+    champion: Version,
+    status: Status,
+    study: Study,
+    tested: Backtest | None = None,
+    rejected: bool = False,
+) -> Outputs:
     model = champion.model
-    return Findings(
-        study.name,
-        study.report,
-        table,
-        checks,
-        model.forecaster,
-        issue.forecast,
-        model.backtest,
-        model.tuning,
-        status,
-        trained=False,
+    findings = Findings(
+        name=study.name,
+        settings=study.report,
+        table=review.table,
+        checks=checks,
+        forecaster=model.forecaster,
+        forecast=review.issue.forecast,
+        backtest=tested if tested and not rejected else model.backtest,
+        tuning=model.tuning,
+        status=status,
+        issues=review.issues,
+        tested=tested,
     )
-
-
-def _outputs(findings: Findings, ledger: list[Issue], issue: Issue) -> Outputs:
-    outputs = build_outputs(findings)
-    rows = with_actuals(Review(findings.table, ledger, issue).issues, findings.table)
-    return replace(outputs, files=outputs.files | {"ledger.csv": rows})
+    return build_outputs(findings)
