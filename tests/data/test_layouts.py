@@ -133,7 +133,7 @@ def test_one_id_beyond_ascii_in_a_long_file(read_file, name, encoding):
 
 @pytest.mark.parametrize("encoding", ["cp949", "utf-8", "utf-16"])
 def test_a_korean_file_of_over_ten_megabytes(read_file, encoding):
-    content = "date,id,sales\n" + "2024-01-01,강남점,1234.5\n" * 450_000
+    content = "날짜,id,매출\n" + "2024-01-01,강남점,1234.5\n" * 450_000
     assert read_file(content.encode(encoding), series="id").names.tolist() == ["강남점"]
 
 

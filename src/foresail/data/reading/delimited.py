@@ -24,17 +24,14 @@ from foresail.errors import ForesailError
 # The library trusts valid UTF-8 and CP949 over look-alikes only once it has ruled out ASCII.
 _ENCODINGS = ["ascii", "utf_8", "utf_16", "cp949", "cp932", "cp1252"]
 _SEPARATORS = ",;\t| "
-_BLOCK = 4096
 _HEAD_BYTES = 2_000_000
 _TAIL_BYTES = 20_000
 
 
 def read_delimited(raw: bytes, source: str) -> Sheet:
     """The table in a text file, with every cell as text."""
-    # A few headers and ids are too little text to guess a language from.
-    found = charset_normalizer.from_bytes(
-        _beyond_ascii(raw), cp_isolation=_ENCODINGS, language_threshold=1
-    ).best()
+    # A few headers and ids are easily missed among the numbers, and are too little text to guess a language from.
+    found = charset_normalizer.from_bytes(raw, steps=40, cp_isolation=_ENCODINGS, language_threshold=1).best()
     try:
         if found is not None:
             data = raw if found.encoding == "utf_8" else raw.decode(found.encoding).encode()
@@ -44,20 +41,6 @@ def read_delimited(raw: bytes, source: str) -> Sheet:
     except csv.Error as error:
         raise ForesailError(f"{source} is not a well-formed CSV file: {error}.") from None
     raise ForesailError(f"{source} is not text in a known encoding. Save it as CSV UTF-8.")
-
-
-def _beyond_ascii(raw: bytes) -> bytes:
-    """The first blocks that are not all ASCII, with no letter cut in two.
-
-    The library looks at five places, which must not be bare numbers, and past 10 MB takes CP949 for CP932.
-    """
-    kept = bytearray()
-    for at in range(0, len(raw), _BLOCK):
-        if len(kept) > _HEAD_BYTES and kept[-1:].isascii():
-            break
-        if not raw[max(at - 1, 0) : at + _BLOCK].isascii():
-            kept += raw[at : at + _BLOCK]
-    return bytes(kept)
 
 
 def _read_utf8(data: bytes, source: str) -> Sheet:
