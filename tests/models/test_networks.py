@@ -11,9 +11,10 @@ from toys import experiment_of, shop, study_of
 from foresail.errors import ForesailError
 from foresail.evaluation.experiment import Job, fit_model
 from foresail.models.catalogue import build_model
-from foresail.models.cells import Stepped, hard_sigmoid
+from foresail.models.cells import ACTIVATIONS
 from foresail.models.encoders import build_encoder
 from foresail.models.network import Net, Shape
+from foresail.models.recurrence import Stepped
 from foresail.models.settings import EncoderSettings, NetworkSettings, TrainingSettings
 from foresail.models.training import Rows, train
 
@@ -37,6 +38,26 @@ def test_the_written_out_cell_equals_torch_in_outputs_and_gradients(kind, layers
     torch.testing.assert_close(*found, rtol=0, atol=1e-12)
 
 
+@pytest.mark.parametrize(
+    ("kind", "given"),
+    [
+        ("rnn", {}),
+        ("gru", {"layers": 2}),
+        ("rnn", {"activation": "sigmoid", "recurrent_dropout": 0.3}),
+        ("gru", {"activation": "relu", "recurrent_dropout": 0.3}),
+        ("lstm", {"activation": "relu", "input_gate": "hard_sigmoid", "recurrent_dropout": 0.3, "layers": 2}),
+    ],
+)
+def test_gradients_through_time_equal_finite_differences(kind, given, window):
+    encoder = build_encoder(kind, EncoderSettings(units=3, **given), 6, 3).double()
+
+    def encode(window, *_weights):
+        torch.manual_seed(1)
+        return encoder(3 * window)
+
+    assert torch.autograd.gradcheck(encode, (window, *encoder.parameters()))
+
+
 def test_torch_layers_are_used_unless_a_setting_needs_more():
     for given, fast in (
         ({"truncate": 2}, True),
@@ -47,7 +68,14 @@ def test_torch_layers_are_used_unless_a_setting_needs_more():
 
 
 def test_the_hard_sigmoid_gates_the_input_alone_and_relu_replaces_both_tanh(window):
-    assert hard_sigmoid(torch.tensor([-2, -1, 0, 0.5, 1, 2])).tolist() == [0, 0, 0.5, 0.75, 1, 1]
+    assert ACTIVATIONS["hard_sigmoid"].value(np, np.array([-2, -1, 0, 0.5, 1, 2])).tolist() == [
+        0,
+        0,
+        0.5,
+        0.75,
+        1,
+        1,
+    ]
     settings = EncoderSettings(units=4, input_gate="hard_sigmoid", activation="relu")
     encoder = build_encoder("lstm", settings, 6, 3).double()
     w_in, w_state, b_in, b_state = (each.detach().numpy() for each in encoder.parameters())

@@ -1,95 +1,87 @@
-"""Recurrent layers written out step by step, for the settings that torch's faster ones lack."""
+"""One step of each recurrent cell, with its derivative.
+
+Arrays are [units, N], so that each gate is one block of memory. They are NumPy's on a CPU and torch's on a GPU.
+"""
 
 from collections.abc import Callable
+from dataclasses import dataclass
+from types import ModuleType
+from typing import Any, NamedTuple
 
-import torch
-from torch import nn
-from torch.nn.functional import dropout, linear
-
-from foresail.models.settings import EncoderSettings
-
-State = torch.Tensor | tuple[torch.Tensor, torch.Tensor]
-"""[layers, N, units], and for an LSTM its memory too."""
-
-ACTIVATIONS: dict[str, type[nn.Module]] = {"tanh": nn.Tanh, "relu": nn.ReLU, "sigmoid": nn.Sigmoid}
+Array = Any
+Back = Callable[[Array, Array], tuple[Array, Array, Array]]
+"""From the gradients of the new hidden state and memory to those of a step's three arguments."""
 
 
-def hard_sigmoid(values: torch.Tensor) -> torch.Tensor:
-    """Rises from -1 to 1, three times as steeply as torch's own."""
-    return ((values + 1) / 2).clamp(0, 1)
+class Activation(NamedTuple):
+    value: Callable[[ModuleType, Array], Array]
+    slope: Callable[[Array], Array]
+    """In terms of the value."""
 
 
-class Stepped(nn.Module):
-    """Called like the torch layer `weights`, whose parameters it uses, and equal to it at the default settings."""
-
-    def __init__(self, weights: nn.RNNBase, settings: EncoderSettings) -> None:
-        super().__init__()
-        self.weights = weights
-        self.activation = ACTIVATIONS[settings.activation or "tanh"]()
-        self.input_gate = hard_sigmoid if settings.input_gate == "hard_sigmoid" else torch.sigmoid
-        self.recurrent_dropout = settings.recurrent_dropout
-
-    def forward(self, inputs: torch.Tensor, state: State | None = None) -> tuple[torch.Tensor, State]:
-        """The last layer's [N, L, units] outputs for [N, L, C] `inputs`, and the state after them."""
-        zeros = inputs.new_zeros(self.weights.num_layers, len(inputs), self.weights.hidden_size)
-        starts = state if isinstance(state, tuple) else (zeros if state is None else state, zeros)
-        step = {"LSTM": self._lstm, "GRU": self._gru}.get(self.weights.mode, self._elman)
-        ends = []
-        for layer, hidden, memory in zip(self.weights.all_weights, *starts, strict=True):
-            input_weight, state_weight, input_bias, state_bias = layer
-            # One mask for all the steps: a fresh one at each would wear the memory away.
-            mask = dropout(torch.ones_like(hidden), self.recurrent_dropout, self.training)
-            outputs = []
-            for from_input in linear(inputs, input_weight, input_bias).unbind(1):
-                from_state = linear(
-                    hidden * mask if self.recurrent_dropout else hidden, state_weight, state_bias
-                )
-                hidden, memory = step(from_input, from_state, hidden, memory)
-                outputs.append(hidden)
-            inputs = torch.stack(outputs, dim=1)
-            ends.append((hidden, memory))
-        hiddens, memories = (torch.stack(each) for each in zip(*ends, strict=True))
-        return inputs, (hiddens, memories) if self.weights.mode == "LSTM" else hiddens
-
-    def _elman(
-        self, from_input: torch.Tensor, from_state: torch.Tensor, hidden: torch.Tensor, memory: torch.Tensor
-    ) -> tuple[torch.Tensor, torch.Tensor]:
-        return self.activation(from_input + from_state), memory
-
-    def _lstm(
-        self, from_input: torch.Tensor, from_state: torch.Tensor, hidden: torch.Tensor, memory: torch.Tensor
-    ) -> tuple[torch.Tensor, torch.Tensor]:
-        admit, retain, candidate, emit = (from_input + from_state).chunk(4, dim=1)
-        memory = retain.sigmoid() * memory + self.input_gate(admit) * self.activation(candidate)
-        return emit.sigmoid() * self.activation(memory), memory
-
-    def _gru(
-        self, from_input: torch.Tensor, from_state: torch.Tensor, hidden: torch.Tensor, memory: torch.Tensor
-    ) -> tuple[torch.Tensor, torch.Tensor]:
-        new, old = from_input.chunk(3, dim=1), from_state.chunk(3, dim=1)
-        reset, retain = (new[0] + old[0]).sigmoid(), (new[1] + old[1]).sigmoid()
-        return torch.lerp(self.activation(new[2] + reset * old[2]), hidden, retain), memory
+def _sigmoid(xp: ModuleType, values: Array) -> Array:
+    values = xp.tanh(0.5 * values)
+    values *= 0.5
+    values += 0.5
+    return values
 
 
-class Jordan(nn.Module):
-    """A recurrent layer whose context is the network's own previous output, not its hidden state."""
+ACTIVATIONS = {
+    "tanh": Activation(lambda xp, x: xp.tanh(x), lambda y: 1 - y * y),
+    "relu": Activation(lambda xp, x: x.clip(0), lambda y: y > 0),
+    "sigmoid": Activation(_sigmoid, lambda y: y - y * y),
+    # Rises between -1 and 1, three times as steeply as torch's own.
+    "hard_sigmoid": Activation(
+        lambda xp, x: (0.5 * x + 0.5).clip(0, 1), lambda y: (0 * y + 0.5) * (y > 0) * (y < 1)
+    ),
+}
+_GATE = ACTIVATIONS["sigmoid"]
 
-    def __init__(self, channels: int, settings: EncoderSettings) -> None:
-        super().__init__()
-        self.from_input = nn.Linear(channels, settings.units)
-        self.from_output = nn.Linear(1, settings.units, bias=False)
-        self.activation = ACTIVATIONS[settings.activation or "tanh"]()
 
-    def forward(
-        self,
-        inputs: torch.Tensor,
-        output: torch.Tensor | None,
-        readout: Callable[[torch.Tensor], torch.Tensor],
-    ) -> tuple[torch.Tensor, torch.Tensor]:
-        """[N, L, units] hidden states, and the last [N, 1] output that `readout` made of them."""
-        output = inputs.new_zeros(len(inputs), 1) if output is None else output
-        hiddens = []
-        for from_input in self.from_input(inputs).unbind(1):
-            hiddens.append(self.activation(from_input + self.from_output(output)))
-            output = readout(hiddens[-1])
-        return torch.stack(hiddens, dim=1), output
+@dataclass(frozen=True)
+class Cells:
+    """A step takes its weighted `sums`, [blocks, units, N], and the hidden state and memory before it."""
+
+    xp: ModuleType
+    activation: Activation
+    input_gate: Activation
+
+    def elman(self, sums: Array, hidden: Array, memory: Array) -> tuple[Array, Array, Back]:
+        new = self.activation.value(self.xp, sums[0])
+        return new, memory, lambda d_new, d_memory: (d_new * self.activation.slope(new), 0, d_memory)
+
+    def gru(self, sums: Array, hidden: Array, memory: Array) -> tuple[Array, Array, Back]:
+        """The candidate has two blocks, the input's and the state's, because the reset gate scales only the second."""
+        reset, retain = _sigmoid(self.xp, sums[:2])
+        recalled = reset * sums[3]
+        candidate = self.activation.value(self.xp, sums[2] + recalled)
+        kept = retain * (hidden - candidate)
+
+        def back(d_new: Array, d_memory: Array) -> tuple[Array, Array, Array]:
+            d_hidden = d_new * retain
+            d_replaced = d_new - d_hidden
+            d_candidate = d_replaced * self.activation.slope(candidate)
+            d_recalled = d_candidate * reset
+            d_sums = (d_candidate - d_recalled) * recalled, d_replaced * kept, d_candidate, d_recalled
+            return self.xp.concatenate(d_sums), d_hidden, d_memory
+
+        return candidate + kept, memory, back
+
+    def lstm(self, sums: Array, hidden: Array, memory: Array) -> tuple[Array, Array, Back]:
+        xp, activation = self.xp, self.activation
+        admit, candidate = self.input_gate.value(xp, sums[0]), activation.value(xp, sums[2])
+        retain, emit = _sigmoid(xp, sums[1::2])
+        new_memory = retain * memory + admit * candidate
+        shown = activation.value(xp, new_memory)
+
+        def back(d_new: Array, d_memory: Array) -> tuple[Array, Array, Array]:
+            d_memory = d_memory + d_new * emit * activation.slope(shown)
+            d_sums = (
+                d_memory * candidate * self.input_gate.slope(admit),
+                d_memory * memory * _GATE.slope(retain),
+                d_memory * admit * activation.slope(candidate),
+                d_new * shown * _GATE.slope(emit),
+            )
+            return xp.concatenate(d_sums), 0, d_memory * retain
+
+        return emit * shown, new_memory, back

@@ -13,8 +13,7 @@ from torch import nn
 from foresail.errors import ForesailError
 from foresail.features.examples import Examples
 from foresail.features.windows import Training
-from foresail.models.cells import Jordan
-from foresail.models.encoders import LastState, build_encoder
+from foresail.models.encoders import Jordan, LastState, build_encoder
 from foresail.models.learner import Learner, split_weights
 from foresail.models.settings import NetworkSettings
 
@@ -86,7 +85,7 @@ class _DeepHead(nn.Module):
         self.layers = nn.Sequential(*(layer for each in linears for layer in (nn.ReLU(inplace=True), each)))
 
     def forward(self, state: torch.Tensor, ahead: torch.Tensor) -> torch.Tensor:
-        return self.layers(self.from_ahead(ahead) + self.from_state(state)[:, None]).squeeze(2)
+        return self.layers(self.from_ahead(ahead).add_(self.from_state(state)[:, None])).squeeze(2)
 
 
 class Network(Learner[NetworkSettings]):
