@@ -1,6 +1,5 @@
 """The one training loop for networks, on PyTorch Lightning."""
 
-import copy
 import logging
 import math
 import warnings
@@ -10,13 +9,14 @@ from dataclasses import dataclass
 import lightning
 import torch
 from torch import nn
+from torch.nn.utils import parameters_to_vector, vector_to_parameters
 
 from foresail.models.settings import TrainingSettings
 
 logging.getLogger("lightning").setLevel(logging.ERROR)
 logging.getLogger("lightning.pytorch").setLevel(logging.ERROR)
 
-_CHECKS = 20  # on large data an epoch is cut short, so that early stopping gets this many looks
+_CHECKS = 10  # on large data an epoch is cut short, so that early stopping gets this many looks
 _WARM_UP_STEPS = 20
 
 
@@ -56,7 +56,10 @@ def train(
         device = trainer.strategy.root_device
         lesson = _Lesson(net, fitting.used(device), stopping.used(device), settings, squared)
         trainer.fit(lesson, range(1))
-    net.cpu().load_state_dict(lesson.best_weights)
+    vector_to_parameters(lesson.best_weights, lesson.parts)
+    for weights in lesson.parts:
+        weights.data = weights.data.clone()  # with memory of its own, as saving needs
+    net.cpu()
     return {name: losses for name, losses in lesson.curves.items() if losses}
 
 
@@ -81,13 +84,17 @@ class _Lesson(lightning.LightningModule):
         self.batches = _shuffled_batches(fitting, settings.batch_size)
         self.steps_taken = 0
         self.curves: dict[str, list[float]] = {"train_loss": [], "validation_loss": []}
-        self.best_weights = copy.deepcopy(net.state_dict())
+        self.parts = [weights for weights in net.parameters() if weights.requires_grad]
+        self.best_weights = parameters_to_vector(self.parts).detach()
         self.best_loss, self.best_epoch = math.inf, 0
 
     def configure_optimizers(self) -> torch.optim.Optimizer:
+        # The optimizer's bookkeeping is paid for each tensor, so all the weights become views of one.
+        self.weights = parameters_to_vector(self.parts).detach()
+        vector_to_parameters(self.weights, self.parts)
         decay = self.settings.weight_decay or 0.0
         kind = torch.optim.SGD if self.settings.optimizer == "sgd" else torch.optim.AdamW
-        self.optimizer = kind(self.net.parameters(), weight_decay=decay, fused=True)
+        self.optimizer = kind([self.weights], weight_decay=decay, fused=True)
         return self.optimizer
 
     def training_step(self, _batch: int) -> None:
@@ -95,35 +102,39 @@ class _Lesson(lightning.LightningModule):
         losses = []
         for _ in range(int(min(self.per_epoch, self.total_steps - self.steps_taken))):
             self.optimizer.param_groups[0]["lr"] = self._rate()
-            self.optimizer.zero_grad()
-            loss = self._loss(next(self.batches))
-            loss.backward()
+            rows = next(self.batches)
+            outputs = self.net(*rows.inputs)
+            loss, slopes = self._loss_and_slopes(outputs.detach(), rows)
+            gradients = torch.autograd.grad(outputs, self.parts, slopes, materialize_grads=True)
+            self.weights.grad = torch.cat([each.ravel() for each in gradients])
             self.optimizer.step()
             self.steps_taken += 1
-            losses.append(loss.detach())
+            losses.append(loss)
         self.curves["train_loss"].append(torch.stack(losses).mean().item())
 
     def on_train_epoch_end(self) -> None:
         if len(self.stopping.values):
             with torch.no_grad():
                 self.net.eval()
-                loss = self._loss(self.stopping).item()
+                loss = self._loss_and_slopes(self.net(*self.stopping.inputs), self.stopping)[0].item()
                 self.net.train()
             self.curves["validation_loss"].append(loss)
         else:
             loss = -self.current_epoch
         if loss < self.best_loss:
             self.best_loss, self.best_epoch = loss, self.current_epoch
-            self.best_weights = copy.deepcopy(self.net.state_dict())
+            self.best_weights = self.weights.clone()
         if (
             self.steps_taken >= self.total_steps
             or self.current_epoch - self.best_epoch >= self.settings.patience
         ):
             self.trainer.should_stop = True
 
-    def _loss(self, rows: Rows) -> torch.Tensor:
-        errors = self.net(*rows.inputs) - rows.values
-        return ((errors.square() if self.squared else errors.abs()) * rows.weight).sum() / rows.weight.sum()
+    def _loss_and_slopes(self, outputs: torch.Tensor, rows: Rows) -> tuple[torch.Tensor, torch.Tensor]:
+        """The weighted mean loss, and its derivative by each output."""
+        errors = outputs - rows.values
+        pull = (errors if self.squared else errors.sign()) * rows.weight / rows.weight.sum()
+        return (pull * errors).sum(), 2 * pull if self.squared else pull
 
     def _rate(self) -> float:
         """Constant; or down to zero in a straight line, or along half a cosine after a short warm-up."""
