@@ -13,7 +13,7 @@ from foresail.trading.settings import AgentSettings
 
 _AHEAD = np.array([1, 5])
 _HOLDOUT = 0.15
-_STEPS = 240
+_STEPS = 60  # more steps forecast no better, on planted signals or on real prices
 
 
 @dataclass(frozen=True)
