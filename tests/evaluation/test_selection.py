@@ -40,3 +40,19 @@ def test_steps_without_skill_fall_back_on_the_baseline():
     weights = choose(actual, model=near_sighted).weights
     assert weights["model"][0] > 0.3
     assert weights["naive"][-1] == pytest.approx(1)
+
+
+def test_near_and_far_steps_each_get_the_model_that_suits_them():
+    actual, a, b = np.random.default_rng(0).normal(size=(3, 600, 27))
+    near = np.arange(27) < 3
+    weights = choose(
+        5 * actual, a=5 * actual + a * np.where(near, 0.1, 2), b=5 * actual + b * np.where(near, 2, 0.1)
+    )
+    assert weights.weights["a"][0] > 0.9 and weights.weights["b"][-1] > 0.9
+    np.testing.assert_allclose(np.sum([*weights.weights.values()], axis=0), 1)
+
+
+def test_one_huge_gain_at_a_near_step_does_not_discredit_a_blend_that_wins_further_ahead():
+    actual = 1 + np.random.default_rng(0).random((200, 8))
+    actual[7, 0] = 10_000
+    assert "naive" not in choose(actual, model=1.01 * actual).weights

@@ -1,5 +1,7 @@
 """Choosing `selected` on validation forecasts, without trusting a short stretch more than it deserves."""
 
+from itertools import pairwise
+
 import numpy as np
 
 from foresail.evaluation.metrics import Truth, mean
@@ -9,7 +11,8 @@ from foresail.models.catalogue import BASELINES
 
 _BAGS = 16
 _PICKS = 8
-_MAX_CELLS = 20_000
+_STRETCHES = 3
+_MAX_CELLS = 8_000
 _PRIOR_BLOCKS = 16  # with this many independent blocks, the evidence and equal weights count the same
 _CONTENDER = 1.25  # models within this factor of the best loss share the equal weights
 _MIN_WEIGHT = 0.03
@@ -21,8 +24,8 @@ def select(
 ) -> Recipe:
     """Weights for the [N, H] `forecasts` issued at timeline positions `issued` [N] for `series` [N].
 
-    Greedy ensembles on resampled blocks of time are averaged and drawn towards equal weights. Then, at steps
-    where the blend has not convincingly beaten the better baseline, weight goes back to that baseline.
+    Near, middle and far steps each get a blend, and the steps between them a mix. Then, at steps where that has
+    not convincingly beaten the better baseline, weight goes back to that baseline.
     """
     names, stacked = list(forecasts), np.stack(list(forecasts.values()))
     horizon = stacked.shape[2]
@@ -30,26 +33,51 @@ def select(
     reference = min(BASELINES, key=losses.__getitem__)
     baseline = truth.losses(metric, forecasts[reference])
     # Far steps have the largest errors and the least to learn; without this they would choose for the near ones.
-    by_step = np.array([mean(column) for column in baseline.T])
-    emphasis = 1 / np.where(by_step > 0, by_step, np.inf) / np.arange(1, horizon + 1) ** 0.5
-
-    blocks = _blocks(issued, series, horizon)
-    weights = _bagged_greedy(stacked, truth, metric, blocks, emphasis)
-    weighted = np.array([mean(truth.losses(metric, forecast) * emphasis) for forecast in stacked])
-    contenders = weighted <= _CONTENDER * weighted.min()
+    by_step, steps = np.array([mean(column) for column in baseline.T]), np.arange(1, horizon + 1)
+    emphasis = 1 / np.where(by_step > 0, by_step, np.inf) / steps**0.5
     # On average the other baseline can come close, yet it would spoil the nearest steps.
-    contenders &= [name == reference or name not in BASELINES for name in names]
-    prior = _PRIOR_BLOCKS / (_PRIOR_BLOCKS + blocks.max() + 1)
-    weights = (1 - prior) * weights + prior * contenders / max(contenders.sum(), 1)
-    weights[weights < min(_MIN_WEIGHT, weights.max())] = 0
-    weights /= weights.sum()
+    eligible = np.array([name == reference or name not in BASELINES for name in names])
 
-    gain = baseline - truth.losses(metric, np.tensordot(weights, stacked, 1))
+    middles, blends = [], []
+    for at in _stretches(horizon):
+        part = truth.take(slice(None), at)
+        if not np.isnan(part.actual).all():
+            blocks = _blocks(issued, series, at.stop)
+            blends.append(_blend(stacked[:, :, at], part, metric, blocks, emphasis[at], eligible))
+            middles.append(np.log((at.start + 1) * at.stop) / 2)
+    weights = np.array([np.interp(np.log(steps), middles, each) for each in np.transpose(blends)])
+    weights[weights.max(axis=1) < min(_MIN_WEIGHT, weights.max(axis=0).min())] = 0
+    weights /= weights.sum(axis=0)
+
+    gain = baseline - truth.losses(metric, np.einsum("mh,mnh->nh", weights, stacked))
     trust = _trust_by_step(gain, issued, series)
-    table = weights[:, None] * trust
-    table[names.index(reference)] += 1 - trust
-    members = {name: tuple(row.tolist()) for name, row in zip(names, table, strict=True) if row.any()}
+    weights *= trust
+    weights[names.index(reference)] += 1 - trust
+    members = {name: tuple(row.tolist()) for name, row in zip(names, weights, strict=True) if row.any()}
     return Recipe(weights=members, reference=reference)
+
+
+def _stretches(horizon: int) -> list[slice]:
+    """Equal parts of the horizon on a logarithmic scale: for 28 steps, 1-3, 4-9 and 10-28."""
+    count = _STRETCHES if horizon > _STRETCHES else 1
+    stops = np.unique(np.round(horizon ** (np.arange(1, count + 1) / count))).astype(int)
+    return [slice(start, stop) for start, stop in pairwise((0, *stops))]
+
+
+def _blend(
+    stacked: np.ndarray,
+    truth: Truth,
+    metric: Metric,
+    blocks: np.ndarray,
+    emphasis: np.ndarray,
+    eligible: np.ndarray,
+) -> np.ndarray:
+    """[M] greedy weights, drawn towards equal ones among the good models the fewer the `blocks` are."""
+    losses = np.array([mean(truth.losses(metric, forecast) * emphasis) for forecast in stacked])
+    contenders = eligible & (losses <= _CONTENDER * losses.min())
+    prior = _PRIOR_BLOCKS / (_PRIOR_BLOCKS + blocks.max() + 1)
+    greedy = _bagged_greedy(stacked, truth, metric, blocks, emphasis)
+    return (1 - prior) * greedy + prior * contenders / max(contenders.sum(), 1)
 
 
 def _blocks(issued: np.ndarray, series: np.ndarray, length: int) -> np.ndarray:
@@ -84,7 +112,7 @@ def _trust_by_step(gain: np.ndarray, issued: np.ndarray, series: np.ndarray) -> 
     horizon = gain.shape[1]
     stops = np.unique(np.minimum(2 ** np.arange(horizon.bit_length() + 1), horizon))
     middles, trust = [], []
-    for start, stop in zip((0, *stops), stops, strict=False):
+    for start, stop in pairwise((0, *stops)):
         blocks = _blocks(issued, series, stop)
         totals = np.bincount(blocks, np.nansum(gain[:, start:stop], axis=1))
         noise = totals.std(ddof=1) / len(totals) ** 0.5 if len(totals) > 2 else 0
@@ -93,4 +121,5 @@ def _trust_by_step(gain: np.ndarray, issued: np.ndarray, series: np.ndarray) -> 
             trust.append(np.interp(totals.mean() / noise, _DOUBTFUL_TO_CONVINCING, (0, 1)))
         else:  # too few blocks to judge
             trust.append(0.5 if totals.mean() > 0 else 0.0)
-    return np.interp(np.arange(horizon), middles, trust)
+    # Near steps have the fewest errors to judge by, yet a blend that wins further ahead has not lost them.
+    return np.interp(np.arange(horizon), middles, np.maximum.accumulate(trust[::-1])[::-1])
