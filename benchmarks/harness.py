@@ -21,7 +21,6 @@ import yaml
 
 from foresail.data.assembly import build_table
 from foresail.data.sources import read_sources
-from foresail.evaluation.plan import Plan
 from foresail.study import Study, parse_study
 
 HERE = Path(__file__).resolve().parent
@@ -121,7 +120,7 @@ def export_task(settings: dict, folder: Path) -> None:
     study = parse_study("study", settings)
     assert isinstance(study, Study)
     table = build_table(read_sources(study.data), study.data, study.horizon)
-    plan = Plan.make(table, study.task(table.schema.spacing), study.backtest, study.validation)
+    plan = study.plan(table)
     panel = plan.panel(table)
     frequency = {"minute": f"{panel.schema.spacing.count}min", "day": "D", "market_day": "B"}[
         panel.schema.spacing.unit

@@ -20,7 +20,6 @@ from xgboost import XGBRegressor
 from foresail.data.assembly import build_table
 from foresail.data.sources import read_sources
 from foresail.evaluation.experiment import Experiment
-from foresail.evaluation.plan import Plan
 from foresail.models.settings import TreeSettings
 from foresail.parallel import Workers
 from foresail.pipelines.config import StudyLoader
@@ -47,7 +46,7 @@ REPEATS = 3
 
 def experiment_of(study: Study) -> Experiment:
     table = build_table(read_sources(study.data), study.data, study.horizon)
-    plan = Plan.make(table, study.task(table.schema.spacing), study.backtest, study.validation)
+    plan = study.plan(table)
     panel = plan.panel(table)
     return Experiment.prepare(panel, plan.folds)
 

@@ -34,7 +34,6 @@ from foresail.data.sources import read_sources
 from foresail.data.table import Table
 from foresail.evaluation.experiment import Experiment, Job, fit_model, jobs_for
 from foresail.evaluation.metrics import Truth
-from foresail.evaluation.plan import Plan
 from foresail.features.panel import Panel
 from foresail.features.scalers import Scalers
 from foresail.features.view import Scaled
@@ -63,7 +62,7 @@ def load(settings: dict) -> tuple[Study, Table]:
 
 
 def experiment_for(study: Study, table: Table) -> Experiment:
-    plan = Plan.make(table, study.task(table.schema.spacing), study.backtest, study.validation)
+    plan = study.plan(table)
     panel = plan.panel(table)
     return Experiment.prepare(panel, plan.folds)
 

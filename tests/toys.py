@@ -14,7 +14,6 @@ from foresail.data.sources import Sources
 from foresail.evaluation.backtest import evaluate
 from foresail.evaluation.experiment import Experiment, fit_scalers, index_windows
 from foresail.evaluation.final_fit import fit_forecaster
-from foresail.evaluation.plan import Plan
 from foresail.evaluation.predictions import walk_forward
 from foresail.study import parse_study
 
@@ -59,7 +58,7 @@ def table_of(frame, study):
 
 def experiment_of(frame, study):
     table = table_of(frame, study)
-    plan = Plan.make(table, study.task(table.schema.spacing), study.backtest, study.validation)
+    plan = study.plan(table)
     panel = plan.panel(table)
     scalers = fit_scalers(panel, plan.folds)
     return Experiment.of(panel, plan.folds, scalers, index_windows(panel, plan.folds, scalers))

@@ -7,7 +7,7 @@ from pathlib import Path
 import pandas as pd
 from autogluon.timeseries import TimeSeriesDataFrame, TimeSeriesPredictor
 
-CHRONOS = {"Chronos2": {"model_path": "amazon/chronos-2", "context_length": 2048}}
+CHRONOS = {"Chronos2": {"model_path": "amazon/chronos-2", "context_length": 2048, "cross_learning": False}}
 # The models of the preset `medium_quality`, with the full Chronos-2 as the pretrained one.
 ENSEMBLE = {
     "SeasonalNaive": {},

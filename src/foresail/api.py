@@ -18,10 +18,8 @@ from foresail.errors import ForesailError, suggest
 from foresail.evaluation.backtest import Backtest, evaluate
 from foresail.evaluation.experiment import Experiment
 from foresail.evaluation.final_fit import fit_forecaster
-from foresail.evaluation.plan import Plan
 from foresail.evaluation.predictions import walk_forward
 from foresail.forecaster.forecaster import Forecaster
-from foresail.models.catalogue import slow_imports
 from foresail.models.settings import ModelSettings
 from foresail.report import what_if as scenarios
 from foresail.report.figures import forecast_figure
@@ -99,11 +97,11 @@ def _study(history: pd.DataFrame, settings: dict[str, Any]) -> Study:
 
 def _tested(history: pd.DataFrame, study: Study) -> tuple[Experiment, dict[str, ModelSettings], Backtest]:
     workers = study.executor()
-    workers.warm_up(slow_imports(study.models))
+    study.warm_up()
     data = settings_for(history, study.data)
     table = build_table(Sources.from_frame(history, data), data, study.horizon or study.season)
     check_table(table, study.data).raise_if_failed()
-    plan = Plan.make(table, study.task(table.schema.spacing), study.backtest, study.validation)
+    plan = study.plan(table)
     panel = plan.panel(table)
     experiment = Experiment.prepare(panel, plan.folds)
     models = tune_models(experiment, study.models, study.search, study.seed, workers).models

@@ -13,14 +13,13 @@ from kedro.framework.project import pipelines
 
 from foresail import __version__
 from foresail.errors import AlertsRaised
-from foresail.models.catalogue import slow_imports
 from foresail.monitoring.status import Alert, Status
 from foresail.monitoring.webhook import notify
 from foresail.pipelines.datasets import Tracked
 from foresail.pipelines.kinds import module_of
 from foresail.pipelines.locks import holding
 from foresail.pipelines.provenance import Provenance
-from foresail.study import BaseStudy, Study
+from foresail.study import BaseStudy
 
 if TYPE_CHECKING:
     from kedro.framework.context import KedroContext
@@ -59,8 +58,8 @@ class StudyHooks:
         for name in names:
             self._locks.enter_context(holding(self.root, name))
             study = self.studies[name]
-            if isinstance(study, Study) and any(node.name == f"{name}.train" for node in pipeline.nodes):
-                study.executor().warm_up(slow_imports(study.models))
+            if any(node.name == f"{name}.train" for node in pipeline.nodes):
+                study.warm_up()
         self.provenance = {name: Provenance(self.root, self.studies[name]) for name in names}
         for name, whole in self._running.items():
             self._start_run(self.studies[name], whole)

@@ -12,7 +12,7 @@ from foresail.data.spacing import Spacing
 from foresail.errors import ForesailError
 from foresail.evaluation.settings import BacktestSettings, ValidationSettings
 from foresail.features.settings import FeatureSettings, Metric, Task
-from foresail.models.catalogue import Models
+from foresail.models.catalogue import Models, costs_by_origin, slow_imports
 from foresail.monitoring.settings import MonitorSettings, RetrainSettings, ScheduleSettings
 from foresail.options import Many, Options
 from foresail.report.settings import ReportSettings
@@ -20,6 +20,8 @@ from foresail.search.settings import SearchSettings
 from foresail.search.spaces import spaces_for
 
 if TYPE_CHECKING:
+    from foresail.data.table import Table
+    from foresail.evaluation.plan import Plan
     from foresail.parallel import Workers
 
 MAX_HORIZON = 10_000
@@ -45,6 +47,13 @@ class BaseStudy(Options):
         from foresail.parallel import Workers
 
         return Workers(self.workers, self.cluster)
+
+    def warm_up(self) -> None:
+        """Start on the workers' imports, which take as long as all else that comes before training."""
+        self.executor().warm_up(self.slow_imports())
+
+    def slow_imports(self) -> list[str]:
+        return []
 
 
 class Study(BaseStudy):
@@ -72,6 +81,15 @@ class Study(BaseStudy):
     def _check_spaces(self) -> Self:
         spaces_for(self.models, self.search)
         return self
+
+    def slow_imports(self) -> list[str]:
+        return ["foresail.evaluation.experiment", *slow_imports(self.models)]
+
+    def plan(self, table: "Table") -> "Plan":
+        from foresail.evaluation.plan import Plan
+
+        validation = self.validation.with_defaults(self.search.method != "none", costs_by_origin(self.models))
+        return Plan.make(table, self.task(table.schema.spacing), self.backtest, validation)
 
     def task(self, spacing: Spacing) -> Task:
         season = self.season or spacing.season

@@ -108,3 +108,17 @@ def test_the_short_cut_for_long_lags_equals_forecasting_step_by_step(lags):
     experiment, job = prepared(features=features, horizon=7)
     model, view = fit_model(experiment, job), experiment.view(job.fold)
     np.testing.assert_array_equal(model.predict(view), Learner._roll_forward(model, view))
+
+
+@pytest.mark.parametrize(
+    ("given", "stops_early"),
+    [
+        ({"n_estimators": 80}, False),
+        ({"n_estimators": 900}, True),
+        ({"n_estimators": 80, "holdout": 0.2}, True),
+    ],
+)
+def test_early_stopping_is_for_long_runs_unless_it_is_asked_for(given, stops_early):
+    model = fit_model(*prepared(learning_rate=0.5, **given))
+    assert (model.booster.num_boosted_rounds() < given["n_estimators"]) == stops_early
+    assert model.curves["train_loss"][-1] < model.curves["train_loss"][0] / 5

@@ -12,7 +12,6 @@ from foresail.data.assembly import build_table
 from foresail.data.sources import read_sources
 from foresail.evaluation.backtest import evaluate
 from foresail.evaluation.experiment import Experiment, fit_scalers, index_windows
-from foresail.evaluation.plan import Plan
 from foresail.evaluation.predictions import walk_forward
 from foresail.parallel import Workers
 from foresail.pipelines.config import StudyLoader
@@ -26,7 +25,7 @@ def backtest(name, env=None):
     with chdir(CHECKOUT):
         study = StudyLoader("conf", env)["parameters"][name]
         table = build_table(read_sources(study.data), study.data, study.horizon)
-    plan = Plan.make(table, study.task(table.schema.spacing), study.backtest, study.validation)
+    plan = study.plan(table)
     panel = plan.panel(table)
     scalers = fit_scalers(panel, plan.folds)
     experiment = Experiment.of(panel, plan.folds, scalers, index_windows(panel, plan.folds, scalers))

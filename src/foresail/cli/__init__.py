@@ -7,6 +7,7 @@ import click
 from foresail import __version__
 from foresail.cli.studies import ALERTS
 from foresail.errors import AlertsRaised
+from foresail.startup import relax_garbage_collection
 
 COMMANDS = {
     "init": "foresail.cli.init:init",
@@ -35,6 +36,7 @@ class _Commands(click.Group):
 @click.version_option(__version__, prog_name="foresail")
 def main() -> None:
     """Forecasts you can defend: tested without leaks, tracked in MLflow, retrained on schedule."""
+    relax_garbage_collection()
 
 
 @main.result_callback()

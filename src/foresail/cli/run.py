@@ -33,7 +33,8 @@ def run(
         raise ForesailError(
             f"--{option.replace('_', '-')} is for a data file. With a study file, write --params STUDY.{key}=VALUE."
         )
-    for name in load_studies(file, params, only):
+    for name, study in load_studies(file, params, only).items():
+        study.warm_up()
         run_pipeline(file, params, name)
 
 
@@ -55,6 +56,6 @@ def _run_data_file(file: Path, data: dict[str, str], horizon: int | None, params
     saved = next(path for path in candidates if not path.exists() or path.read_bytes() == text.encode())
     with replacing(saved) as draft:
         draft.write_bytes(text.encode())
-        load_studies(draft, {})
+        load_studies(draft, {})[name].warm_up()
         run_pipeline(draft, {}, name)
     click.echo(f"Study: {saved}")

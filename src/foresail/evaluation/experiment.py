@@ -14,8 +14,9 @@ from foresail.features.panel import Panel
 from foresail.features.scalers import Scalers
 from foresail.features.view import Scaled, View
 from foresail.features.windows import Training, training_origins
+from foresail.memo import remembered
 from foresail.models.base import Model
-from foresail.models.catalogue import build_model
+from foresail.models.catalogue import build_model, slowest_first
 from foresail.models.settings import ModelSettings
 
 _FOLDS_KEPT = 2
@@ -90,7 +91,8 @@ class Experiment:
 
     def view(self, number: int) -> View:
         """The origins that a fold forecasts from."""
-        return self.training(number).data.view(self._rows[number, "forecast"])
+        training = self.training(number)
+        return remembered(training, "view", None, lambda: training.data.view(self._rows[number, "forecast"]))
 
 
 class Job(NamedTuple):
@@ -107,14 +109,14 @@ class Outcome(NamedTuple):
 
 
 def jobs_for(models: dict[str, ModelSettings], folds: list[int], seed: int) -> list[Job]:
-    """Fold by fold, so that workers reuse examples, and within a fold the later, slower models first.
+    """Fold by fold, so that workers reuse examples, and slowest first, so that they finish together.
 
     Each kind of model draws its own seed, and so holds out other rows, which makes the ensemble more diverse.
     """
     return [
         Job(name, settings, fold, zlib.crc32(f"{seed} {settings.kind} {repeat}".encode()) >> 1)
         for fold in folds
-        for name, settings in reversed(models.items())
+        for name, settings in slowest_first(models)
         for repeat in range(settings.seeds)
     ]
 

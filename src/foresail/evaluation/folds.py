@@ -16,6 +16,7 @@ from foresail.options import Options
 Role = Literal["validation", "test", "final"]
 
 _VALIDATION_ROWS = 150_000
+_FEWEST_ORIGINS = 24
 _TEST_ROWS = 200_000
 MAX_BACKTEST_ROWS = 20_000_000
 
@@ -55,7 +56,7 @@ def plan_folds(panel: Panel, backtest: BacktestSettings, validation: ValidationS
     origins = _test_origins(panel, backtest, panel.timeline[steps])
     group = len(origins) if backtest.refit == "never" else backtest.refit
     earlier = _validation_origins(panel, validation, origins[0])
-    validating = np.array_split(earlier, min(validation.folds, len(earlier)))
+    validating = np.array_split(earlier, min(validation.folds or 1, len(earlier)))
     cuts: list[tuple[Role, np.ndarray]] = [
         *(("validation", positions(part)) for part in validating),
         *(("test", positions(origins[start : start + group])) for start in range(0, len(origins), group)),
@@ -132,7 +133,10 @@ def _validation_origins(panel: Panel, settings: ValidationSettings, first_test_o
         every = min(
             every, horizon // 2 + 1
         )  # many series make up for a shorter stretch, which is more recent
-    every = max(every, min(horizon // 5, (latest - earliest) // 40), 1)
+    density = settings.per_horizon or horizon
+    every = max(
+        every, int(min(horizon / density, (latest - earliest) / max(8 * density, _FEWEST_ORIGINS))), 1
+    )
     while math.gcd(every, math.prod(panel.periods)) > 1:
         every += 1
     return np.arange(latest, earliest - 1, -every)[:most][::-1]

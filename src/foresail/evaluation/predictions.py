@@ -9,6 +9,7 @@ import pandas as pd
 from foresail.errors import ForesailError
 from foresail.evaluation.experiment import Experiment, fit_and_forecast, jobs_for
 from foresail.forecaster.intervals import Spread
+from foresail.models.catalogue import build_model
 from foresail.models.settings import ModelSettings
 from foresail.parallel import Workers
 
@@ -66,7 +67,10 @@ def walk_forward(
         )
     jobs = jobs_for(models, folds, seed)
     with workers.sharing(experiment) as crew:
-        outcomes = crew.map(fit_and_forecast, jobs, "Training")
+        # This process will need the models' libraries too, and would later import them with every other core idle.
+        outcomes = crew.map(
+            fit_and_forecast, jobs, "Training", meanwhile=lambda: [*map(build_model, models.values())]
+        )
     by_fit = defaultdict(list)
     for job, outcome in zip(jobs, outcomes, strict=True):
         by_fit[job.name, job.fold].append(outcome)

@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any, Literal
 
-from pydantic import Field, PositiveInt, field_validator
+from pydantic import Field, PositiveFloat, PositiveInt, field_validator
 
 from foresail.data.settings import Moment
 from foresail.options import Options
@@ -27,6 +27,15 @@ class BacktestSettings(Options):
 class ValidationSettings(Options):
     """Expanding folds over the last `share` of the history before the backtest."""
 
-    folds: PositiveInt = 2
+    folds: PositiveInt | None = None
     share: Annotated[float, Field(gt=0, lt=1)] | None = None
     every: PositiveInt | None = None
+    per_horizon: PositiveFloat | None = None
+    """Without `every`, about this many origins fall within the length of a horizon."""
+
+    def with_defaults(self, searching: bool, costly_origins: bool) -> "ValidationSettings":
+        """A search prunes its trials between folds; without one, a second fold only costs another fit."""
+        defaults = {"folds": 2 if searching else 1, "per_horizon": 1.5 if costly_origins else 5}
+        return self.model_copy(
+            update={name: getattr(self, name) or value for name, value in defaults.items()}
+        )

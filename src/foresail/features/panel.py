@@ -8,6 +8,7 @@ import pandas as pd
 from foresail.data.table import Schema, Table
 from foresail.features.calendar import Calendar
 from foresail.features.settings import Task
+from foresail.memo import remembered
 
 
 @dataclass(frozen=True)
@@ -45,6 +46,11 @@ class Panel:
 
     @classmethod
     def of(cls, table: Table, task: Task) -> "Panel":
+        """Made once, however many nodes ask for it."""
+        return remembered(table, "panel", task, lambda: cls._make(table, task))
+
+    @classmethod
+    def _make(cls, table: Table, task: Task) -> "Panel":
         frame, schema = table.frame, table.schema
         series, names = pd.factorize(frame["series"])
         tick, timeline = pd.factorize(frame["time"], sort=True)

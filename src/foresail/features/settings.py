@@ -18,7 +18,7 @@ class FeatureSettings(Options):
     lags: Many[PositiveInt] = ()
     calendar: Many[Literal["hour", "weekday", "month"]] = ()
     own_past: bool = True
-    max_rows: PositiveInt = 120_000
+    max_rows: PositiveInt = 90_000
 
     @model_validator(mode="after")
     def _check_scaling(self) -> Self:

@@ -11,6 +11,7 @@ from foresail.features.levels import level_examples
 from foresail.features.panel import Panel
 from foresail.features.scalers import Scalers
 from foresail.features.view import Scaled, View
+from foresail.memo import remembered
 
 _MIN_STEPS_PER_WINDOW = 8
 
@@ -19,6 +20,12 @@ def examples_at(view: View, steps: np.ndarray) -> Examples:
     """Inputs for the [N, K] `steps` of a view's origins."""
     build = level_examples if view.panel.task.features.scaling == "level" else change_examples
     return build(view, steps)
+
+
+def examples_ahead(view: View, count: int) -> Examples:
+    """Inputs for the next `count` steps, which every member of an ensemble and every trial of a search asks for."""
+    steps = np.tile(np.arange(1, count + 1), (len(view.origins), 1))
+    return remembered(view, "examples", count, lambda: examples_at(view, steps))
 
 
 def training_origins(panel: Panel, scalers: Scalers, rows: np.ndarray) -> np.ndarray:

@@ -112,7 +112,7 @@ def _quantiles(sizes: np.ndarray) -> np.ndarray:
     count = sizes.shape[1]
     ranks = [math.ceil((count + 1) * level / 100) - 1 for level in LEVELS]
     held = np.minimum(ranks, count - 1)
-    radii = np.partition(sizes, held, axis=1)[:, held]
+    radii = np.sort(sizes)[:, held]  # vectorised, which a partition at two ranks is not
     if ranks[-1] >= count:
         radii[:, -1] = np.maximum(radii[:, -1], _NORMAL_RATIO * radii[:, 0])
     return radii

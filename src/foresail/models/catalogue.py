@@ -18,20 +18,28 @@ if TYPE_CHECKING:
 class Entry(NamedTuple):
     path: str
     settings: type[ModelSettings]
+    needs: tuple[str, ...] = ()
+    """Slow modules that it imports only when it is used."""
+    cost: int = 5
+    """Its rank in running time, so that the longest jobs can start first."""
+    by_origin: bool = False
+    """Whether its time goes into each forecast, and not into a fit."""
 
 
-_NETWORK = Entry("foresail.models.network.Network", options.NetworkSettings)
+_NETWORK = Entry("foresail.models.network.Network", options.NetworkSettings, ("foresail.models.training",))
 CATALOGUE = {
-    "naive": Entry("foresail.models.baselines.Naive", ModelSettings),
-    "seasonal_naive": Entry("foresail.models.baselines.SeasonalNaive", ModelSettings),
-    "linear": Entry("foresail.models.linear.Linear", options.LinearSettings),
-    "xgboost": Entry("foresail.models.trees.Trees", options.TreeSettings),
-    "mlp": _NETWORK,
-    "rnn": _NETWORK,
-    "lstm": _NETWORK,
-    "gru": _NETWORK,
-    "ets": Entry("foresail.models.classical.Smoothing", ModelSettings),
-    "chronos": Entry("foresail.models.pretrained.Chronos", options.ChronosSettings),
+    "naive": Entry("foresail.models.baselines.Naive", ModelSettings, cost=0),
+    "seasonal_naive": Entry("foresail.models.baselines.SeasonalNaive", ModelSettings, cost=0),
+    "linear": Entry("foresail.models.linear.Linear", options.LinearSettings, cost=1),
+    "xgboost": Entry("foresail.models.trees.Trees", options.TreeSettings, cost=4),
+    "mlp": _NETWORK._replace(cost=1),
+    "rnn": _NETWORK._replace(cost=2),
+    "lstm": _NETWORK._replace(cost=3),
+    "gru": _NETWORK._replace(cost=3),
+    "ets": Entry("foresail.models.classical.Smoothing", ModelSettings, by_origin=True),
+    "chronos": Entry(
+        "foresail.models.pretrained.Chronos", options.ChronosSettings, ("chronos",), by_origin=True
+    ),
 }
 BASELINES = ("naive", "seasonal_naive")
 DEFAULT = ("linear", "xgboost", "mlp", "rnn", "lstm", "gru")
@@ -43,9 +51,17 @@ def build_model(settings: ModelSettings) -> "Model":
 
 
 def slow_imports(models: Mapping[str, ModelSettings]) -> list[str]:
-    """Modules that a worker will need in order to fit `models`."""
-    modules = {_entry(settings.kind).path.rpartition(".")[0] for settings in models.values()}
-    return sorted(modules | ({"foresail.models.training"} if "foresail.models.network" in modules else set()))
+    """Modules that a worker will need in order to fit `models`. A user's own may not be safe to fork after."""
+    entries = [CATALOGUE[settings.kind] for settings in models.values() if settings.kind in CATALOGUE]
+    return sorted({name for entry in entries for name in (entry.path.rpartition(".")[0], *entry.needs)})
+
+
+def slowest_first(models: Mapping[str, ModelSettings]) -> list[tuple[str, ModelSettings]]:
+    return sorted(models.items(), key=lambda model: -_entry(model[1].kind).cost)
+
+
+def costs_by_origin(models: Mapping[str, ModelSettings]) -> bool:
+    return any(_entry(settings.kind).by_origin for settings in models.values())
 
 
 def as_mapping(choice: Any) -> dict[str, Any]:

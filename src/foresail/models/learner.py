@@ -7,7 +7,7 @@ import numpy as np
 
 from foresail.features.examples import Examples
 from foresail.features.view import View
-from foresail.features.windows import Targets, Training, examples_at
+from foresail.features.windows import Targets, Training, examples_ahead
 from foresail.models.base import Model
 from foresail.models.settings import LearnerSettings
 
@@ -25,18 +25,19 @@ class Learner(Model[L]):
         """[N, K] predictions on the scale of `Targets.values`."""
 
     def predict(self, view: View) -> np.ndarray:
-        size = max(_ROWS_AT_ONCE // view.panel.task.reach, 1)
-        parts = [view.take(slice(start, start + size)) for start in range(0, len(view.origins), size)]
+        count, size = len(view.origins), max(_ROWS_AT_ONCE // self.steps_at_once(view), 1)
+        parts = [view] if count <= size else [view.take(slice(at, at + size)) for at in range(0, count, size)]
         forecasts = np.concatenate([self._roll_forward(part) for part in parts])
         return np.where(view.learnable, forecasts, view.anchor)
 
+    def steps_at_once(self, view: View) -> int:
+        return view.panel.task.reach
+
     def _roll_forward(self, view: View) -> np.ndarray:
         """A direct forecast reaches the horizon in one pass; a recursive one feeds each step back in."""
-        task = view.panel.task
-        steps = np.tile(view.steps[: task.reach], (len(view.origins), 1))
-        forecasts = np.empty((len(steps), 0))
-        while forecasts.shape[1] < task.horizon:
-            examples = examples_at(view, steps)
+        forecasts = np.empty((len(view.origins), 0))
+        while forecasts.shape[1] < view.panel.task.horizon:
+            examples = examples_ahead(view, self.steps_at_once(view))
             forecasts = np.hstack([forecasts, examples.decode(self.outputs(examples))])
             view = view.advanced(forecasts)
         return forecasts

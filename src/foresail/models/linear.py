@@ -21,23 +21,26 @@ class Linear(Learner[LinearSettings]):
     """[stretches, columns + 1]"""
 
     def fit(self, training: Training, seed: int) -> None:
-        rows, stretch = _design(training.examples)
-        values, weight = training.targets.values.ravel(), training.targets.weight.ravel()
-        stretches = int(_stretch(np.array(training.data.panel.task.reach))) + 1
-        self.coefficients = np.zeros((stretches, rows.shape[1]))
+        examples, targets = training.examples, training.targets
+        stretch, stretches = (
+            _stretch(examples.steps),
+            int(_stretch(np.array(training.data.panel.task.reach))) + 1,
+        )
+        rows = examples.rows()
+        self.coefficients = np.zeros((stretches, rows.shape[1] + 1))
         for each in range(stretches):
-            used = (stretch == each) & (weight > 0)
+            used = (stretch == each) & (targets.weight > 0)
             if used.any():
                 # Steps of one window share their inputs and much of their error, so they count as one.
-                windows = used.reshape(training.examples.steps.shape).any(axis=1).sum()
-                share = weight[used] * windows / weight[used].sum()
+                weight = targets.weight[used] * (used.any(axis=1).sum() / targets.weight[used].sum())
+                design = np.ones((len(weight), rows.shape[1] + 1))
+                design[:, :-1] = rows[used.ravel()]
                 self.coefficients[each] = self._solve(
-                    rows[used], values[used], share, self.squared_loss(training)
+                    design, targets.values[used], weight, self.squared_loss(training)
                 )
 
     def _solve(self, rows: np.ndarray, values: np.ndarray, weight: np.ndarray, squared: bool) -> np.ndarray:
         """Absolute error is minimised by reweighting least squares."""
-        rows = rows.astype(np.float64)
         penalty = self.settings.alpha * np.eye(rows.shape[1])
         pull = weight
         for _ in range(1 if squared else _REWEIGHTINGS):
@@ -47,8 +50,9 @@ class Linear(Learner[LinearSettings]):
         return coefficients
 
     def outputs(self, examples: Examples) -> np.ndarray:
-        rows, stretch = _design(examples)
-        return np.einsum("rc,rc->r", rows, self.coefficients[stretch]).reshape(examples.steps.shape)
+        coefficients = self.coefficients[_stretch(examples.steps.ravel())]
+        outputs = np.einsum("rc,rc->r", examples.rows(), coefficients[:, :-1]) + coefficients[:, -1]
+        return outputs.reshape(examples.steps.shape)
 
     def save(self, folder: Path) -> None:
         save_file({"coefficients": self.coefficients}, folder / "weights.safetensors")
@@ -59,8 +63,3 @@ class Linear(Learner[LinearSettings]):
 
 def _stretch(steps: np.ndarray) -> np.ndarray:
     return np.ceil(np.log2(steps)).astype(int)
-
-
-def _design(examples: Examples) -> tuple[np.ndarray, np.ndarray]:
-    rows = examples.rows()
-    return np.column_stack([rows, np.ones(len(rows), rows.dtype)]), _stretch(examples.steps.ravel())

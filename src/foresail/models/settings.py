@@ -11,6 +11,9 @@ Fraction = Annotated[float, Field(gt=0, le=1)]
 Importance = Literal["weight", "gain", "cover"]
 Activation = Literal["tanh", "relu", "sigmoid"]
 
+_HOLDOUT = 0.08
+_SAFE_ROUNDS = 80
+
 
 class ModelSettings(Options):
     """`kind` is the model's name in the catalogue, or the dotted path of a class of your own."""
@@ -28,16 +31,16 @@ class LinearSettings(LearnerSettings):
 
 
 class TreeSettings(LearnerSettings):
-    n_estimators: PositiveInt = 150
-    learning_rate: PositiveFloat = 0.12
-    max_depth: PositiveInt = 5
+    n_estimators: PositiveInt = _SAFE_ROUNDS
+    learning_rate: PositiveFloat = 0.13
+    max_depth: PositiveInt = 6
     min_child_weight: NonNegativeFloat = 40.0
     subsample: Fraction = 1.0
     colsample_bytree: Fraction = 0.25
     gamma: NonNegativeFloat = 0.0
     reg_lambda: NonNegativeFloat = 1.0
     max_bin: Annotated[int, Field(ge=2)] = 64
-    holdout: Share = 0.08
+    holdout: Share | None = None
     patience: PositiveInt = 15
     top_features: PositiveInt | None = None
     """Learn from only this many features, the first by `rank_by`, besides those in `keep_features`."""
@@ -45,6 +48,11 @@ class TreeSettings(LearnerSettings):
     keep_features: Many[Text] = ()
     scaled_target: bool = True
     """If false the trees learn the target in its own units, in which `gamma` is then measured."""
+
+    @property
+    def share_held_out(self) -> float:
+        """By default a few rounds learn from every row, which gains more than stopping them early would."""
+        return _HOLDOUT * (self.n_estimators > _SAFE_ROUNDS) if self.holdout is None else self.holdout
 
     @model_validator(mode="after")
     def _check_loss(self) -> Self:
@@ -69,18 +77,18 @@ class EncoderSettings(Options):
 
 class TrainingSettings(Options):
     optimizer: Literal["adam", "sgd"] = "adam"
-    learning_rate: PositiveFloat = 0.004
+    learning_rate: PositiveFloat = 0.008
     schedule: Literal["cosine", "constant", "linear"] = "cosine"
     weight_decay: NonNegativeFloat | None = None
-    batch_size: PositiveInt = 64
+    batch_size: PositiveInt = 128
     epochs: PositiveInt = 20
-    max_steps: PositiveInt | None = 700
+    max_steps: PositiveInt | None = 300
     patience: PositiveInt = 10
 
 
 class NetworkSettings(LearnerSettings, EncoderSettings, TrainingSettings):
     head: Many[PositiveInt] = (64, 32)
-    holdout: Share = 0.08
+    holdout: Share = _HOLDOUT
     holdout_at: Literal["spread", "end"] = "spread"
     feedback: Literal["state", "output"] = "state"
     """What an `rnn` carries from step to step: its state (Elman's) or its output (Jordan's)."""

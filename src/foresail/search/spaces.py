@@ -17,7 +17,7 @@ _GRID_DIMENSIONS = 3
 def default_space(kind: str) -> Space:
     """The settings that matter most come first."""
     network = {
-        "learning_rate": Dimension(low=0.001, high=0.016, log=True),
+        "learning_rate": Dimension(low=0.002, high=0.024, log=True),
         "units": Dimension(values=(16, 32, 64)),
         "dropout": Dimension(low=0.0, high=0.4),
         "weight_decay": Dimension(low=0.01, high=4.0, log=True),
@@ -27,7 +27,7 @@ def default_space(kind: str) -> Space:
         "linear": {"alpha": Dimension(low=0.1, high=10_000.0, log=True)},
         "xgboost": {
             "max_depth": Dimension(low=3, high=9, log=True),
-            "learning_rate": Dimension(low=0.02, high=0.2, log=True),
+            "learning_rate": Dimension(low=0.04, high=0.25, log=True),
             "min_child_weight": Dimension(low=2.0, high=200.0, log=True),
             "colsample_bytree": Dimension(low=0.15, high=0.9),
             "subsample": Dimension(low=0.5, high=1.0),

@@ -13,9 +13,11 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+import sqlalchemy
 from filelock import FileLock
 from mlflow import MlflowClient
 from mlflow.exceptions import MlflowException
+from sqlalchemy.exc import SQLAlchemyError
 
 from foresail.errors import ForesailError
 from foresail.files import remove_drafts, replacing
@@ -85,8 +87,6 @@ class Store:
 
     def explain(self, error: BaseException) -> str | None:
         """`error` in a sentence without secrets, if it is a failure of the store."""
-        from sqlalchemy.exc import SQLAlchemyError
-
         if not isinstance(error, MlflowException | SQLAlchemyError | sqlite3.Error):
             return None
         cause = redact(error).strip().partition("\n")[0][:300]
@@ -113,8 +113,23 @@ class Store:
         with FileLock(self.root / "mlflow.db.lock"):
             if not self.database.exists():
                 remove_drafts(self.root, self.database.name)
-                with replacing(self.database) as draft:
+                with replacing(self.database) as draft, _without_waiting_for_the_disk():
                     MlflowClient(_sqlite(draft), _sqlite(draft)).search_experiments(max_results=1)
+
+
+@contextmanager
+def _without_waiting_for_the_disk() -> Iterator[None]:
+    """For a draft, whose dozens of migrations need reach the disk only once, at the end."""
+
+    def hurry(connection: Any, _record: object) -> None:
+        if isinstance(connection, sqlite3.Connection):
+            connection.executescript("PRAGMA synchronous = OFF; PRAGMA journal_mode = MEMORY")
+
+    sqlalchemy.event.listen(sqlalchemy.Engine, "connect", hurry)
+    try:
+        yield
+    finally:
+        sqlalchemy.event.remove(sqlalchemy.Engine, "connect", hurry)
 
 
 def redact(value: Any) -> str:

@@ -31,7 +31,7 @@ def validate(table: Table, study: Study) -> GateResult:
 
 def split(table: Table, checks: GateResult, study: Study) -> Plan:
     checks.raise_if_failed()  # here rather than in `validate`, so that failed checks are stored and tracked
-    return Plan.make(table, study.task(table.schema.spacing), study.backtest, study.validation)
+    return study.plan(table)
 
 
 def scale(table: Table, plan: Plan) -> list[Scalers]:

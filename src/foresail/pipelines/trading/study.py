@@ -10,3 +10,6 @@ class TradingStudy(BaseStudy, TradingSettings):
     routines = ("paper",)
 
     kind: Literal["trading"] = "trading"
+
+    def slow_imports(self) -> list[str]:
+        return ["foresail.trading.walk_forward", "foresail.models.training"]
