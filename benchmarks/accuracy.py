@@ -1,10 +1,9 @@
-"""Error and whole-run time on the benchmark studies, beside the peers, and on further real series.
+"""Errors on the benchmark studies, beside the peers, and on further real series.
 
-Run with `python benchmarks/accuracy.py [--studies bdi load] [--repeats 3] [--no-peers] [--no-further]`.
+Run with `python benchmarks/accuracy.py [--studies bdi load] [--no-peers] [--no-further]`.
 """
 
 import argparse
-import statistics
 import tempfile
 from pathlib import Path
 
@@ -19,27 +18,19 @@ PEERS = {
 DATA = SHARED / "data"
 
 
-def compare(name: str, scratch: Path, repeats: int, peers: bool) -> None:
-    """Times are medians of `repeats` for the runs that the speed targets compare, else single readings."""
+def compare(name: str, scratch: Path, peers: bool) -> None:
     settings = benchmark_study(name)
-    metric, timed = (
-        settings["metric"],
-        {"bdi": "default", "load": "default", "claims": "with chronos"}.get(name),
-    )
+    metric = settings["metric"]
     choices = {"default": ["default"]} | ({} if name == "bdi" else {"with chronos": ["default", "chronos"]})
     for label, models in choices.items():
-        runs = [
-            run_foresail(settings | {"models": models}, scratch / f"{name} {label} {repeat}")
-            for repeat in range(repeats if label == timed else 1)
-        ]
-        board, seconds = runs[0][1], statistics.median(reading.seconds for reading, _ in runs)
+        (seconds, *_), board = run_foresail(settings | {"models": models}, scratch / f"{name} {label}")
         if label == "default":
             baseline = board.loc[["naive", "seasonal_naive"], metric]
             row(f"{name}, {metric.upper()}", baseline.idxmin(), f"{baseline.min():.4g}", "", "")
         best = board.loc["selected"]
         row("", f"Foresail, {label}", f"{best[metric]:.4g}", f"{best['coverage80']:.0f}%", f"{seconds:.1f}")
     if name == "load":
-        rows = pd.read_csv(scratch / "load default 0/data/08_reporting/study/backtest.csv")
+        rows = pd.read_csv(scratch / "load default/data/08_reporting/study/backtest.csv")
         rows = rows[rows["time"].between("2018-10-29", "2018-11-26")]
         errors = (100 * (rows["forecast"] / rows["actual"] - 1).abs()).groupby(rows["model"]).mean()
         row(
@@ -51,10 +42,7 @@ def compare(name: str, scratch: Path, repeats: int, peers: bool) -> None:
         )
     export_task(settings, scratch / name)
     for label, (library, work) in PEERS.items() if peers else ():
-        count = repeats if timed and label == "AutoGluon" else 1
-        seconds = statistics.median(
-            measure(peer(library, work, scratch / name), scratch).seconds for _ in range(count)
-        )
+        seconds = measure(peer(library, work, scratch / name), scratch).seconds
         row("", label, f"{score_peer(scratch / name).popitem()[1]:.4g}", "", f"{seconds:.1f}")
 
 
@@ -89,14 +77,13 @@ def further_studies() -> dict[str, dict]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--studies", nargs="*", default=["bdi", "load", "claims", "m4"])
-    parser.add_argument("--repeats", type=int, default=3)
     parser.add_argument("--peers", action=argparse.BooleanOptionalAction, default=True)
     parser.add_argument("--further", action=argparse.BooleanOptionalAction, default=True)
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
         header("Study", "Model", "Error", "80% range covers", "Seconds")
         for name in options.studies:
-            compare(name, Path(folder), options.repeats, options.peers)
+            compare(name, Path(folder), options.peers)
         header("Further study", "Metric", "Better baseline", "Foresail", "80% range covers")
         for number, (label, settings) in enumerate(further_studies().items() if options.further else ()):
             board = run_foresail(settings, Path(folder) / str(number))[1]

@@ -3,6 +3,7 @@
 import contextlib
 import gc
 import json
+import socket
 import statistics
 import subprocess
 import sys
@@ -10,10 +11,11 @@ import tempfile
 import threading
 import time
 import timeit
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
+import httpx
 import numpy as np
 import pandas as pd
 import psutil
@@ -27,6 +29,7 @@ HERE = Path(__file__).resolve().parent
 CHECKOUT = HERE.parent
 SHARED = CHECKOUT.parent / "shared"
 FORESAIL = str(Path(sys.executable).with_name("foresail"))
+KEDRO = str(Path(sys.executable).with_name("kedro"))
 
 
 class Reading(NamedTuple):
@@ -67,6 +70,23 @@ def median_seconds(command: list[str | Path], folder: Path, repeats: int, check:
     return statistics.median(measure(command, folder, check).seconds for _ in range(repeats))
 
 
+@contextlib.contextmanager
+def serving(study_file: str, folder: Path) -> Iterator[str]:
+    """The address of `foresail serve`, once it answers."""
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    with subprocess.Popen([FORESAIL, "serve", study_file, "--port", str(port)], cwd=folder) as server:
+        try:
+            while server.poll() is None:
+                with contextlib.suppress(httpx.ConnectError):
+                    httpx.get(f"http://127.0.0.1:{port}/ping")
+                    break
+                time.sleep(0.5)
+            yield f"http://127.0.0.1:{port}"
+        finally:
+            server.terminate()
+
+
 def peer(name: str, *arguments: str | Path) -> list[str | Path]:
     """The command that runs `peers/run_NAME.py` in that peer's own environment, installed on first use."""
     environment = HERE / ".envs" / name
@@ -102,13 +122,18 @@ def simulated_panel(series: int, steps: int, step: str = "D") -> pd.DataFrame:
     )
 
 
-def run_foresail(settings: dict, folder: Path) -> tuple[Reading, pd.DataFrame]:
-    """One whole run in the new `folder`, and its leaderboard."""
-    folder.mkdir()
+def write_study(settings: dict, folder: Path) -> Path:
+    """The new `folder`, holding study.yml."""
+    folder.mkdir(parents=True)
     (folder / "study.yml").write_text(
         yaml.safe_dump({"study": settings}, allow_unicode=True), encoding="utf-8"
     )
-    reading = measure([FORESAIL, "run", "study.yml"], folder)
+    return folder
+
+
+def run_foresail(settings: dict, folder: Path) -> tuple[Reading, pd.DataFrame]:
+    """One whole run in the new `folder`, and its leaderboard."""
+    reading = measure([FORESAIL, "run", "study.yml"], write_study(settings, folder))
     return reading, pd.read_csv(folder / "data/08_reporting/study/leaderboard.csv", index_col="model")
 
 

@@ -1,4 +1,4 @@
-"""`foresail`, with its stack sampled to find the wall time that MLflow takes. tracking.py runs this.
+"""`foresail`, with its stack sampled to find the wall time that MLflow takes. speed.py runs this.
 
 It imports nothing heavy itself, so the command starts as it does for a user.
 """

@@ -6,19 +6,17 @@ Trains the next-day BDI study in a scratch folder. A request holds the last 500 
 """
 
 import argparse
-import socket
 import subprocess
 import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
 from pathlib import Path
 
 import httpx
 import numpy as np
 import pandas as pd
 import yaml
-from harness import FORESAIL
+from harness import FORESAIL, serving
 
 PAST = ["bci", "bpi", "bsi", "bhsi", "capesize_4tc", "brent"]
 NUMBERS = ["forecast", "lo80", "hi80", "lo95", "hi95"]
@@ -62,20 +60,10 @@ if __name__ == "__main__":
     data = {"path": str(file), "time": "date", "target": "bdi", "past": PAST, "end": END}
     study = {"data": data, "horizon": 1, "metric": "mape", "models": arguments.models}
     history = pd.read_csv(file).query("date <= @END")[["date", "bdi", *PAST]].tail(ROWS).to_csv(index=False)
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        port = free.getsockname()[1]
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "bdi.yml").write_text(yaml.safe_dump({"bdi": study}))
         subprocess.run([FORESAIL, "run", "bdi.yml"], cwd=folder, check=True, stdout=subprocess.DEVNULL)
         expected = pd.read_csv(Path(folder, "data/08_reporting/bdi/forecast.csv"))[NUMBERS].to_numpy()
-        with subprocess.Popen([FORESAIL, "serve", "bdi.yml", "--port", str(port)], cwd=folder) as server:
-            try:
-                while server.poll() is None:
-                    with suppress(httpx.ConnectError):
-                        httpx.get(f"http://127.0.0.1:{port}/ping")
-                        break
-                    time.sleep(0.5)
-                measure(f"http://127.0.0.1:{port}", history, expected, 100, 1)
-                measure(f"http://127.0.0.1:{port}", history, expected, arguments.requests, arguments.clients)
-            finally:
-                server.terminate()
+        with serving("bdi.yml", Path(folder)) as address:
+            measure(address, history, expected, 100, 1)
+            measure(address, history, expected, arguments.requests, arguments.clients)

@@ -1,6 +1,7 @@
-"""Parts of the work, timed beside the peers. Whole runs are timed by accuracy.py.
+"""Whole runs and their parts, timed beside the peers.
 
-Run with `python benchmarks/speed.py [networks trees features forecast start] [--repeats 3]` on a quiet machine.
+Run with `python benchmarks/speed.py [whole networks trees features forecast start tracking]`
+on a quiet machine.
 Fits, backtests and features are timed without imports on both sides; commands are timed whole.
 """
 
@@ -16,6 +17,8 @@ from pathlib import Path
 import numpy as np
 from harness import (
     FORESAIL,
+    HERE,
+    KEDRO,
     benchmark_study,
     export_task,
     header,
@@ -27,6 +30,7 @@ from harness import (
     score_peer,
     simulated_panel,
     timed,
+    write_study,
 )
 
 from foresail.data.assembly import build_table
@@ -42,6 +46,7 @@ from foresail.study import Study, parse_study
 
 NETWORK = {"units": 32, "window": 20, "batch_size": 64, "steps": 1000}
 LAGS = 14
+TRIALS = 200
 
 
 def report(work: str, peer_name: str, theirs: float, ours: float, target: str) -> None:
@@ -65,6 +70,29 @@ def experiment_for(study: Study, table: Table) -> Experiment:
     plan = study.plan(table)
     panel = plan.panel(table)
     return Experiment.prepare(panel, plan.folds)
+
+
+def whole(scratch: Path, repeats: int) -> None:
+    """The two take turns, so that a slow spell of the machine falls on both."""
+    for name, models, target in (
+        ("bdi", "default", "4x"),
+        ("load", "default", "4x"),
+        ("claims", "default, chronos", "2x"),
+    ):
+        settings, task, theirs, ours = benchmark_study(name) | {"models": models}, scratch / name, [], []
+        export_task(settings, task)
+        for repeat in range(repeats):
+            theirs.append(measure(peer("autogluon", "ensemble", task), scratch).seconds)
+            reading, board = run_foresail(settings, scratch / f"{name} {repeat}")
+            ours.append(reading.seconds)
+        metric, extra = settings["metric"], " with `chronos`" * ("chronos" in models)
+        report(
+            f"Whole run of `{name}`{extra}, {metric.upper()} {board.loc['selected', metric]:.3f}",
+            f"AutoGluon with Chronos-2, {score_peer(task)['ensemble']:.3f}",
+            np.median(theirs),
+            np.median(ours),
+            target,
+        )
 
 
 def fit_networks(study: Study, table: Table, seeds: int) -> None:
@@ -161,14 +189,27 @@ def forecast(scratch: Path, repeats: int) -> None:
 
 def start(scratch: Path, repeats: int) -> None:
     (scratch / "wrong.yml").write_text("sales: {data: {path: sales.csv}, horizn: 7}")
-    theirs = median_seconds([Path(sys.executable).with_name("kedro"), "--version"], scratch, 3 * repeats)
+    theirs = median_seconds([KEDRO, "--version"], scratch, 3 * repeats)
     for work, arguments in (("`foresail --help`", ["--help"]), ("A settings error", ["run", "wrong.yml"])):
         ours = median_seconds([FORESAIL, *arguments], scratch, 3 * repeats, check=False)
         report(work, "`kedro --version`", theirs, ours, "1x")
 
 
+def tracking(scratch: Path, repeats: int) -> None:
+    """A first run, which creates the database, searching XGBoost's settings on the claims study."""
+    study = benchmark_study("claims") | {"models": ["xgboost"], "search": {"trials": TRIALS}}
+    readings = []
+    for repeat in range(repeats):
+        folder = write_study(study, scratch / str(repeat))
+        reading = measure([sys.executable, HERE / "mlflow_probe.py", "run", "study.yml"], folder)
+        readings.append((reading.seconds, *map(float, reading.output.split()[-2:])))
+    seconds, set_up, calls = np.median(readings, axis=0)
+    work = f"MLflow's share of {TRIALS} trials: {set_up:.1f} s to start, {calls:.1f} s of calls"
+    row(work, "", "", f"{seconds:.2f} s", f"{(set_up + calls) / seconds:.1%}", "5%")
+
+
 def main() -> None:
-    parts = {part.__name__: part for part in (networks, trees, features, forecast, start)}
+    parts = {part.__name__: part for part in (whole, networks, trees, features, forecast, start, tracking)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", default=list(parts))
     parser.add_argument("--repeats", type=int, default=3)

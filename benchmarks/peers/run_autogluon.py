@@ -7,7 +7,19 @@ from pathlib import Path
 import pandas as pd
 from autogluon.timeseries import TimeSeriesDataFrame, TimeSeriesPredictor
 
-CHRONOS = {"Chronos2": {"model_path": "amazon/chronos-2", "context_length": 2048, "cross_learning": False}}
+work, folder = sys.argv[1], Path(sys.argv[2])
+task, table = json.loads((folder / "task.json").read_text()), pd.read_parquet(folder / "table.parquet")
+horizon, known = task["horizon"], task["known"]
+
+CHRONOS = {
+    "Chronos2": {
+        "model_path": "amazon/chronos-2",
+        # A market's next day needs no long memory, and a short one is four times quicker.
+        "context_length": 512 if task["frequency"] == "B" else 2048,
+        # Origins are sent together as series, and must not see each other's futures.
+        "cross_learning": len(task["origins"]) == 1,
+    }
+}
 # The models of the preset `medium_quality`, with the full Chronos-2 as the pretrained one.
 ENSEMBLE = {
     "SeasonalNaive": {},
@@ -17,10 +29,6 @@ ENSEMBLE = {
     "DirectTabular": {},
     **CHRONOS,
 }
-
-work, folder = sys.argv[1], Path(sys.argv[2])
-task, table = json.loads((folder / "task.json").read_text()), pd.read_parquet(folder / "table.parquet")
-horizon, known = task["horizon"], task["known"]
 
 
 def frame(rows: pd.DataFrame) -> TimeSeriesDataFrame:
