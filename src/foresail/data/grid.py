@@ -117,7 +117,7 @@ class _Elapsed(_Ruler):
         self.slack = {"minute": 0.1, "day": 0.3, "week": 0.45}[spacing.unit]
         elapsed = instants(times)
         # Six-hourly rows may keep to the local clock or to elapsed time; hourly ones always do the latter.
-        shifted = (elapsed - elapsed[last][codes]) % self.length != np.timedelta64(0)
+        shifted = (elapsed - elapsed[last][codes]) % self.length != np.timedelta64(0, "s")
         self.by_wall = spacing.unit != "minute" or (spacing.count > 60 and bool(shifted.any()))
         self.clock = self.wall if self.by_wall else elapsed
         self.anchors = self.clock[last]

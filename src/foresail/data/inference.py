@@ -8,7 +8,7 @@ from foresail.data.times import DAY, MINUTE, instants, wall_clock, weekday_of
 from foresail.errors import ForesailError
 
 _MONTH_DAYS = 30.44
-_RECENT_DAYS = 370
+_RECENT = np.timedelta64(370, "D")
 _RARE = 0.15
 
 
@@ -21,7 +21,7 @@ def infer_spacing(times: pd.Series, codes: np.ndarray) -> Spacing | None:
         return step
     moments = np.sort(pd.unique(wall_clock(times)))
     days = moments.astype("datetime64[D]")
-    recent = days >= days[-1] - _RECENT_DAYS
+    recent = days >= days[-1] - _RECENT
     weekdays = _open_weekdays(pd.unique(days[recent]))
     if step.unit == "day":
         return step if len(weekdays) == 7 else Spacing(unit="market_day", weekdays=weekdays)
@@ -32,7 +32,7 @@ def infer_spacing(times: pd.Series, codes: np.ndarray) -> Spacing | None:
 def usual_step(times: pd.Series, codes: np.ndarray) -> Spacing | None:
     """The commonest step between neighbouring rows of a series, with no regard to closed days."""
     gaps = np.diff(instants(times))[codes[1:] == codes[:-1]]
-    lengths, counts = np.unique(gaps[gaps > np.timedelta64(0)].view(np.int64), return_counts=True)
+    lengths, counts = np.unique(gaps[gaps > np.timedelta64(0, "s")].view(np.int64), return_counts=True)
     if not len(lengths):
         return None
     common = np.sort(np.argsort(-counts, kind="stable")[:200])
@@ -82,7 +82,7 @@ def _refuse_parts_of_months(days: np.ndarray, step: Spacing) -> None:
 def _open_weekdays(days: np.ndarray) -> tuple[int, ...]:
     """The weekdays that `days` do not skip. One skipped weekend is enough; another day takes three."""
     seen = np.bincount(weekday_of(days), minlength=7)
-    passed = np.bincount(weekday_of(np.arange(days[0], days[-1] + 1)), minlength=7)
+    passed = np.bincount(weekday_of(np.arange(days[0], days[-1] + np.timedelta64(1, "D"))), minlength=7)
     share = seen / np.maximum(passed, 1)
     weekend_skipped = bool(passed[5:].all() and not seen[5:].any())
     enough = passed >= np.where(weekend_skipped & (np.arange(7) >= 5), 1, 3)

@@ -1,6 +1,7 @@
 """The MLP, RNN, LSTM and GRU: one encoder each, under a shared head that emits the whole horizon."""
 
 import json
+import math
 import warnings
 from pathlib import Path
 from typing import NamedTuple
@@ -15,7 +16,9 @@ from foresail.features.examples import Examples
 from foresail.features.windows import Training
 from foresail.models.encoders import Jordan, LastState, build_encoder
 from foresail.models.learner import Learner, split_weights
-from foresail.models.settings import NetworkSettings
+from foresail.models.settings import HOLDOUT, SAFE_STEPS, NetworkSettings
+
+_MANY_WINDOWS = 500
 
 
 class Shape(NamedTuple):
@@ -111,7 +114,7 @@ class Network(Learner[NetworkSettings]):
         torch.manual_seed(seed)
         self.net = Net(settings, self.shape)
         inputs, values = _tensors(examples), torch.from_numpy(targets.values)
-        weights = split_weights(targets, settings.holdout, settings.holdout_at == "spread", seed)
+        weights = split_weights(targets, _holdout(settings, training), settings.holdout_at == "spread", seed)
         fitting, stopping = (Rows(inputs, values, torch.from_numpy(weight)) for weight in weights)
         self.curves = train(self.net, fitting, stopping, settings, self.squared_loss(training))
 
@@ -127,6 +130,18 @@ class Network(Learner[NetworkSettings]):
         self.shape = Shape(**json.loads((folder / "shape.json").read_text()))
         self.net = Net(self.settings, self.shape)
         self.net.load_state_dict(load_file(folder / "weights.safetensors"))
+
+
+def _holdout(settings: NetworkSettings, training: Training) -> float:
+    """A short fit to a long seasonal history does not overfit, and has few of each holiday to spare."""
+    if settings.holdout is not None:
+        return settings.holdout
+    short = (settings.max_steps or math.inf) <= SAFE_STEPS
+    return (
+        0.0
+        if short and training.data.scalers.seasonal and len(training.origins) >= _MANY_WINDOWS
+        else HOLDOUT
+    )
 
 
 def _tensors(examples: Examples) -> tuple[torch.Tensor, ...]:

@@ -11,7 +11,8 @@ Fraction = Annotated[float, Field(gt=0, le=1)]
 Importance = Literal["weight", "gain", "cover"]
 Activation = Literal["tanh", "relu", "sigmoid"]
 
-_HOLDOUT = 0.08
+HOLDOUT = 0.08
+SAFE_STEPS = 300
 _SAFE_ROUNDS = 80
 
 
@@ -52,7 +53,7 @@ class TreeSettings(LearnerSettings):
     @property
     def share_held_out(self) -> float:
         """By default a few rounds learn from every row, which gains more than stopping them early would."""
-        return _HOLDOUT * (self.n_estimators > _SAFE_ROUNDS) if self.holdout is None else self.holdout
+        return HOLDOUT * (self.n_estimators > _SAFE_ROUNDS) if self.holdout is None else self.holdout
 
     @model_validator(mode="after")
     def _check_loss(self) -> Self:
@@ -64,7 +65,7 @@ class TreeSettings(LearnerSettings):
 class EncoderSettings(Options):
     units: PositiveInt = 32
     layers: PositiveInt = 1
-    dropout: Share = 0.1
+    dropout: Share = 0.2
     activation: Activation | None = None
     """By default ReLU in an MLP and tanh in the others."""
     input_gate: Literal["sigmoid", "hard_sigmoid"] = "sigmoid"
@@ -82,13 +83,13 @@ class TrainingSettings(Options):
     weight_decay: NonNegativeFloat | None = None
     batch_size: PositiveInt = 128
     epochs: PositiveInt = 20
-    max_steps: PositiveInt | None = 300
+    max_steps: PositiveInt | None = SAFE_STEPS
     patience: PositiveInt = 10
 
 
 class NetworkSettings(LearnerSettings, EncoderSettings, TrainingSettings):
     head: Many[PositiveInt] = (64, 32)
-    holdout: Share = _HOLDOUT
+    holdout: Share | None = None
     holdout_at: Literal["spread", "end"] = "spread"
     feedback: Literal["state", "output"] = "state"
     """What an `rnn` carries from step to step: its state (Elman's) or its output (Jordan's)."""
