@@ -8,10 +8,8 @@ Fits, backtests and features are timed without imports on both sides; commands a
 import argparse
 import json
 import multiprocessing
-import resource
 import sys
 import tempfile
-import time
 from pathlib import Path
 
 import numpy as np
@@ -32,6 +30,7 @@ from harness import (
     timed,
     write_study,
 )
+from peers.footprint import footprint
 
 from foresail.data.assembly import build_table
 from foresail.data.sources import read_sources
@@ -67,9 +66,9 @@ def load(settings: dict) -> tuple[Study, Table]:
 
 
 def experiment_for(study: Study, table: Table) -> Experiment:
+    """The backtest's fold alone, which is all that the peers prepare."""
     plan = study.plan(table)
-    panel = plan.panel(table)
-    return Experiment.prepare(panel, plan.folds)
+    return Experiment.prepare(plan.panel(table), tuple(fold for fold in plan.folds if fold.role == "test"))
 
 
 def whole(scratch: Path, repeats: int) -> None:
@@ -151,13 +150,17 @@ def trees(scratch: Path, repeats: int) -> None:
 
 def build_features(settings: dict) -> tuple[float, float]:
     study, table = load(settings)
-    before, started = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss, time.perf_counter()
-    panel = Panel.of(table, study.task(table.schema.spacing))
-    rows = np.arange(len(panel.tick))
-    scalers = Scalers.fit(panel, rows)
-    training = Training(Scaled(panel, scalers), training_origins(panel, scalers, rows), len(panel.timeline))
-    assert len(training.examples.rows()) == len(training.targets.values) > 0.95 * len(rows)
-    return time.perf_counter() - started, (resource.getrusage(resource.RUSAGE_SELF).ru_maxrss - before) / 1024
+
+    def build() -> None:
+        panel = Panel.of(table, study.task(table.schema.spacing))
+        rows = np.arange(len(panel.tick))
+        scalers = Scalers.fit(panel, rows)
+        training = Training(
+            Scaled(panel, scalers), training_origins(panel, scalers, rows), len(panel.timeline)
+        )
+        assert len(training.examples.rows()) == len(training.targets.values) > 0.95 * len(rows)
+
+    return footprint(build)
 
 
 def features(scratch: Path, repeats: int) -> None:

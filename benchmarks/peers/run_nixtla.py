@@ -5,7 +5,6 @@ Each work prints the seconds of its timed part, which leaves out imports and rea
 
 import json
 import logging
-import resource
 import sys
 import time
 import warnings
@@ -13,6 +12,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from footprint import footprint
 
 warnings.simplefilter("ignore")
 work, folder, *arguments = sys.argv[1], Path(sys.argv[2]), *sys.argv[3:]
@@ -61,9 +61,7 @@ def preprocess():
     model = MLForecast(
         [], freq=task["frequency"], lags=range(1, int(arguments[0]) + 1), date_features=["dayofweek"]
     )
-    before, started = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss, time.perf_counter()
-    model.preprocess(table[columns])
-    print(time.perf_counter() - started, (resource.getrusage(resource.RUSAGE_SELF).ru_maxrss - before) / 1024)
+    print(*footprint(lambda: model.preprocess(table[columns])))
 
 
 def networks():

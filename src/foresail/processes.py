@@ -19,7 +19,6 @@ from functools import lru_cache, partial
 from multiprocessing import forkserver, spawn
 from pathlib import Path
 from typing import Any
-from unittest.mock import patch
 
 import loky
 from threadpoolctl import threadpool_limits
@@ -27,7 +26,8 @@ from threadpoolctl import threadpool_limits
 from foresail.errors import ForesailError
 from foresail.startup import relax_garbage_collection
 
-_FORKS = sys.platform == "linux"  # macOS's own libraries do not survive a fork
+# macOS's own libraries do not survive a fork, and the path of the server's socket may have only 107 bytes.
+_FORKS = sys.platform == "linux" and len(os.fsencode(tempfile.gettempdir())) < 70
 _ENVIRONMENT = {
     **dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1"),
     # Loky would mistake the examples that a worker keeps for a leak, and restart it.
@@ -77,12 +77,17 @@ def _as_worker() -> Iterator[None]:
     def without_main(name: str) -> dict[str, Any]:
         return {key: value for key, value in prepare(name).items() if not key.startswith("init_main")}
 
-    path = {"PYTHONPATH": os.pathsep.join(sys.path), "PYTHONSAFEPATH": "1"}
-    with (
-        patch.dict(os.environ, _ENVIRONMENT | path),
-        patch.object(spawn, "get_preparation_data", without_main),
-    ):
+    given = _ENVIRONMENT | {"PYTHONPATH": os.pathsep.join(sys.path), "PYTHONSAFEPATH": "1"}
+    before = {name: os.environ[name] for name in given if name in os.environ}
+    os.environ.update(given)
+    spawn.get_preparation_data = without_main
+    try:
         yield
+    finally:
+        spawn.get_preparation_data = prepare
+        os.environ.update(before)
+        for name in given.keys() - before.keys():
+            del os.environ[name]
 
 
 _BASE: Any = multiprocessing.get_context("forkserver" if _FORKS else "spawn")

@@ -82,14 +82,20 @@ def test_a_local_worker_that_dies_is_a_plain_error_and_the_next_job_runs():
         assert crew.map(pow, [1, 2, 3]) == [10, 100, 1000]
 
 
-def test_workers_are_single_threaded_and_do_not_run_the_users_script_again(tmp_path):
+@pytest.mark.parametrize("too_deep_for_a_socket", [False, True])
+def test_workers_are_single_threaded_and_do_not_run_the_users_script_again(
+    tmp_path, monkeypatch, too_deep_for_a_socket
+):
+    if too_deep_for_a_socket:
+        (tmp_path / ("deep" * 30)).mkdir()
+        monkeypatch.setenv("TMPDIR", str(tmp_path / ("deep" * 30)))
     (tmp_path / "script.py").write_text(
-        "import threadpoolctl\n"
+        "import numpy, threadpoolctl\n"
         "from foresail.parallel import Workers\n"
         "print('started')\n"
         "Workers(2).warm_up(['numpy'])\n"
         "with Workers(2).sharing(None) as crew:\n"
-        "    print(crew.map(lambda *_: {p['num_threads'] for p in threadpoolctl.threadpool_info()}, [1, 2]))\n"
+        "    print(crew.map(lambda *_: numpy and {p['num_threads'] for p in threadpoolctl.threadpool_info()}, [1, 2]))\n"
     )
     result = subprocess.run([sys.executable, "script.py"], cwd=tmp_path, capture_output=True, text=True)
     assert (result.stdout, result.stderr) == ("started\n[{1}, {1}]\n", "")

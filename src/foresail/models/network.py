@@ -62,12 +62,13 @@ class Net(nn.Module):
             encoded = self.encoder(window, lambda hidden: self._read_out(hidden, summary, blank, first))
         else:
             encoded = self.encoder(window)
-        return ahead @ self.direct + self._read_out(self.dropout(encoded), summary, ahead, steps)
+        outputs = self._read_out(self.dropout(encoded), summary, ahead, steps)
+        return outputs + ahead @ self.direct if ahead.numel() else outputs
 
     def _read_out(
         self, encoded: torch.Tensor, summary: torch.Tensor, ahead: torch.Tensor, steps: torch.Tensor
     ) -> torch.Tensor:
-        state = torch.cat([encoded, summary], dim=1)
+        state = torch.cat([encoded, summary], dim=1) if summary.numel() else encoded
         return (
             self.head(state, ahead) if isinstance(self.head, _DeepHead) else self.head(state).gather(1, steps)
         )
@@ -88,7 +89,8 @@ class _DeepHead(nn.Module):
         self.layers = nn.Sequential(*(layer for each in linears for layer in (nn.ReLU(inplace=True), each)))
 
     def forward(self, state: torch.Tensor, ahead: torch.Tensor) -> torch.Tensor:
-        return self.layers(self.from_ahead(ahead).add_(self.from_state(state)[:, None])).squeeze(2)
+        sums = self.from_state(state)[:, None]
+        return self.layers(self.from_ahead(ahead).add_(sums) if ahead.numel() else sums).squeeze(2)
 
 
 class Network(Learner[NetworkSettings]):

@@ -32,6 +32,8 @@ class Stepped(nn.Module):
 
 
 class QuickRnn(nn.RNN):
+    """Torch's layer on a GPU, and the same weights stepped through on a CPU. So is `QuickGru`."""
+
     def forward(self, inputs: torch.Tensor, state: Any = None) -> Any:  # type: ignore[override]
         return super().forward(inputs, state) if inputs.is_cuda else step_through(self, inputs, state)
 
