@@ -95,7 +95,8 @@ def test_workers_are_single_threaded_and_do_not_run_the_users_script_again(
         "print('started')\n"
         "Workers(2).warm_up(['numpy'])\n"
         "with Workers(2).sharing(None) as crew:\n"
-        "    print(crew.map(lambda *_: numpy and {p['num_threads'] for p in threadpoolctl.threadpool_info()}, [1, 2]))\n"
+        "    found = crew.map(lambda *_: numpy and threadpoolctl.threadpool_info(), [1, 2])\n"
+        "print([{pool['num_threads'] for pool in each} for each in found])\n"
     )
     result = subprocess.run([sys.executable, "script.py"], cwd=tmp_path, capture_output=True, text=True)
     assert (result.stdout, result.stderr) == ("started\n[{1}, {1}]\n", "")

@@ -1,5 +1,6 @@
 """The inputs that every learner receives, and the way back from its output to the target's units."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -7,6 +8,8 @@ import numpy as np
 from foresail.features.scalers import compress, expand
 
 Columns = dict[str, np.ndarray]
+
+_CELLS_IN_CACHE = 100_000
 
 
 @dataclass(frozen=True)
@@ -49,8 +52,11 @@ class Examples:
 
 def stack(columns: Columns, shape: tuple[int, ...], limit: float = np.inf) -> np.ndarray:
     """[*shape, len(columns)] in float32, with a missing value as 0 and sizes held within `limit`."""
-    stacked = np.empty((len(columns), *shape), dtype=np.float32)
-    for position, values in enumerate(columns.values()):
-        stacked[position] = values
-    stacked[np.isnan(stacked)] = 0
-    return np.ascontiguousarray(np.moveaxis(np.clip(stacked, -limit, limit, out=stacked), 0, -1))
+    stacked = np.empty((*shape, len(columns)), dtype=np.float32)
+    whole = [np.broadcast_to(values, shape) for values in columns.values()]
+    size = max(_CELLS_IN_CACHE // max(math.prod(stacked.shape[1:]), 1), 1)
+    for start in range(0, shape[0] if whole else 0, size):
+        block = np.array([values[start : start + size] for values in whole], dtype=np.float32)
+        block[np.isnan(block)] = 0
+        stacked[start : start + size] = np.moveaxis(np.clip(block, -limit, limit, out=block), 0, -1)
+    return stacked
