@@ -1,5 +1,6 @@
 """The written-out cells against torch and against hand formulas, and the training loop against plain arithmetic."""
 
+import copy
 import math
 
 import numpy as np
@@ -176,3 +177,20 @@ def test_gradient_descent_follows_the_hand_formula_to_two_pi(schedule):
             c -= 0.05 * (1 - step / steps if schedule == "linear" else 1) * slope
         assert learn_the_circle(steps, schedule) == pytest.approx(c, abs=1e-12)
     assert learn_the_circle(80, schedule) == pytest.approx(2 * math.pi, abs=1e-8)
+
+
+@pytest.mark.parametrize(("name", "theirs"), [("adam", torch.optim.AdamW), ("sgd", torch.optim.SGD)])
+def test_descent_equals_torchs_optimizers(name, theirs):
+    ours = nn.Sequential(nn.Linear(1, 3), nn.Tanh(), nn.Linear(3, 1)).double()
+    twin = copy.deepcopy(ours)
+    settings = TrainingSettings(
+        optimizer=name, learning_rate=0.01, schedule="constant", epochs=9, weight_decay=0.3
+    )
+    rows = Rows((RADII,), RADII**2, torch.ones_like(RADII))
+    train(ours, rows, Rows(rows.inputs, rows.values, 0 * rows.weight), settings, squared=False)
+    optimizer = theirs(twin.parameters(), lr=0.01, weight_decay=0.3)
+    for _ in range(9):
+        optimizer.zero_grad()
+        nn.functional.l1_loss(twin(RADII), rows.values).backward()
+        optimizer.step()
+    torch.testing.assert_close(ours.state_dict(), twin.state_dict())

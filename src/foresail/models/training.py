@@ -5,19 +5,20 @@ import math
 import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import islice
 
 import lightning
 import torch
 from torch import nn
 from torch.nn.utils import parameters_to_vector, vector_to_parameters
 
+from foresail.models.descent import Descent
 from foresail.models.settings import TrainingSettings
 
 logging.getLogger("lightning").setLevel(logging.ERROR)
 logging.getLogger("lightning.pytorch").setLevel(logging.ERROR)
 
 _CHECKS = 10  # on large data an epoch is cut short, so that early stopping gets this many looks
-_WARM_UP_STEPS = 20
 
 
 @dataclass(frozen=True)
@@ -79,36 +80,25 @@ class _Lesson(lightning.LightningModule):
         self.net, self.stopping = net, stopping
         self.settings, self.squared = settings, squared
         per_pass = math.ceil(len(fitting.values) / settings.batch_size)
-        self.total_steps = min(settings.epochs * per_pass, settings.max_steps or math.inf)
+        self.total_steps = int(min(settings.epochs * per_pass, settings.max_steps or math.inf))
         self.per_epoch = min(per_pass, math.ceil((settings.max_steps or _CHECKS * per_pass) / _CHECKS))
         self.batches = _shuffled_batches(fitting, settings.batch_size)
-        self.steps_taken = 0
         self.curves: dict[str, list[float]] = {"train_loss": [], "validation_loss": []}
         self.parts = [weights for weights in net.parameters() if weights.requires_grad]
         self.best_weights = parameters_to_vector(self.parts).detach()
         self.best_loss, self.best_epoch = math.inf, 0
 
-    def configure_optimizers(self) -> torch.optim.Optimizer:
-        # The optimizer's bookkeeping is paid for each tensor, so all the weights become views of one.
-        self.weights = parameters_to_vector(self.parts).detach()
-        vector_to_parameters(self.weights, self.parts)
-        decay = self.settings.weight_decay or 0.0
-        kind = torch.optim.SGD if self.settings.optimizer == "sgd" else torch.optim.AdamW
-        self.optimizer = kind([self.weights], weight_decay=decay, fused=True)
-        return self.optimizer
+    def configure_optimizers(self) -> None:
+        """Called once the net is on its device."""
+        self.descent = Descent(self.parts, self.settings, self.total_steps)
 
     def training_step(self, _batch: int) -> None:
         """A whole epoch, because Lightning's bookkeeping around one step costs as much as a small network's step."""
-        losses = []
-        for _ in range(int(min(self.per_epoch, self.total_steps - self.steps_taken))):
-            self.optimizer.param_groups[0]["lr"] = self._rate()
-            rows = next(self.batches)
-            outputs = self.net(*rows.inputs)
+        net, descent, losses = self.net, self.descent, []
+        for rows in islice(self.batches, min(self.per_epoch, self.total_steps - descent.steps_taken)):
+            outputs = net(*rows.inputs)
             loss, slopes = self._loss_and_slopes(outputs.detach(), rows)
-            gradients = torch.autograd.grad(outputs, self.parts, slopes, materialize_grads=True)
-            self.weights.grad = torch.cat([each.ravel() for each in gradients])
-            self.optimizer.step()
-            self.steps_taken += 1
+            descent.step(outputs, slopes)
             losses.append(loss)
         self.curves["train_loss"].append(torch.stack(losses).mean().item())
 
@@ -123,9 +113,9 @@ class _Lesson(lightning.LightningModule):
             loss = -self.current_epoch
         if loss < self.best_loss:
             self.best_loss, self.best_epoch = loss, self.current_epoch
-            self.best_weights = self.weights.clone()
+            self.best_weights = self.descent.weights.clone()
         if (
-            self.steps_taken >= self.total_steps
+            self.descent.steps_taken >= self.total_steps
             or self.current_epoch - self.best_epoch >= self.settings.patience
         ):
             self.trainer.should_stop = True
@@ -135,11 +125,3 @@ class _Lesson(lightning.LightningModule):
         errors = outputs - rows.values
         pull = (errors if self.squared else errors.sign()) * rows.weight / rows.weight.sum()
         return (pull * errors).sum(), 2 * pull if self.squared else pull
-
-    def _rate(self) -> float:
-        """Constant; or down to zero in a straight line, or along half a cosine after a short warm-up."""
-        progress = min(self.steps_taken / self.total_steps, 1)
-        if self.settings.schedule != "cosine":
-            return self.settings.learning_rate * (1 - progress if self.settings.schedule == "linear" else 1)
-        warm = min((self.steps_taken + 1) / _WARM_UP_STEPS, 1)
-        return self.settings.learning_rate * warm * (1 + math.cos(math.pi * progress)) / 2
