@@ -8,9 +8,11 @@ Fits, backtests and features are timed without imports on both sides; commands a
 import argparse
 import json
 import multiprocessing
+import os
 import sys
 import tempfile
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 from harness import (
@@ -173,9 +175,13 @@ def features(scratch: Path, repeats: int) -> None:
         "features": inputs,
     }
     export_task(settings, scratch)
-    with multiprocessing.get_context("spawn").Pool(1, maxtasksperchild=1) as fresh:
+    # For both sides: on a virtual machine, finding huge pages can take longer than the work, and varies widely.
+    with (
+        patch.dict(os.environ, NUMPY_MADVISE_HUGEPAGE="0"),
+        multiprocessing.get_context("spawn").Pool(1, maxtasksperchild=1) as fresh,
+    ):
         ours = np.median([fresh.apply(build_features, [settings]) for _ in range(repeats)], axis=0)
-    theirs = peer_figures(repeats, "preprocess", scratch, LAGS)
+        theirs = peer_figures(repeats, "preprocess", scratch, LAGS)
     work = f"Features for 1,000 series of 1,000 points, {ours[1]:.0f} MB"
     report(work, f"mlforecast, {theirs[1]:.0f} MB", theirs[0], ours[0], "1x")
 
