@@ -12,7 +12,7 @@ import yaml
 from foresail.data.assembly import build_table
 from foresail.data.sources import Sources
 from foresail.evaluation.backtest import evaluate
-from foresail.evaluation.experiment import Experiment, fit_scalers, index_windows
+from foresail.evaluation.experiment import Experiment
 from foresail.evaluation.final_fit import fit_forecaster
 from foresail.evaluation.predictions import walk_forward
 from foresail.study import parse_study
@@ -60,8 +60,7 @@ def experiment_of(frame, study):
     table = table_of(frame, study)
     plan = study.plan(table)
     panel = plan.panel(table)
-    scalers = fit_scalers(panel, plan.folds)
-    return Experiment.of(panel, plan.folds, scalers, index_windows(panel, plan.folds, scalers))
+    return Experiment.prepare(panel, plan.folds)
 
 
 def backtest_of(frame, study):

@@ -11,7 +11,7 @@ from toys import foresail, output
 from foresail.data.assembly import build_table
 from foresail.data.sources import read_sources
 from foresail.evaluation.backtest import evaluate
-from foresail.evaluation.experiment import Experiment, fit_scalers, index_windows
+from foresail.evaluation.experiment import Experiment
 from foresail.evaluation.predictions import walk_forward
 from foresail.parallel import Workers
 from foresail.pipelines.config import StudyLoader
@@ -27,8 +27,7 @@ def backtest(name, env=None):
         table = build_table(read_sources(study.data), study.data, study.horizon)
     plan = study.plan(table)
     panel = plan.panel(table)
-    scalers = fit_scalers(panel, plan.folds)
-    experiment = Experiment.of(panel, plan.folds, scalers, index_windows(panel, plan.folds, scalers))
+    experiment = Experiment.prepare(panel, plan.folds)
     quick = {"max_steps": 3, "n_estimators": 3}
     models = {
         name: settings_at(each, {key: value for key, value in quick.items() if hasattr(each, key)})

@@ -24,8 +24,12 @@ def examples_at(view: View, steps: np.ndarray) -> Examples:
 
 def examples_ahead(view: View, count: int) -> Examples:
     """Inputs for the next `count` steps, which every member of an ensemble and every trial of a search asks for."""
-    steps = np.tile(np.arange(1, count + 1), (len(view.origins), 1))
-    return remembered(view, "examples", count, lambda: examples_at(view, steps))
+    return remembered(
+        view,
+        "examples",
+        count,
+        lambda: examples_at(view, np.tile(view.steps[:count], (len(view.origins), 1))),
+    )
 
 
 def training_origins(panel: Panel, scalers: Scalers, rows: np.ndarray) -> np.ndarray:

@@ -8,7 +8,7 @@ import numpy as np
 
 from foresail.features.examples import Examples
 from foresail.features.view import Scaled, View
-from foresail.features.windows import examples_at
+from foresail.features.windows import examples_ahead, examples_at
 from foresail.forecaster.forecaster import Forecaster
 from foresail.models.learner import Learner
 
@@ -108,7 +108,7 @@ def _typical_examples(scaled: Scaled) -> Examples:
 def _variants(view: View, typical: Examples) -> tuple[list[Driver], list[Examples]]:
     """G groups, and the examples with 0..G of them restored in order, then with 0..G restored in reverse."""
     task = view.panel.task
-    examples = examples_at(view, np.tile(view.steps[: task.reach], (len(view.origins), 1)))
+    examples = examples_ahead(view, task.reach)
     owners = [_driver_of(name, view.data) for name in examples.names]
     # The window has the target's channel, then each past input's; every channel names a column for its newest step.
     channels = [RECENT] * (task.features.scaling != "level" or task.features.own_past) + [
