@@ -20,8 +20,8 @@ from xgboost import XGBRegressor
 from foresail.data.assembly import build_table
 from foresail.data.sources import read_sources
 from foresail.evaluation.experiment import Experiment
+from foresail.execution.workers import Workers
 from foresail.models.settings import TreeSettings
-from foresail.parallel import Workers
 from foresail.pipelines.config import StudyLoader
 from foresail.search.history import History
 from foresail.search.journal import key_of
@@ -101,8 +101,8 @@ def overheads(trials: int) -> None:
     problem = Problem(
         TreeSettings(), default_space("xgboost"), lambda _, s, fold: abs(s.learning_rate - 0.05), 2
     )
-    with tempfile.TemporaryDirectory() as name, ONE.sharing(None) as crew:
-        search = partial(optimise, {"xgboost": problem}, crew, SearchSettings(trials=trials), 0)
+    with tempfile.TemporaryDirectory() as name, ONE.sharing(None) as pool:
+        search = partial(optimise, {"xgboost": problem}, pool, SearchSettings(trials=trials), 0)
         searching = timed(lambda: search(Path(tempfile.mkdtemp(dir=name))), REPEATS)
         run = Run.start(Store(Path(name)), "overheads", "overheads", {})
         logging = timed(partial(log_trials, run, search()), REPEATS)
@@ -124,8 +124,8 @@ def replay_bayesian(study: Study, grid: History) -> None:
     problem = Problem(start, grid.space, look_up, folds, "r2", maximise=True)
     gaps, needed = [], []
     for seed in SEEDS:
-        with ONE.sharing(None) as crew:
-            search = partial(optimise, {"": problem}, crew, SearchSettings(trials=200), seed)
+        with ONE.sharing(None) as pool:
+            search = partial(optimise, {"": problem}, pool, SearchSettings(trials=200), seed)
             trials, sampling = search()[""].trials, timed(search, 1)
         costs = [
             fitted[key_of(t.point)].seconds * len(t.scores) / folds + sampling / len(trials) for t in trials

@@ -100,8 +100,8 @@ def fit_networks(study: Study, table: Table, seeds: int) -> None:
     experiment = experiment_for(study, table)
     name, settings = list(study.models.items())[-1]
     jobs = jobs_for({name: settings.model_copy(update={"seeds": seeds})}, experiment.numbers("test"), 0)
-    with study.executor().sharing(experiment) as crew:
-        crew.map(fit_model, jobs)
+    with study.executor().sharing(experiment) as pool:
+        pool.map(fit_model, jobs)
 
 
 def networks(scratch: Path, repeats: int) -> None:

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from foresail.parallel import Workers
+from foresail.execution.workers import Workers
 from foresail.trading.course import Course, fit_fold_scalers
 from foresail.trading.folds import Fold, Folds
 from foresail.trading.market import Policy, follow

@@ -22,7 +22,7 @@ from foresail.search.spaces import spaces_for
 if TYPE_CHECKING:
     from foresail.data.table import Table
     from foresail.evaluation.plan import Plan
-    from foresail.parallel import Workers
+    from foresail.execution.workers import Workers
 
 MAX_HORIZON = 10_000
 
@@ -44,7 +44,7 @@ class BaseStudy(Options):
     schedule: Many[ScheduleSettings] = ()
 
     def executor(self) -> "Workers":
-        from foresail.parallel import Workers
+        from foresail.execution.workers import Workers
 
         return Workers(self.workers, self.cluster)
 

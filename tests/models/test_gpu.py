@@ -8,10 +8,10 @@ import torch
 from toys import experiment_of, shop, study_of
 
 from foresail.evaluation.experiment import Job, fit_model
+from foresail.execution.workers import Workers
 from foresail.models.catalogue import build_model
 from foresail.models.encoders import build_encoder
 from foresail.models.settings import EncoderSettings
-from foresail.parallel import Workers
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no CUDA GPU")
 
@@ -45,8 +45,8 @@ def test_every_network_solves_the_toy_and_is_stored_for_a_cpu(workers, tmp_path)
     [fold] = experiment.numbers("test")
     view = experiment.view(fold)
     actual = view.panel.target[view.panel.ahead(view.origins)]
-    with Workers(workers).sharing(experiment) as crew:
-        fitted = crew.map(
+    with Workers(workers).sharing(experiment) as pool:
+        fitted = pool.map(
             lambda data, name: (
                 fit_model(data, Job(name, study.models[name], fold, 0)),
                 torch.cuda.max_memory_allocated(),

@@ -6,8 +6,8 @@ import time
 import pytest
 
 from foresail.errors import ForesailError
+from foresail.execution.workers import Workers
 from foresail.options import Options
-from foresail.parallel import Workers
 from foresail.search.history import History
 from foresail.search.optimise import optimise
 from foresail.search.problem import Problem
@@ -41,8 +41,8 @@ def search(space=PLANE, objective=bowl, folder=None, seed=0, folds=2, identity="
     """The history, and every call of the objective."""
     calls, space = [], {name: Dimension.parse(each) for name, each in space.items()}
     problem = Problem(start or Knobs(), space, objective, folds, identity=identity)
-    with Workers(1).sharing(calls) as crew:
-        return optimise({"toy": problem}, crew, SearchSettings(**settings), seed, folder)["toy"], calls
+    with Workers(1).sharing(calls) as pool:
+        return optimise({"toy": problem}, pool, SearchSettings(**settings), seed, folder)["toy"], calls
 
 
 def results(history):

@@ -13,7 +13,7 @@ from foresail.data.sources import read_sources
 from foresail.evaluation.backtest import evaluate
 from foresail.evaluation.experiment import Experiment
 from foresail.evaluation.predictions import walk_forward
-from foresail.parallel import Workers
+from foresail.execution.workers import Workers
 from foresail.pipelines.config import StudyLoader
 from foresail.search.spaces import settings_at
 from foresail.tracking.store import Store

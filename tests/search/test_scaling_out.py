@@ -16,7 +16,7 @@ from toys import command, experiment_of, shop, study_of
 
 from foresail.errors import ForesailError
 from foresail.evaluation.predictions import walk_forward
-from foresail.parallel import Workers
+from foresail.execution.workers import Workers
 from foresail.search.history import History, Trial
 from foresail.search.tuning import tune_models
 from foresail.tracking.runs import Run
@@ -76,10 +76,10 @@ def test_two_local_workers_give_the_numbers_of_one(alone):
 
 
 def test_a_local_worker_that_dies_is_a_plain_error_and_the_next_job_runs():
-    with pytest.raises(ForesailError, match="lack of memory"), Workers(2).sharing(signal.SIGKILL) as crew:
-        crew.map(lambda number, _: os.kill(os.getpid(), number), [1])
-    with Workers(2).sharing(10) as crew:
-        assert crew.map(pow, [1, 2, 3]) == [10, 100, 1000]
+    with pytest.raises(ForesailError, match="lack of memory"), Workers(2).sharing(signal.SIGKILL) as pool:
+        pool.map(lambda number, _: os.kill(os.getpid(), number), [1])
+    with Workers(2).sharing(10) as pool:
+        assert pool.map(pow, [1, 2, 3]) == [10, 100, 1000]
 
 
 @pytest.mark.parametrize("too_deep_for_a_socket", [False, True])
@@ -91,11 +91,11 @@ def test_workers_are_single_threaded_and_do_not_run_the_users_script_again(
         monkeypatch.setenv("TMPDIR", str(tmp_path / ("deep" * 30)))
     (tmp_path / "script.py").write_text(
         "import numpy, threadpoolctl\n"
-        "from foresail.parallel import Workers\n"
+        "from foresail.execution.workers import Workers\n"
         "print('started')\n"
         "Workers(2).warm_up(['numpy'])\n"
-        "with Workers(2).sharing(None) as crew:\n"
-        "    found = crew.map(lambda *_: numpy and threadpoolctl.threadpool_info(), [1, 2])\n"
+        "with Workers(2).sharing(None) as pool:\n"
+        "    found = pool.map(lambda *_: numpy and threadpoolctl.threadpool_info(), [1, 2])\n"
         "print([{pool['num_threads'] for pool in each} for each in found])\n"
     )
     result = subprocess.run([sys.executable, "script.py"], cwd=tmp_path, capture_output=True, text=True)
@@ -105,9 +105,9 @@ def test_workers_are_single_threaded_and_do_not_run_the_users_script_again(
 def test_local_workers_and_their_data_do_not_outlive_a_killed_parent(tmp_path):
     program = """if True:
         import os, pathlib, time
-        from foresail.parallel import Workers
-        with Workers(2).sharing(None) as crew:
-            crew.map(lambda *_: pathlib.Path(f"{os.getpid()}.busy").touch() or time.sleep(600), [1, 2])
+        from foresail.execution.workers import Workers
+        with Workers(2).sharing(None) as pool:
+            pool.map(lambda *_: pathlib.Path(f"{os.getpid()}.busy").touch() or time.sleep(600), [1, 2])
     """
     with running(tmp_path, [sys.executable, "-c", program], TMPDIR=str(tmp_path)) as parent:
         wait_until(lambda: len(list(tmp_path.glob("*.busy"))) == 2)
@@ -140,8 +140,8 @@ def test_a_cluster_gets_the_data_once_and_gives_the_local_numbers_though_a_worke
         distributed.Client(address, set_as_default=False, timeout=120) as client,
     ):
         client.wait_for_workers(2, timeout=120)
-        with Workers(cluster=address).sharing([]) as crew:
-            seen = crew.map(lambda data, job: data.append(job) or (os.getpid(), len(data)), range(40))
+        with Workers(cluster=address).sharing([]) as pool:
+            seen = pool.map(lambda data, job: data.append(job) or (os.getpid(), len(data)), range(40))
         assert len({pid for pid, _ in seen}) == [count for _, count in seen].count(1) == 2
 
         added, add = [], Journal.add

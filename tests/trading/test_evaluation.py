@@ -6,7 +6,7 @@ import pytest
 from markets import QUICK_AGENT, course_of, term_of
 
 from foresail.errors import ForesailError
-from foresail.parallel import Workers
+from foresail.execution.workers import Workers
 from foresail.trading.bars import FIELDS
 from foresail.trading.maps import state_maps
 from foresail.trading.performance import score, verdict

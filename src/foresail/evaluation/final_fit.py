@@ -4,10 +4,10 @@ from collections import defaultdict
 
 from foresail.data.settings import DataSettings
 from foresail.evaluation.experiment import Experiment, fit_model, jobs_for
+from foresail.execution.workers import Workers
 from foresail.forecaster.forecaster import Forecaster, Manifest
 from foresail.forecaster.recipe import Recipe
 from foresail.models.settings import ModelSettings
-from foresail.parallel import Workers
 
 
 def fit_forecaster(
@@ -21,8 +21,8 @@ def fit_forecaster(
     """Fit the models that have weight in `recipe` on the experiment's last fold."""
     panel, fold = experiment.panel, len(experiment.folds) - 1
     jobs = jobs_for({name: models[name] for name in recipe.weights}, [fold], seed)
-    with workers.sharing(experiment) as crew:
-        fitted = crew.map(fit_model, jobs, "Fitting on all data")
+    with workers.sharing(experiment) as pool:
+        fitted = pool.map(fit_model, jobs, "Fitting on all data")
     members = defaultdict(list)
     for job, model in zip(jobs, fitted, strict=True):
         members[job.name].append(model)

@@ -8,10 +8,10 @@ import pandas as pd
 
 from foresail.errors import ForesailError
 from foresail.evaluation.experiment import Experiment, fit_and_forecast, jobs_for
+from foresail.execution.workers import Workers
 from foresail.forecaster.intervals import Spread
 from foresail.models.catalogue import build_model
 from foresail.models.settings import ModelSettings
-from foresail.parallel import Workers
 
 _MODEL = "model:"
 
@@ -66,9 +66,9 @@ def walk_forward(
             "Move backtest.start or shorten the horizon."
         )
     jobs = jobs_for(models, folds, seed)
-    with workers.sharing(experiment) as crew:
+    with workers.sharing(experiment) as pool:
         # This process will need the models' libraries too, and would later import them with every other core idle.
-        outcomes = crew.map(
+        outcomes = pool.map(
             fit_and_forecast, jobs, "Training", meanwhile=lambda: [*map(build_model, models.values())]
         )
     by_fit = defaultdict(list)

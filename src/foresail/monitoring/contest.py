@@ -9,10 +9,10 @@ from foresail.evaluation.final_fit import fit_forecaster
 from foresail.evaluation.folds import Fold
 from foresail.evaluation.metrics import Truth, mean, ratio
 from foresail.evaluation.significance import p_worse
+from foresail.execution.workers import Workers
 from foresail.features.panel import Panel
 from foresail.forecaster.forecaster import Forecaster
 from foresail.monitoring.versions import Candidate, Comparison
-from foresail.parallel import Workers
 
 _RECENT_STEPS, _RECENT_HORIZONS = 120, 4
 _MAX_FORECASTS = 200_000

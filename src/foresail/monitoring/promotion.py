@@ -5,12 +5,12 @@ import numpy as np
 from foresail.data.table import Table
 from foresail.data.times import spell
 from foresail.errors import ForesailError
+from foresail.execution.workers import Workers
 from foresail.forecaster.intervals import BOUNDS
 from foresail.monitoring.contest import compare
 from foresail.monitoring.lines import newest_time, observed
 from foresail.monitoring.settings import RetrainSettings
 from foresail.monitoring.versions import Candidate, Comparison, Decision, Succession, Version
-from foresail.parallel import Workers
 
 _PLAUSIBLE_RANGES = 3
 

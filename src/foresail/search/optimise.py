@@ -1,4 +1,4 @@
-"""Search over any settings for any objective, on a crew of workers.
+"""Search over any settings for any objective, on a pool of workers.
 
 Points are asked for in batches of a fixed size and pruned only against finished batches, so the trials are the
 same on any number of workers. For the same reason a killed search resumes by asking again from the start and
@@ -14,7 +14,7 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from foresail.errors import ForesailError
-from foresail.parallel import Crew, with_progress
+from foresail.execution.workers import Pool, with_progress
 from foresail.search.history import History, Trial
 from foresail.search.journal import Journal, key_of
 from foresail.search.problem import Attempt, Problem, run_trial
@@ -26,7 +26,7 @@ _FEWEST_TO_PRUNE = 4
 
 
 def optimise(
-    problems: Mapping[str, Problem], crew: Crew, search: SearchSettings, seed: int, folder: Path | None = None
+    problems: Mapping[str, Problem], pool: Pool, search: SearchSettings, seed: int, folder: Path | None = None
 ) -> dict[str, History]:
     """Search all `problems` side by side, keeping journals in `folder` if there is one.
 
@@ -47,20 +47,20 @@ def optimise(
     }
     total = len(searches) * int(search.most_trials) if search.most_trials < math.inf else None
     for _ in with_progress(
-        _run(list(searches.values()), crew, search.seconds or math.inf), total, "Searching"
+        _run(list(searches.values()), pool, search.seconds or math.inf), total, "Searching"
     ):
         pass
     return {name: each.history() for name, each in searches.items()}
 
 
-def _run(searches: list["_Search"], crew: Crew, seconds: float) -> Iterator[Trial]:
+def _run(searches: list["_Search"], pool: Pool, seconds: float) -> Iterator[Trial]:
     started = time.monotonic() - max((each.journal.elapsed for each in searches), default=0)
     while searches:
         batches = [[(each, attempt) for attempt in each.ask()] for each in searches]
         # In turns, so that a time limit is shared fairly and the settings as given are tried first.
         jobs = [job for turn in itertools.zip_longest(*batches) for job in turn if job]
         left = seconds - (time.monotonic() - started)
-        for position, trial in crew.as_finished(run_trial, [attempt for _, attempt in jobs], left):
+        for position, trial in pool.as_finished(run_trial, [attempt for _, attempt in jobs], left):
             jobs[position][0].journal.add(trial, time.monotonic() - started)
             yield trial
         searches = [each for each in searches if each.tell()]

@@ -11,13 +11,13 @@ from pydantic import Field
 from foresail.errors import ForesailError
 from foresail.evaluation.experiment import Experiment, Job, fit_model, jobs_for
 from foresail.evaluation.metrics import Truth
+from foresail.execution.workers import Workers
 from foresail.features.view import View
 from foresail.models.base import Model
 from foresail.models.catalogue import Models
 from foresail.models.importances import Importances
 from foresail.models.settings import ModelSettings, TreeSettings
 from foresail.options import Options
-from foresail.parallel import Workers
 from foresail.search.history import History
 from foresail.search.problem import Problem
 from foresail.search.settings import SearchSettings
@@ -71,12 +71,12 @@ def tune_models(
         )
         for name, space in spaces.items()
     }
-    with workers.sharing((experiment, folds)) as crew:
-        searches = optimise(problems, crew, search, seed, folder)
+    with workers.sharing((experiment, folds)) as pool:
+        searches = optimise(problems, pool, search, seed, folder)
         tuned = models | {name: settings_at(models[name], each.best_point) for name, each in searches.items()}
         before_test = experiment.numbers("test")[:1]
         jobs = [job for name in trees for job in jobs_for({name: tuned[name]}, before_test, seed)[:1]]
-        importances = dict(zip((job.name for job in jobs), crew.map(_importances, jobs), strict=True))
+        importances = dict(zip((job.name for job in jobs), pool.map(_importances, jobs), strict=True))
     return Tuning(models=tuned, searches=searches, importances=importances)
 
 

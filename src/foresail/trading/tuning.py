@@ -4,8 +4,8 @@ from functools import partial
 from pathlib import Path
 from typing import Literal
 
+from foresail.execution.workers import Workers
 from foresail.options import Options
-from foresail.parallel import Workers
 from foresail.search.history import History
 from foresail.search.problem import Problem
 from foresail.search.spaces import settings_at
@@ -46,7 +46,7 @@ def tune_agents(
         for design in settings.designs
         if design.name in spaces
     }
-    with workers.sharing(course) as crew:
-        searches = optimise(problems, crew, settings.search, seed, folder)
+    with workers.sharing(course) as pool:
+        searches = optimise(problems, pool, settings.search, seed, folder)
     tuned = {name: settings_at(settings.agent, each.best_point) for name, each in searches.items()}
     return AgentTuning(agents=agents | tuned, searches=searches)

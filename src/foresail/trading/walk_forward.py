@@ -7,7 +7,7 @@ from typing import NamedTuple
 import pandas as pd
 
 from foresail.evaluation.folds import Role
-from foresail.parallel import Workers
+from foresail.execution.workers import Workers
 from foresail.trading.agent import Agent
 from foresail.trading.course import TRADED, Course
 from foresail.trading.exchange import Account
@@ -32,8 +32,8 @@ def walk_forward(
     """
     seeds = range(seed, seed + course.settings.seeds)
     walks = [_Walk(role, each, agents) for role in TRADED for each in seeds]
-    with workers.sharing(course) as crew:
-        ledgers, losses = zip(*crew.map(_walk, walks, "Training"), strict=True)
+    with workers.sharing(course) as pool:
+        ledgers, losses = zip(*pool.map(_walk, walks, "Training"), strict=True)
     joined = pd.concat(ledgers, ignore_index=True)
     joined.attrs["losses"] = losses[0]
     return joined

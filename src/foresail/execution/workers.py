@@ -16,8 +16,8 @@ from rich.console import Console
 from rich.progress import track
 from threadpoolctl import ThreadpoolController
 
-from foresail import processes
 from foresail.errors import ForesailError
+from foresail.execution import processes
 
 Data = TypeVar("Data")
 Job = TypeVar("Job")
@@ -37,21 +37,21 @@ class Workers:
             processes.preload(modules)
 
     @contextmanager
-    def sharing(self, data: Data) -> Iterator["Crew[Data]"]:
-        """A crew whose workers each receive `data` once, however many jobs they run."""
+    def sharing(self, data: Data) -> Iterator["Pool[Data]"]:
+        """A pool whose workers each receive `data` once, however many jobs they run."""
         if self.cluster:
             try:
-                from foresail.cluster import joined
+                from foresail.execution.cluster import joined
             except ImportError:
                 raise ForesailError("`cluster` needs an extra: pip install '.[dask]'.") from None
 
             with joined(self.cluster, data) as (submit, size):
-                yield Crew(submit, size)
+                yield Pool(submit, size)
         elif self._size == 1:
-            yield Crew(partial(_run_here, data), 1)
+            yield Pool(partial(_run_here, data), 1)
         else:
             with processes.started(self._size, data) as submit:
-                yield Crew(submit, self._size)
+                yield Pool(submit, self._size)
 
     @property
     def _size(self) -> int:
@@ -59,7 +59,7 @@ class Workers:
 
 
 @dataclass(frozen=True)
-class Crew(Generic[Data]):
+class Pool(Generic[Data]):
     """`size` workers that hold the same data."""
 
     _submit: Callable[..., Future]

@@ -1,4 +1,4 @@
-"""Jobs in processes on this machine, behind `parallel.Workers`.
+"""Jobs in processes on this machine, behind `Workers`.
 
 On Linux the workers are forked from one server, so the libraries are imported once however many cores there are.
 """
@@ -43,7 +43,7 @@ _IDLE_SECONDS = 60
 def preload(modules: Sequence[str]) -> None:
     """Have the server import `modules` while the caller does something else. Only the first call counts."""
     if _FORKS and not _server_pid():
-        forkserver.set_forkserver_preload(["foresail.forking", __name__, *modules])
+        forkserver.set_forkserver_preload(["foresail.execution.forking", __name__, *modules])
         with _as_worker():
             forkserver.ensure_running()
         atexit.register(_stop_server)
