@@ -29,7 +29,7 @@ STUDY = "toy: {data: {path: toy.csv}, models: [linear], workers: 1}"
 PRELOADED = (
     "foresail.data.gate.expectations",
     "foresail.pipelines.forecasting.pipeline",
-    "foresail.session",
+    "foresail.pipelines.session",
     "mlflow.store.tracking.sqlalchemy_store",
     "mlflow.store.model_registry.sqlalchemy_store",
     "scipy.special",

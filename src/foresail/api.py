@@ -1,4 +1,4 @@
-"""The Python interface, on DataFrames. It calls what the Kedro nodes call, and writes and tracks nothing.
+"""The Python interface, on DataFrames. It runs the pipelines' own steps, and writes and tracks nothing.
 
 `settings` are those of a study, with the keys of its `data` block given directly:
 `target="sales", holidays="KR", horizon=28, backtest={"every": 7}`.
@@ -10,22 +10,17 @@ from typing import Any
 import pandas as pd
 import plotly.graph_objects as go
 
-from foresail.data.assembly import build_table
-from foresail.data.gate.suite import check_table
 from foresail.data.settings import DataSettings
-from foresail.data.sources import UNDERSTOOD, Sources, read_sources, settings_for, understand
+from foresail.data.sources import UNDERSTOOD, read_sources, settings_for, understand
 from foresail.errors import ForesailError, suggest
-from foresail.evaluation.backtest import Backtest, evaluate
-from foresail.evaluation.experiment import Experiment
-from foresail.evaluation.final_fit import fit_forecaster
-from foresail.evaluation.predictions import walk_forward
+from foresail.evaluation.backtest import Backtest
 from foresail.forecaster.forecaster import Forecaster
-from foresail.models.settings import ModelSettings
-from foresail.report import what_if as scenarios
 from foresail.report.figures import forecast_figure
 from foresail.report.text import Language
-from foresail.search.tuning import tune_models
 from foresail.study import Study
+from foresail.workflows import what_if as scenarios
+from foresail.workflows.steps import Steps, run_steps
+from foresail.workflows.train import BACKTESTING, READING, TRAINING
 
 
 def read(path: str | Path | list[str | Path], **settings: Any) -> pd.DataFrame:
@@ -38,14 +33,12 @@ def read(path: str | Path | list[str | Path], **settings: Any) -> pd.DataFrame:
 
 def backtest(history: pd.DataFrame, **settings: Any) -> Backtest:
     """Check the data, choose `selected` on validation folds, and score every model on the test origins."""
-    return _tested(history, _study(history, settings))[2]
+    return _run(BACKTESTING, history, settings)["backtest"]
 
 
 def fit(history: pd.DataFrame, **settings: Any) -> Forecaster:
     """`selected`, fitted on all of `history` after a backtest has set its weights and intervals."""
-    study = _study(history, settings)
-    experiment, models, tested = _tested(history, study)
-    return fit_forecaster(experiment, models, tested.recipe, study.data, study.seed, study.executor())
+    return _run(TRAINING, history, settings)["forecaster"]
 
 
 def forecast(model: Forecaster, history: pd.DataFrame) -> pd.DataFrame:
@@ -95,14 +88,10 @@ def _study(history: pd.DataFrame, settings: dict[str, Any]) -> Study:
     return Study.parse({"data": data} | {name: value for name, value in settings.items() if name not in data})
 
 
-def _tested(history: pd.DataFrame, study: Study) -> tuple[Experiment, dict[str, ModelSettings], Backtest]:
-    workers = study.executor()
+def _run(steps: Steps, history: pd.DataFrame, settings: dict[str, Any]) -> dict[str, Any]:
+    study = _study(history, settings)
     study.warm_up()
-    data = settings_for(history, study.data)
-    table = build_table(Sources.from_frame(history, data), data, study.horizon or study.season)
-    check_table(table, study.data).raise_if_failed()
-    plan = study.plan(table)
-    panel = plan.panel(table)
-    experiment = Experiment.prepare(panel, plan.folds)
-    models = tune_models(experiment, study.models, study.search, study.seed, workers).models
-    return experiment, models, evaluate(panel, walk_forward(experiment, models, study.seed, workers))
+    # The model keeps the settings as given, and not as they were adapted to this frame's layout.
+    adapted = study.model_copy(update={"data": settings_for(history, study.data)})
+    read = run_steps(READING, source=history, study=adapted)
+    return run_steps(steps, **read | {"study": study, "search_folder": None})

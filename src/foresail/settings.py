@@ -2,12 +2,22 @@
 
 import warnings
 
-from foresail.hooks import STUDY_HOOKS
+from foresail.pipelines import hooks
 from foresail.pipelines.config import StudyLoader
-from foresail.session import StudySession
+from foresail.pipelines.datasets import StudyCatalog
+from foresail.pipelines.session import StudySession
 from foresail.startup import relax_garbage_collection
 
-HOOKS = (STUDY_HOOKS,)
+# Kedro calls these from the last to the first, and then those marked `trylast` from the first to the last.
+HOOKS = (
+    hooks.ConsoleHooks(),
+    hooks.ProvenanceHooks(),
+    hooks.TrackingHooks(),
+    hooks.SetupHooks(),
+    hooks.LockHooks(),
+    hooks.AlertHooks(),
+)
+DATA_CATALOG_CLASS = StudyCatalog
 SESSION_CLASS = StudySession
 CONFIG_LOADER_CLASS = StudyLoader
 CONFIG_LOADER_ARGS: dict[str, str] = {}

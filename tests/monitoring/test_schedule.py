@@ -7,8 +7,7 @@ from apscheduler.triggers.interval import IntervalTrigger
 from toys import foresail
 
 from foresail.errors import ForesailError
-from foresail.monitoring.cron import trigger_of
-from foresail.monitoring.scheduler import Job, start_scheduler
+from foresail.monitoring.schedule import Job, start_scheduler, trigger_of
 
 WEDNESDAY = datetime(2025, 1, 1, 3, tzinfo=UTC)
 

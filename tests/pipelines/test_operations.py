@@ -109,7 +109,7 @@ def test_four_studies_and_a_repeat_start_at_once_in_an_empty_folder(tmp_path):
 @pytest.fixture
 def client(copy, monkeypatch):
     monkeypatch.setenv("_MLFLOW_IS_IN_SERVING_ENVIRONMENT", "false")  # so that the server's change is undone
-    with TestClient(serving.create_app(serving.Reigning(Registry(Store(copy), "toy")))) as client:
+    with TestClient(serving.create_app(serving.ServedChampion(Registry(Store(copy), "toy")))) as client:
         yield client
 
 

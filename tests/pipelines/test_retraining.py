@@ -1,14 +1,20 @@
 """Weeks in the life of a study."""
 
 import json
+import shutil
 import threading
+from contextlib import chdir
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pandas as pd
 import pytest
-from toys import foresail, output, shop, write_study
+from kedro.framework.project import configure_project
+from toys import foresail, output, shop, with_future, write_study
 
 from foresail.monitoring.ledger import read_ledger
+from foresail.pipelines.forecasting.pipeline import create_pipelines
+from foresail.pipelines.session import StudySession
+from foresail.report.outputs import Outputs
 from foresail.tracking.registry import Registry
 from foresail.tracking.store import Store
 
@@ -29,6 +35,16 @@ class Desk:
         result = foresail(self.folder, command, "toy.yml", *(f"--params=toy.{each}" for each in params))
         assert result.exit_code == code, result.output
         return result.output
+
+    def kedro(self, pipeline="toy", **options):
+        """What `kedro run` does with these options."""
+        configure_project("foresail", preserve_logging=True)
+        with chdir(self.folder), StudySession.create(self.folder, False, conf_source="toy.yml") as session:
+            session.run(pipeline_names=[pipeline], **options)
+
+    @property
+    def versions(self):
+        return len(self.registry.store.client.search_model_versions())
 
     @property
     def registry(self):
@@ -76,6 +92,77 @@ def test_forecast_retrain_and_rollback(desk):
     assert "nothing to retrain" in desk.do("retrain")  # or a schedule would undo the rollback at once
     assert (desk.champion, desk.file("forecast.csv")) == ("1", first)
     assert "no champion before" in desk.do("rollback", code=1)
+
+
+def test_retraining_has_the_nodes_of_the_whole_study():
+    names = {key: {node.name for node in each.nodes} for key, each in create_pipelines("toy").items()}
+    assert names["toy.retrain"] == names["toy"] | {"toy.assess"}
+    assert names["toy.forecast"] < names["toy"]
+
+
+def test_retraining_with_nothing_new_trains_and_stores_nothing(desk):
+    def written():
+        folders = ("04_feature", "05_model_input", "06_models/toy/forecaster", "07_model_output/toy/backtest")
+        files = [path for folder in folders for path in (desk.folder / "data" / folder).rglob("*")]
+        return {path: path.stat().st_mtime_ns for path in files}
+
+    desk.do("run", 400)
+    before = written()
+    assert "nothing to retrain" in desk.do("retrain")
+    assert written() == before != {}
+    assert "tuning" not in desk.last_run().data.tags
+
+
+def test_retraining_runs_in_parts(desk):
+    desk.do("run", 400)
+    desk.do("forecast", 407)
+    desk.kedro("toy.retrain", to_nodes=["toy.evaluate"])
+    assert desk.champion == "1"
+    desk.kedro("toy.retrain", from_nodes=["toy.fit"])
+    card = desk.registry.champion().card
+    assert (desk.champion, card.searched_until) == ("2", pd.Timestamp("2022-02-07"))
+
+
+def test_a_stored_decision_registers_its_model_once(desk):
+    desk.do("run", 400)
+    desk.kedro(only_missing_outputs=True)
+    desk.kedro(from_nodes=["toy.register"])
+    assert (desk.versions, len(desk.ledger)) == (1, 1)
+
+    desk.do("run", 407)
+    desk.do("rollback")
+    desk.kedro(only_missing_outputs=True)
+    assert (desk.versions, desk.champion, desk.ledger[-1].stamp.version) == (2, "1", "1")
+
+
+def test_only_missing_outputs_makes_again_what_follows_from_them(desk):
+    desk.do("run", 400)
+    shutil.rmtree(desk.folder / "data/06_models/toy/forecaster")
+    desk.kedro(only_missing_outputs=True)
+    assert (desk.versions, desk.last_run().data.tags["decision"]) == (1, "unchanged")
+
+    write_study(desk.folder, with_future(shop(500)[:414], 7, "sales"), data=DATA, **desk.settings)
+    desk.kedro(to_nodes=["toy.judge"])
+    desk.kedro(only_missing_outputs=True)
+    assert (desk.versions, desk.champion) == (2, "2")
+    assert output(desk.folder, "forecast.csv")["origin"][0] == "2022-02-14"
+
+
+@pytest.mark.parametrize("command", ["retrain", "forecast"])
+def test_the_run_after_an_interrupted_promotion_writes_its_backtest(desk, monkeypatch, command):
+    def interrupt(*arguments):
+        raise KeyboardInterrupt
+
+    desk.do("run", 400)
+    with monkeypatch.context() as patched:
+        patched.setattr(Outputs, "save", interrupt)
+        desk.do("retrain", 407, code=1)
+    assert (desk.champion, output(desk.folder, "backtest.csv")["time"].max()) == ("2", "2022-02-07")
+    desk.do(command)
+    tested = output(desk.folder, "backtest.csv")
+    assert (desk.versions, tested["time"].max()) == (2, "2022-02-14")
+    assert set(tested["model"]) == {"naive", "seasonal_naive", "linear", "selected"}
+    assert "coverage80" not in desk.do(command)  # the leaderboard is new only once
 
 
 def test_revised_actuals_are_scored_again(desk):

@@ -220,6 +220,22 @@ def test_two_pipelines_of_one_study_are_refused(project):
     assert "one pipeline of each study" in result.stderr
 
 
+def test_the_parallel_runner_is_refused(project):
+    result = shell(project, "kedro", "run", "--pipeline=bdi", "--runner=ParallelRunner")
+    assert (result.returncode, result.stderr.count("\n")) == (1, 1)
+    assert "ParallelRunner is not supported" in result.stderr and "`workers`" in result.stderr
+    assert not (project / "mlflow.db").exists()
+
+
+@pytest.mark.parametrize(
+    "arguments", [("registry", "list"), ("catalog", "describe-datasets", "--pipeline=bdi.retrain")]
+)
+def test_kedro_describes_the_pipelines(project, arguments):
+    result = shell(project, "kedro", *arguments)
+    assert (result.returncode, "bdi.retrain" in result.stdout) == (0, True), result.stderr
+    assert arguments[0] == "registry" or "bdi.backtest" in result.stdout
+
+
 def test_names_that_yaml_would_mangle_survive_the_saved_study(tmp_path):
     shop().rename(columns={"sales": "${cost}"}).to_csv(tmp_path / "1e3.csv", index=False)
     result = foresail(

@@ -21,10 +21,10 @@ from foresail.report.figures import forecast_figure
 from foresail.report.publication import build_outputs
 from foresail.report.settings import ReportSettings
 from foresail.report.text import Text, number, percent, strings
-from foresail.report.what_if import what_if
 from foresail.report.what_if_page import what_if_outputs
 from foresail.report.wording import Wording
 from foresail.search.tuning import Tuning
+from foresail.workflows.what_if import what_if
 
 
 def words_of(outputs):

@@ -4,8 +4,8 @@ import pytest
 from toys import foresail, output, shop, with_future, write_study
 
 from foresail.errors import ForesailError
-from foresail.report.what_if import what_if
 from foresail.report.what_if_page import what_if_outputs
+from foresail.workflows.what_if import what_if
 
 DEAL = "<i>{deal}</i>"
 

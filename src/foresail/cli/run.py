@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from foresail.cli.options import reading_options
+from foresail.cli.read import reading_options
 from foresail.cli.studies import load_studies, params_option, run_pipeline, study_option
 from foresail.errors import ForesailError
 from foresail.files import replacing

@@ -33,8 +33,7 @@ def schedule(
     source: str | None, only: str | None, params: dict[str, Any], cron: str | None, timezone: str | None
 ) -> None:
     """Run studies on their cron schedules until stopped."""
-    from foresail.monitoring.cron import trigger_of
-    from foresail.monitoring.scheduler import Job, start_scheduler
+    from foresail.monitoring.schedule import Job, start_scheduler, trigger_of
     from foresail.monitoring.settings import ScheduleSettings
 
     if timezone and not cron:

@@ -40,12 +40,12 @@ def serve(source: str | None, only: str | None, host: str, port: int) -> None:
     import uvicorn
 
     from foresail.tracking.registry import Registry
-    from foresail.tracking.serving import Reigning, create_app
+    from foresail.tracking.serving import ServedChampion, create_app
     from foresail.tracking.store import Store
 
     store = Store(Path.cwd())
     with store.failing_plainly():
-        model = Reigning(Registry(store, name))
+        model = ServedChampion(Registry(store, name))
     click.echo(f"Serving {name} version {model.version} at http://{host}:{port}/invocations")
     uvicorn.run(create_app(model), host=host, port=port, log_level="warning")
 

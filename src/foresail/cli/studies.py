@@ -85,7 +85,7 @@ def run_pipeline(file: Path, params: dict[str, Any], pipeline: str) -> None:
     logging.disable(logging.INFO)  # Kedro announces itself as it is imported
     from kedro.framework.project import configure_project
 
-    from foresail.session import StudySession
+    from foresail.pipelines.session import StudySession
 
     configure_project("foresail", preserve_logging=True)
     logging.getLogger("kedro").setLevel(logging.CRITICAL)

@@ -63,6 +63,13 @@ def append_issue(folder: Path, issue: Issue) -> None:
         frame.to_parquet(draft)
 
 
+def issues_up_to(issue: Issue, ledger: Sequence[Issue]) -> list[Issue]:
+    """Those of `issue`'s line, in order and ending with it. None saw newer data than it did."""
+    ours = issue.stamp
+    earlier = [each for each in ledger if each.stamp.line == ours.line and each.stamp.origin <= ours.origin]
+    return earlier if earlier and earlier[-1].repeats(issue) else [*earlier, issue]
+
+
 def with_actuals(issues: Sequence[Issue], table: Table) -> pd.DataFrame:
     """The rows of `issues` with their stamps and the actuals as they now stand; NaN where there is none yet."""
     stamps = pd.DataFrame([dict(each.stamp) for each in issues])[["version", "fingerprint", "issued"]]

@@ -1,4 +1,4 @@
-"""A line is a succession of models and forecasts that can be compared: one task on one history."""
+"""A line is a sequence of models and forecasts that can be compared: one task on one history."""
 
 import uuid
 from typing import Self

@@ -10,16 +10,14 @@ from foresail.forecaster.intervals import BOUNDS
 from foresail.monitoring.contest import compare
 from foresail.monitoring.lines import newest_time, observed
 from foresail.monitoring.settings import RetrainSettings
-from foresail.monitoring.versions import Candidate, Comparison, Decision, Succession, Version
+from foresail.monitoring.versions import Candidate, ChampionHistory, Comparison, Decision, Version
 
 _PLAUSIBLE_RANGES = 3
 
 
-def incumbent_for(table: Table, horizon: int, succession: Succession) -> Version | None:
+def incumbent_for(table: Table, horizon: int, champions: ChampionHistory) -> Version | None:
     """The latest champion of the line that `table` is on."""
-    return next(
-        (each for each in succession.champions if not each.card.line.difference(table, horizon)), None
-    )
+    return next((each for each in champions.versions if not each.card.line.difference(table, horizon)), None)
 
 
 def has_seen_beyond(version: Version, table: Table) -> bool:
@@ -40,24 +38,28 @@ def require_fit_to_forecast(champion: Version, table: Table, horizon: int) -> No
 
 
 def decide(
-    table: Table, challenger: Candidate, succession: Succession, settings: RetrainSettings, workers: Workers
+    table: Table,
+    challenger: Candidate,
+    champions: ChampionHistory,
+    settings: RetrainSettings,
+    workers: Workers,
 ) -> Decision:
     horizon = challenger.forecaster.manifest.task.horizon
-    incumbent = incumbent_for(table, horizon, succession)
+    incumbent = incumbent_for(table, horizon, champions)
     if incumbent is None or has_seen_beyond(incumbent, table):
         if fault := _fault(challenger, table, check_range=False):
             raise ForesailError(f"The new model was not registered: {fault}. Check the settings of `models`.")
-        return _unopposed(table, horizon, succession, incumbent)
+        return _unopposed(table, horizon, champions, incumbent)
 
     def ruling(outcome: str, message: str, comparison: Comparison | None = None) -> Decision:
         return Decision.model_validate(
             {"outcome": outcome, "message": message, "incumbent": incumbent.number, "comparison": comparison}
         )
 
-    stays = f"{_stays(incumbent, succession)} and made this forecast"
+    stays = f"{_stays(incumbent, champions)} and made this forecast"
     changes = incumbent.card.changes(challenger.card.settings)
     if not changes and _same_model(challenger, incumbent.model):
-        return unchanged(incumbent, succession)
+        return unchanged(incumbent, champions)
     subject = f"The new model, with other settings ({', '.join(changes)})," if changes else "The new model"
     if fault := _fault(challenger, table, check_range=settings.promote == "earned"):
         return ruling("rejected", f"{subject} was not promoted, because {fault}; {stays}.")
@@ -76,23 +78,23 @@ def decide(
     )
 
 
-def unchanged(incumbent: Version, succession: Succession) -> Decision:
-    message = f"The data and settings are unchanged, so there is nothing to retrain; {_stays(incumbent, succession)}."
+def unchanged(incumbent: Version, champions: ChampionHistory) -> Decision:
+    message = f"The data and settings are unchanged, so there is nothing to retrain; {_stays(incumbent, champions)}."
     return Decision(outcome="unchanged", message=message, incumbent=incumbent.number)
 
 
-def _stays(incumbent: Version, succession: Succession) -> str:
-    reigning = incumbent.number == succession.champions[0].number
-    return f"version {incumbent.number} {'stays the champion' if reigning else 'of this line is the champion again'}"
+def _stays(incumbent: Version, champions: ChampionHistory) -> str:
+    current = incumbent.number == champions.versions[0].number
+    return f"version {incumbent.number} {'stays the champion' if current else 'of this line is the champion again'}"
 
 
-def _unopposed(table: Table, horizon: int, succession: Succession, incumbent: Version | None) -> Decision:
+def _unopposed(table: Table, horizon: int, champions: ChampionHistory, incumbent: Version | None) -> Decision:
     if incumbent:
         message = f"{_seen_beyond(incumbent, table)}, so the new model replaces it without a comparison."
         return Decision(outcome="rewound", message=message, incumbent=incumbent.number)
-    if not succession.champions:
+    if not champions.versions:
         return Decision(outcome="first", message="This is the study's first model, and so its champion.")
-    champion = succession.champions[0]
+    champion = champions.versions[0]
     return Decision(
         outcome="new_line",
         message=f"The new model starts a new line and replaces version {champion.number} as the champion, "

@@ -27,6 +27,10 @@ class Card(Options):
     def changes(self, settings: dict[str, str]) -> list[str]:
         return [name for name, digest in settings.items() if self.settings.get(name) != digest]
 
+    def repeats(self, other: "Card") -> bool:
+        same_data = self.fingerprint == other.fingerprint and self.line.task == other.line.task
+        return same_data and not self.changes(other.settings)
+
 
 @dataclass(frozen=True)
 class Candidate:
@@ -78,18 +82,19 @@ class Decision(Options):
 
 
 @dataclass(frozen=True)
-class Nomination:
-    """A decision to be carried out. There is no candidate when nothing was trained."""
+class Promotion:
+    """What the registry is to do about a decision."""
 
-    decision: Decision
-    candidate: Candidate | None
+    winner: Candidate | str | None
+    """The champion from now on: a model to register, or the number of a version."""
+    reason: str
     attempt: str
     """Stands for the data and settings, so that the same attempt is not made twice."""
 
 
 @dataclass(frozen=True)
-class Succession:
-    """The champion, then those before it; and the last `Nomination.attempt`."""
+class ChampionHistory:
+    """The champion, then those before it; and the last `Promotion.attempt`."""
 
-    champions: tuple[Version, ...] = ()
+    versions: tuple[Version, ...] = ()
     attempt: str | None = None

@@ -1,4 +1,4 @@
-"""Kedro datasets. They do all of the nodes' I/O, except inside a `JournalFolder`."""
+"""The catalog and its datasets. They do all of the nodes' I/O, except inside a `JournalFolder`."""
 
 import pkgutil
 from abc import abstractmethod
@@ -6,7 +6,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, get_type_hints
 
 import pandas as pd
-from kedro.io import AbstractDataset
+from kedro.framework.context import CatalogCommandsMixin
+from kedro.io import AbstractDataset, DataCatalog
 from pydantic import TypeAdapter
 
 from foresail.data.settings import DataSettings
@@ -18,6 +19,29 @@ from foresail.files import replacing
 
 if TYPE_CHECKING:
     from foresail.tracking.runs import Run
+
+
+class StudyCatalog(DataCatalog, CatalogCommandsMixin):
+    """Kedro cannot skip a node, so a skipped step's None is handed on here, and what is stored stays as it is."""
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self.skipped: set[str] = set()
+        self.outdated: set[str] = set()
+        """Datasets that count as missing until they are saved again."""
+
+    def save(self, ds_name: str, data: Any) -> None:
+        if data is None:
+            self.skipped.add(ds_name)
+        else:
+            super().save(ds_name, data)
+            self.outdated.discard(ds_name)
+
+    def load(self, ds_name: str, version: str | None = None) -> Any:
+        return None if ds_name in self.skipped else super().load(ds_name, version)
+
+    def exists(self, ds_name: str) -> bool:
+        return ds_name not in self.outdated and super().exists(ds_name)
 
 
 class SourceFiles(AbstractDataset[None, Sources]):
@@ -36,7 +60,7 @@ class SourceFiles(AbstractDataset[None, Sources]):
         return {"path": self.settings.path}
 
 
-class _Stored(AbstractDataset[Any, Any]):
+class StoredDataset(AbstractDataset[Any, Any]):
     """Something at `filepath`, replaced whole, and kept in memory until Kedro releases it.
 
     `holds` is the dotted name of its class.
@@ -76,7 +100,7 @@ class _Stored(AbstractDataset[Any, Any]):
         return {"filepath": str(self.path)}
 
 
-class ParquetFile(_Stored):
+class ParquetFile(StoredDataset):
     def _read(self) -> pd.DataFrame:
         return pd.read_parquet(self.path)
 
@@ -84,7 +108,7 @@ class ParquetFile(_Stored):
         data.to_parquet(path)
 
 
-class TableFile(_Stored):
+class TableFile(StoredDataset):
     def _read(self) -> Table:
         frame = pd.read_parquet(self.path)
         described, frame.attrs = frame.attrs, {}
@@ -106,7 +130,7 @@ class TableFile(_Stored):
         return {name: TypeAdapter(kind) for name, kind in get_type_hints(Table).items() if name != "frame"}
 
 
-class JsonFile(_Stored):
+class JsonFile(StoredDataset):
     def _read(self) -> Any:
         return pkgutil.resolve_name(self.holds).model_validate_json(self.path.read_bytes())
 
@@ -114,7 +138,7 @@ class JsonFile(_Stored):
         path.write_text(data.model_dump_json(), encoding="utf-8")
 
 
-class Folder(_Stored):
+class Folder(StoredDataset):
     """An object with its own `save(folder)` and `load(folder)`."""
 
     def _read(self) -> Any:
@@ -125,7 +149,7 @@ class Folder(_Stored):
         data.save(path)
 
 
-class ScalerFiles(_Stored):
+class ScalerFiles(StoredDataset):
     """One file for each fold."""
 
     def _read(self) -> list[Scalers]:
@@ -149,6 +173,9 @@ class OutputFiles(AbstractDataset[Any, None]):
     def save(self, data: Any) -> None:
         data.save(self.path)
 
+    def _exists(self) -> bool:
+        return False  # which files belong there is known only once they are made
+
     def _describe(self) -> dict[str, Any]:
         return {"filepath": str(self.path)}
 
@@ -169,7 +196,7 @@ class JournalFolder(AbstractDataset[None, Path]):
         return {"filepath": str(self.path)}
 
 
-class Tracked(AbstractDataset[Any, Any]):
+class MlflowDataset(AbstractDataset[Any, Any]):
     """A dataset that is handed the study's MLflow `run` when a pipeline starts."""
 
     run: "Run | None" = None

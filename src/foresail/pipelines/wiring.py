@@ -1,23 +1,42 @@
-"""Turning functions into a study's pipeline."""
+"""Turning studies and their steps into pipelines."""
 
-import inspect
-from collections.abc import Callable
+import importlib
+from collections.abc import Mapping
+from types import ModuleType
 
 from kedro.pipeline import Node, Pipeline
 
-Steps = dict[Callable, str | list[str]]
+from foresail.study import BaseStudy
+from foresail.workflows.steps import Steps, inputs_of, skippable
+
+
+def pipelines_of(studies: Mapping[str, BaseStudy]) -> dict[str, Pipeline]:
+    """The default pipeline is that of the first study by name."""
+    pipelines: dict[str, Pipeline] = {}
+    for name, study in studies.items():
+        pipelines |= module_of(study, "pipeline").create_pipelines(name)
+    return pipelines | {"__default__": pipelines[min(studies)]}
+
+
+def module_of(study: BaseStudy, part: str) -> ModuleType:
+    """Imported only when needed: "pipeline" has `create_pipelines(name)`, and "records" has `record(...)`."""
+    return importlib.import_module(f"foresail.pipelines.{study.kind}.{part}")
 
 
 def wire(study: str, steps: Steps) -> Pipeline:
-    """A node `STUDY.function` for each function, writing the dataset or datasets beside it.
+    """A node `STUDY.step` for each step, on the datasets `STUDY.name`.
 
-    A function's arguments name the datasets that it reads, and `study` is the study's settings. An
-    argument `credentials` receives Kedro's credentials, which are never stored or logged.
+    An argument `credentials` receives Kedro's credentials, which are never stored or logged.
     """
     nodes = []
-    for function, outputs in steps.items():
-        arguments = inspect.signature(function).parameters
-        inputs = [f"params:{study}" if name == "study" else f"{study}.{name}" for name in arguments]
-        named = f"{study}.{outputs}" if isinstance(outputs, str) else [f"{study}.{name}" for name in outputs]
-        nodes.append(Node(function, inputs, named, name=function.__name__, namespace=study))
+    for step, made in steps.items():
+        inputs = {
+            name: f"params:{study}" if name == "study" else f"{study}.{name}"
+            for name in inputs_of(step, steps)
+        }
+        outputs = f"{study}.{made}" if isinstance(made, str) else [f"{study}.{name}" for name in made]
+        confirms = inputs.get("unreported")  # Kedro confirms a dataset once the node's outputs are saved
+        nodes.append(
+            Node(skippable(step), inputs, outputs, name=step.__name__, namespace=study, confirms=confirms)
+        )
     return Pipeline(nodes)

@@ -1,7 +1,10 @@
 """The files and the summary of a what-if."""
 
+from dataclasses import dataclass
+
 import pandas as pd
 
+from foresail.data.table import Table
 from foresail.report import figures
 from foresail.report.charts import BLUE, ORANGE, Figure
 from foresail.report.headline import Card
@@ -10,10 +13,21 @@ from foresail.report.outputs import Outputs
 from foresail.report.periods import period_start, periods_for
 from foresail.report.shell import render
 from foresail.report.text import Language, Text, number
-from foresail.report.what_if import WhatIf
 from foresail.report.wording import Wording, change, short
 
 _MOST_SERIES = 10
+
+
+@dataclass(frozen=True)
+class WhatIf:
+    forecast: pd.DataFrame
+    """series, origin, time, step, base, what_if, difference, and the what-if's bounds."""
+    base: Table
+    scenario: Table
+    changes: dict[str, pd.Series]
+    """For each input that was changed, whether it was in each row of the tables."""
+    unseen: tuple[str, ...]
+    """The changed inputs that leave the range of the training data."""
 
 
 def what_if_outputs(result: WhatIf, name: str, language: Language = "en") -> Outputs:

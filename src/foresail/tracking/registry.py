@@ -16,7 +16,7 @@ from foresail.errors import ForesailError
 from foresail.evaluation.backtest import Backtest
 from foresail.forecaster.forecaster import Forecaster
 from foresail.models.catalogue import SELECTED
-from foresail.monitoring.versions import Candidate, Card, Nomination, Succession
+from foresail.monitoring.versions import Candidate, Card, ChampionHistory, Promotion
 from foresail.search.tuning import Tuning
 from foresail.tracking.runs import Run
 from foresail.tracking.store import Store, redact
@@ -35,42 +35,39 @@ class Registry:
     store: Store
     name: str
 
-    def carry_out(self, nomination: Nomination, run: Run) -> None:
-        decision, candidate = nomination.decision, nomination.candidate
-        winner = (
-            self._register(candidate, decision.message, run)
-            if candidate and decision.promotes
-            else decision.incumbent
-        )
+    def promote(self, promotion: Promotion, run: Run) -> None:
+        winner = promotion.winner
+        if isinstance(winner, Candidate):
+            winner = self._register(winner, promotion.reason, run)
         if winner and winner != self.champion_version():
             self._remember([*self._champions(), winner])
             self.store.client.set_registered_model_alias(self.name, CHAMPION, winner)
-        self.store.client.set_registered_model_tag(self.name, "attempt", nomination.attempt)
+        self.store.client.set_registered_model_tag(self.name, "attempt", promotion.attempt)
 
-    def roll_back(self) -> tuple["Registered", "Registered"]:
-        """Give the alias back to the champion before this one. Returns the deposed version and the restored."""
-        deposed, champions = self.champion(), self._champions()
+    def roll_back(self) -> tuple["RegisteredVersion", "RegisteredVersion"]:
+        """Give the alias back to the champion before this one. Returns the former version and the restored."""
+        former, champions = self.champion(), self._champions()
         if len(champions) < 2:
-            raise ForesailError(f"'{self.name}' had no champion before version {deposed.number}.")
+            raise ForesailError(f"'{self.name}' had no champion before version {former.number}.")
         self.store.client.set_registered_model_alias(self.name, CHAMPION, champions[-2])
         self._remember(champions[:-1])
-        self.store.client.set_model_version_tag(self.name, deposed.number, "rolled_back", "true")
-        return deposed, Registered(self, champions[-2])
+        self.store.client.set_model_version_tag(self.name, former.number, "rolled_back", "true")
+        return former, RegisteredVersion(self, champions[-2])
 
-    def succession(self) -> Succession:
+    def history(self) -> ChampionHistory:
         model = self._model()
-        champions = tuple(Registered(self, number) for number in reversed(self._champions()))
-        return Succession(champions, model.tags.get("attempt") if model else None)
+        champions = tuple(RegisteredVersion(self, number) for number in reversed(self._champions()))
+        return ChampionHistory(champions, model.tags.get("attempt") if model else None)
 
     def champion_version(self) -> str | None:
         model = self._model()
         return str(model.aliases[CHAMPION]) if model and CHAMPION in model.aliases else None
 
-    def champion(self) -> "Registered":
+    def champion(self) -> "RegisteredVersion":
         version = self.champion_version()
         if version is None:
             raise ForesailError(f"'{self.name}' has no champion yet. Run the whole study once first.")
-        return Registered(self, version)
+        return RegisteredVersion(self, version)
 
     def load(self, version: str | None = None) -> Forecaster:
         """A version, by default the champion."""
@@ -145,7 +142,7 @@ class Registry:
 
 
 @dataclass(frozen=True)
-class Registered:
+class RegisteredVersion:
     """A version, whose parts are fetched when they are first used."""
 
     registry: Registry

@@ -21,7 +21,7 @@ MAX_REQUEST_BYTES = 200 * 2**20
 _CHECK_SECONDS = 5
 
 
-class Reigning:
+class ServedChampion:
     """The champion, as the scoring server expects a model. A promotion or rollback takes effect within seconds."""
 
     def __init__(self, registry: Registry) -> None:
@@ -53,7 +53,7 @@ class Reigning:
         self._checked = time.monotonic()
 
 
-def create_app(model: Reigning) -> FastAPI:
+def create_app(model: ServedChampion) -> FastAPI:
     app = scoring_server.init(model)  # type: ignore[arg-type]
 
     @app.middleware("http")

@@ -18,7 +18,7 @@
   filepath: data/06_models/{study}/forecaster
 
 "{study}.predictions":
-  type: foresail.pipelines.datasets.ParquetFile
+  type: foresail.pipelines.forecasting.datasets.PredictionsFile
   filepath: data/07_model_output/{study}/predictions.parquet
 
 "{study}.backtest":
@@ -26,16 +26,21 @@
   holds: foresail.evaluation.backtest.Backtest
   filepath: data/07_model_output/{study}/backtest
 
-"{study}.challenger":
-  type: MemoryDataset
-  copy_mode: assign
+"{study}.unreported":
+  type: foresail.pipelines.forecasting.datasets.UnreportedBacktest
+  filepath: data/07_model_output/{study}/unreported
+
+# A run of part of a pipeline makes these again from what is stored.
+"{study}.panel": {type: MemoryDataset, copy_mode: assign}
+"{study}.retraining": {type: MemoryDataset, copy_mode: assign}
+"{study}.challenger": {type: MemoryDataset, copy_mode: assign}
 
 "{study}.decision":
   type: foresail.pipelines.datasets.JsonFile
   holds: foresail.monitoring.versions.Decision
   filepath: data/06_models/{study}/decision.json
 
-"{study}.succession":
+"{study}.champions":
   type: foresail.pipelines.forecasting.datasets.Champions
   study: "{study}"
 

@@ -1,20 +1,58 @@
-"""The registry and the ledger as Kedro datasets."""
+"""The datasets that only a forecasting study has."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import pandas as pd
 from kedro.io import AbstractDataset
 
 from foresail.errors import ForesailError
+from foresail.evaluation.backtest import Backtest
+from foresail.evaluation.predictions import Predictions
+from foresail.files import replacing
 from foresail.monitoring.ledger import Issue, append_issue, read_ledger
-from foresail.monitoring.versions import Nomination, Succession, Version
-from foresail.pipelines.datasets import Tracked
+from foresail.monitoring.versions import ChampionHistory, Promotion, Version
+from foresail.pipelines.datasets import MlflowDataset, StoredDataset
 
 if TYPE_CHECKING:
     from foresail.tracking.registry import Registry
 
 
-class _InRegistry(Tracked):
+class PredictionsFile(StoredDataset):
+    def _read(self) -> Predictions:
+        return Predictions.from_frame(pd.read_parquet(self.path))
+
+    def _write(self, data: Predictions, path: Path) -> None:
+        data.to_frame().to_parquet(path)
+
+
+class UnreportedBacktest(StoredDataset):
+    """A list of the promoted model's backtest until a report confirms it, and otherwise an empty one."""
+
+    def load(self) -> list[Backtest]:
+        return super().load() if any(self.path.glob("*")) else []
+
+    def save(self, data: list[Backtest]) -> None:
+        if data:
+            super().save(data)
+
+    def confirm(self) -> None:
+        if self.path.exists():
+            with replacing(self.path) as empty:  # in one step, so that a kill leaves no part of it
+                empty.mkdir()
+
+    def _read(self) -> list[Backtest]:
+        return [Backtest.load(self.path)]
+
+    def _write(self, data: list[Backtest], path: Path) -> None:
+        path.mkdir()
+        data[0].save(path)
+
+    def _exists(self) -> bool:
+        return True
+
+
+class _InRegistry(MlflowDataset):
     def __init__(self, study: str) -> None:
         self.study = study
 
@@ -38,21 +76,24 @@ class Champion(_InRegistry):
         self._version = self._version or self.registry.champion()
         return self._version
 
-    def save(self, data: Nomination) -> None:
+    def save(self, data: Promotion) -> None:
         if self.run is None:
             raise ForesailError("A champion can be registered only by a pipeline run.")
-        self.registry.carry_out(data, self.run)
+        self.registry.promote(data, self.run)
         self._version = None
+
+    def _exists(self) -> bool:
+        return self.registry.champion_version() is not None
 
 
 class Champions(_InRegistry):
     """The champions so far."""
 
-    def load(self) -> Succession:
-        return self.registry.succession()
+    def load(self) -> ChampionHistory:
+        return self.registry.history()
 
     def save(self, data: None) -> None:
-        raise ForesailError("The succession changes only through the champion dataset.")
+        raise ForesailError("The champions change only through the champion dataset.")
 
 
 class Ledger(AbstractDataset[None, list[Issue]]):

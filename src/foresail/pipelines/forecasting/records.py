@@ -14,19 +14,14 @@ from foresail.tracking.runs import Run
 
 
 def record(run: Run, dataset: str, data: Any, load: Any) -> None:
-    """Log a dataset that has just been saved. `load(name)` gives another of the study's datasets."""
+    """Log a dataset that has just been saved. `load(name)` gives another of the study's datasets, or None."""
     if dataset == "backtest":
-        curves = load("predictions").attrs["curves"]
+        curves = load("predictions").curves
         _record_models(run, data, load("plan").task, load("tuning"), curves, load("table"))
-    elif dataset == "tuning":
+    elif dataset == "retraining" and data.needed:
+        run.log(tags={"tuning": "reused" if data.tuning else "new"})
+    elif dataset == "tuning" and not ((retraining := load("retraining")) and retraining.tuning):
         _record_search(run, data)
-    elif dataset == "challenger" and data.trained:
-        model = data.trained.candidate
-        run.log(tags={"tuning": "new" if data.trained.searched else "reused"})
-        if data.trained.searched:
-            _record_search(run, model.tuning)
-        task = model.forecaster.manifest.task
-        _record_models(run, model.backtest, task, model.tuning, data.trained.curves, load("table"))
     elif dataset == "decision":
         _record_decision(run, data)
     elif dataset == "status":

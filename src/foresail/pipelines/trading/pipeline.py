@@ -4,10 +4,11 @@ from kedro.pipeline import Pipeline
 
 from foresail.pipelines.trading import nodes
 from foresail.pipelines.wiring import wire
+from foresail.workflows.steps import Steps
 
 
 def create_pipelines(study: str) -> dict[str, Pipeline]:
-    steps = {
+    steps: Steps = {
         nodes.ingest: "table",
         nodes.validate: "checks",
         nodes.split: "folds",
@@ -18,4 +19,4 @@ def create_pipelines(study: str) -> dict[str, Pipeline]:
         nodes.fit: "agent",
         nodes.report: "outputs",
     }
-    return {study: wire(study, steps), f"{study}.paper": wire(study, {nodes.paper: "outputs"})}  # type: ignore[arg-type]
+    return {study: wire(study, steps), f"{study}.paper": wire(study, {nodes.paper: "outputs"})}

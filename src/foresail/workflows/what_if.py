@@ -1,4 +1,4 @@
-"""A table with other values of its known-ahead inputs, read from a file or a DataFrame."""
+"""The forecast under other known-ahead values, beside the base case."""
 
 from dataclasses import replace
 from pathlib import Path
@@ -10,12 +10,49 @@ from foresail.data.reading.parts import Wanted
 from foresail.data.reading.records import read_records
 from foresail.data.reading.sheet import Sheet, name_key, quoted, table_name
 from foresail.data.settings import DataSettings, FileSettings
+from foresail.data.sources import read_sources
 from foresail.data.table import Table
 from foresail.data.times import are_dates, spell, wall_clock
 from foresail.errors import ForesailError, suggest
+from foresail.forecaster.forecaster import Forecaster
+from foresail.forecaster.intervals import BOUNDS
+from foresail.monitoring.promotion import require_fit_to_forecast
+from foresail.monitoring.versions import Version
+from foresail.report.outputs import Outputs
+from foresail.report.what_if_page import WhatIf, what_if_outputs
+from foresail.study import Study
+from foresail.workflows.train import ingest, validate
 
 
-def with_other_inputs(
+def report_what_if(champion: Version, forecaster: Forecaster, study: Study, inputs: Path) -> Outputs:
+    """The files of a what-if on the study's newest data. `forecaster` is the champion's."""
+    table = ingest(read_sources(study.data), study)
+    require_fit_to_forecast(champion, table, study.task(table.schema.spacing).horizon)
+    result = what_if(forecaster, table, inputs)
+    validate(table, study).raise_if_failed()
+    return what_if_outputs(result, study.name, study.report.language)
+
+
+def what_if(forecaster: Forecaster, table: Table, inputs: str | Path | pd.DataFrame) -> WhatIf:
+    """Forecast `table` as it is, and again with the known-ahead values in `inputs`. Nothing is stored."""
+    base = forecaster.forecast(table)
+    scenario = _with_other_inputs(table, base, inputs, forecaster.manifest.data)
+    other = forecaster.forecast(scenario)
+    compared = base[["series", "origin", "time", "step"]].assign(
+        base=base["forecast"], what_if=other["forecast"], difference=other["forecast"] - base["forecast"]
+    )
+    differs = {name: (scenario.frame[name] - table.frame[name]).abs() > 0 for name in table.schema.known}
+    changes = {name: rows for name, rows in differs.items() if rows.any()}
+    scaled, unseen = forecaster.scaled(table), []
+    for name, changed in changes.items():
+        at = scaled.panel.series[changed], scaled.column(name)
+        position = (scenario.frame.loc[changed, name] - scaled.scalers.low[at]) / scaled.scalers.span[at]
+        if not position.round(9).between(0, 1).all():
+            unseen.append(name)
+    return WhatIf(compared.join(other[list(BOUNDS)]), table, scenario, changes, tuple(unseen))
+
+
+def _with_other_inputs(
     table: Table, ahead: pd.DataFrame, source: str | Path | pd.DataFrame, settings: DataSettings
 ) -> Table:
     """`table` with the known inputs in `source` put in at the series and times of the forecast `ahead`.

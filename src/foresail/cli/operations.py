@@ -1,4 +1,4 @@
-"""`foresail forecast`, `retrain` and `rollback`."""
+"""The commands for a study that has been run: `forecast`, `retrain`, `rollback`, `what-if` and `paper`."""
 
 from pathlib import Path
 from typing import Any
@@ -7,6 +7,7 @@ import click
 
 from foresail.cli.studies import (
     choose_studies,
+    load_studies,
     one_forecasting_study,
     params_option,
     run_pipeline,
@@ -22,7 +23,7 @@ from foresail.errors import ForesailError
 @params_option
 def forecast(source: str | None, only: str | None, params: dict[str, Any]) -> None:
     """Forecast from the newest data with the champion, without training. Exit code 3 means alerts."""
-    run_routine("forecast", source, only, params)
+    _run_routine("forecast", source, only, params)
 
 
 @click.command()
@@ -31,7 +32,7 @@ def forecast(source: str | None, only: str | None, params: dict[str, Any]) -> No
 @params_option
 def retrain(source: str | None, only: str | None, params: dict[str, Any]) -> None:
     """Score past forecasts, train a challenger, promote it if it earns it, and forecast. Exit code 3 means alerts."""
-    run_routine("retrain", source, only, params)
+    _run_routine("retrain", source, only, params)
 
 
 @click.command()
@@ -41,22 +42,60 @@ def rollback(source: str | None, only: str | None) -> None:
     """Make the previous champion the champion again."""
     name = one_forecasting_study(*choose_studies(source, only, {})).name
 
-    from foresail.pipelines.locks import holding
+    from foresail.pipelines.hooks import study_lock
     from foresail.tracking.registry import Registry
     from foresail.tracking.store import Store
 
     store = Store(Path.cwd())
-    with holding(store.root, name), store.failing_plainly():
-        deposed, restored = Registry(store, name).roll_back()
+    with study_lock(store.root, name), store.failing_plainly():
+        former, restored = Registry(store, name).roll_back()
         card = restored.card
     click.echo(
         f"{name}: version {restored.number}, trained on {card.line.task['data']} data up to "
-        f"{card.trained_until:%Y-%m-%d}, is the champion again in place of version {deposed.number}.\n"
+        f"{card.trained_until:%Y-%m-%d}, is the champion again in place of version {former.number}.\n"
         "The output files are as they were; `foresail forecast` writes its forecast."
     )
 
 
-def run_routine(
+@click.command("what-if")
+@click.argument("study_file", metavar="STUDY.yml", type=click.Path(path_type=Path))
+@click.argument("file", type=click.Path(path_type=Path))
+@study_option
+@params_option
+def what_if(study_file: Path, file: Path, only: str | None, params: dict[str, Any]) -> None:
+    """Forecast with the champion under the known-ahead values in FILE, beside the base case.
+
+    FILE has a time column and the known inputs to change. The issued forecast and the ledger are not touched.
+    """
+    study = one_forecasting_study(study_file, load_studies(study_file, params, only))
+
+    from foresail.report.text import Text
+    from foresail.tracking.registry import Registry
+    from foresail.tracking.store import Store
+    from foresail.workflows.what_if import report_what_if
+
+    store = Store(Path.cwd())
+    with store.failing_plainly():
+        champion = Registry(store, study.name).champion()
+        forecaster = champion.registry.load(champion.number)
+    outputs = report_what_if(champion, forecaster, study, file)
+    folder = store.root / "data" / "08_reporting" / study.name
+    outputs.save(folder)
+    if outputs.schema.simulated:
+        click.echo(Text(study.report.language)("shell.simulated"))
+    click.echo(f"{outputs.summary}\nReport: {folder / 'what_if.html'}")
+
+
+@click.command()
+@source_argument
+@study_option
+@params_option
+def paper(source: str | None, only: str | None, params: dict[str, Any]) -> None:
+    """Take today's paper-trading step: learn, decide, order and record. No real money is ever used."""
+    _run_routine("paper", source, only, params, kind="trading")
+
+
+def _run_routine(
     routine: str, source: str | None, only: str | None, params: dict[str, Any], kind: str = "forecasting"
 ) -> None:
     """A study that fails does not keep the others from running."""

@@ -1,0 +1,105 @@
+"""Scoring the ledger, and gathering every alert."""
+
+from datetime import timedelta
+
+import numpy as np
+import pandas as pd
+
+from foresail.data.gate.result import GateResult
+from foresail.data.settings import DataSettings, parse_delay
+from foresail.data.table import Table
+from foresail.data.times import spell
+from foresail.monitoring.accuracy import judge_accuracy, window_steps
+from foresail.monitoring.ledger import Issue, Stamp, issues_up_to, with_actuals
+from foresail.monitoring.settings import MonitorSettings
+from foresail.monitoring.status import Alert, Status
+from foresail.monitoring.versions import Candidate, Decision
+
+_PATIENCE = timedelta(days=10)
+_PATIENCE_STEPS = 2
+_MIN_WINDOWS = 12
+_BEYOND_RANGE = 0.5
+_BEYOND_JUMP = 2.0
+
+
+def status_of(
+    issue: Issue,
+    ledger: list[Issue],
+    table: Table,
+    champion: Candidate,
+    checks: GateResult,
+    decision: Decision | None,
+    data: DataSettings,
+    settings: MonitorSettings,
+) -> Status:
+    """`issue` in the light of the earlier `ledger`. Of several forecasts from one origin, the last is scored."""
+    stamp, issues = issue.stamp, issues_up_to(issue, ledger)
+    standing = {each.stamp.origin: each for each in issues}
+    rows = with_actuals([standing[origin] for origin in sorted(standing)], table)
+    rows = rows.drop_duplicates(["series", "origin", "time"], keep="last")
+    scored = rows.dropna(subset="actual").drop(columns=["fingerprint", "issued"]).reset_index(drop=True)
+    before = max(standing.keys() - {stamp.origin}, default=None)
+    figures, inaccurate = judge_accuracy(scored, champion.backtest, table.schema.spacing)
+    alerts = (
+        *inaccurate,
+        *_staleness(stamp, issues, table, data, settings),
+        *_of_decision(decision, data),
+        *(Alert(kind=check.name, message=check.message) for check in checks.alerts),
+        *drift_alerts(table, pd.Timestamp(champion.card.trained_until)),
+    )
+    previous = standing[before].forecast if before else issue.forecast.iloc[:0]
+    return Status(stamp.version, previous, scored, alerts, decision.message if decision else None, figures)
+
+
+def _staleness(
+    stamp: Stamp, issues: list[Issue], table: Table, data: DataSettings, settings: MonitorSettings
+) -> list[Alert]:
+    """Without `stale_after`, old data is not stale, but data that has stopped arriving is."""
+    origin, now = pd.Timestamp(stamp.origin), stamp.issued
+    if settings.stale_after:
+        age = now.astimezone() - origin.to_pydatetime().astimezone()
+        stale = age > parse_delay(settings.stale_after)
+        cause = f"is older than monitor.stale_after ({settings.stale_after})"
+    else:
+        age = now - next(each.stamp.issued for each in issues if each.stamp.origin == origin)
+        steps = timedelta(days=_PATIENCE_STEPS / table.schema.spacing.steps_per_day)
+        stale = age > max(_PATIENCE, steps) and not (data.end or table.schema.simulated)
+        cause = f"was already the newest {age.days} days ago"
+    message = f"The data is stale: its newest value, for {spell(origin)}, {cause}. Check the export."
+    return [Alert(kind="stale", message=message)] if stale else []
+
+
+def _of_decision(decision: Decision | None, data: DataSettings) -> list[Alert]:
+    if decision and decision.outcome == "rewound" and not data.end:
+        return [Alert(kind="stale", message="The data ends earlier than it did before. Check the export.")]
+    return []
+
+
+def drift_alerts(table: Table, trained_until: pd.Timestamp) -> list[Alert]:
+    """Each input's mean over the series, in the last week, against its earlier history."""
+    schema, frame, steps = table.schema, table.frame, window_steps(table.schema.spacing)
+    inputs = [*schema.past, *schema.known]
+    means = frame[frame[schema.target].notna()].groupby("time")[inputs].mean()
+    found = (
+        (name, _drift(means[name].dropna(), steps, trained_until, name in schema.past)) for name in inputs
+    )
+    return [Alert(kind="drift", message=f"The input '{name}' {what}.") for name, what in found if what]
+
+
+def _drift(values: pd.Series, steps: int, trained_until: pd.Timestamp, measured: bool) -> str | None:
+    if len(values) < _MIN_WINDOWS * steps:
+        return None
+    earlier, level = values.iloc[:-steps], values.iloc[-steps:].mean()
+    learned = earlier[earlier.index <= trained_until]
+    low, high = learned.min(), learned.max()
+    if level < low - _BEYOND_RANGE * (high - low) or level > high + _BEYOND_RANGE * (high - low):
+        return (
+            f"now averages {level:.4g}, far outside the {low:.4g} to {high:.4g} that the model learned from"
+        )
+    levels = earlier.rolling(steps).mean()
+    if abs(level - levels.iloc[-1]) > _BEYOND_JUMP * levels.diff(steps).abs().max() > 0:
+        return f"moved from {levels.iloc[-1]:.4g} to {level:.4g}, over twice its largest earlier move"
+    runs = np.bincount((values.diff() != 0).cumsum())
+    if measured and runs[-1] >= max(2 * steps, 2 * runs[:-1].max()) and len(runs) > 2:
+        return f"has stood at {values.iloc[-1]:.4g} for {runs[-1]} steps, as if it were no longer updated"
+    return None

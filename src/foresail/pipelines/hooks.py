@@ -1,0 +1,260 @@
+"""Kedro hooks, one class for each job around a run."""
+
+import subprocess
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+from filelock import FileLock, Timeout
+from kedro.config import MissingConfigException
+from kedro.framework.context import KedroContext
+from kedro.framework.hooks import hook_impl
+from kedro.framework.project import pipelines
+from kedro.pipeline import Node, Pipeline
+
+from foresail import __version__
+from foresail.errors import AlertsRaised
+from foresail.files import remove_drafts
+from foresail.monitoring.status import Alert, Status
+from foresail.monitoring.webhook import notify
+from foresail.pipelines.datasets import MlflowDataset, StudyCatalog
+from foresail.pipelines.provenance import Provenance
+from foresail.pipelines.wiring import module_of, pipelines_of
+from foresail.study import BaseStudy
+
+if TYPE_CHECKING:
+    from foresail.tracking.runs import Run
+
+
+class StudyHooks:
+    """The base of the hooks that need the project's folder and studies."""
+
+    @hook_impl
+    def after_context_created(self, context: KedroContext) -> None:
+        self.root, self.config = context.project_path, context.config_loader
+        self.studies: dict[str, BaseStudy] = self.config["parameters"]
+
+    def abandon(self, error: BaseException) -> None:
+        """Called by the session, because Kedro's error hook misses interruptions and the errors of hooks."""
+
+
+class SetupHooks(StudyHooks):
+    """Gives Kedro the pipelines of the context's studies, and a run its workers and credentials."""
+
+    @hook_impl(specname="after_context_created")
+    def register_pipelines(self, context: KedroContext) -> None:
+        pipelines.configure()  # the registry module knows nothing of --env or --conf-source
+        pipelines.update(pipelines_of(context.config_loader["parameters"]))
+
+    @hook_impl
+    def before_pipeline_run(
+        self, run_params: dict[str, Any], pipeline: Pipeline, catalog: StudyCatalog
+    ) -> None:
+        for name, whole in _running(run_params, pipeline).items():
+            # Retraining may turn out to need no workers.
+            if whole == name and any(node.name == f"{name}.train" for node in pipeline.nodes):
+                self.studies[name].warm_up()
+            if f"{name}.credentials" in pipeline.inputs():
+                catalog[f"{name}.credentials"] = self._credentials()
+
+    def _credentials(self) -> dict[str, Any]:
+        try:
+            return dict(self.config["credentials"])
+        except MissingConfigException:
+            return {}
+
+
+class LockHooks(StudyHooks):
+    """One run of a study at a time."""
+
+    def __init__(self) -> None:
+        self.locks = ExitStack()
+
+    @hook_impl
+    def before_pipeline_run(self, run_params: dict[str, Any], pipeline: Pipeline) -> None:
+        for name in _running(run_params, pipeline):
+            self.locks.enter_context(study_lock(self.root, name))
+
+    @hook_impl(trylast=True)  # or the next run would take this one's open MLflow run for a killed one
+    def after_pipeline_run(self) -> None:
+        self.locks.close()
+
+    def abandon(self, error: BaseException) -> None:
+        self.locks.close()
+
+
+class TrackingHooks(StudyHooks):
+    """An MLflow run for each study in a pipeline run."""
+
+    def __init__(self) -> None:
+        self.runs: dict[str, Run] = {}
+
+    @hook_impl
+    def before_pipeline_run(
+        self, run_params: dict[str, Any], pipeline: Pipeline, catalog: StudyCatalog
+    ) -> None:
+        from foresail.tracking.runs import Run
+        from foresail.tracking.store import Store
+
+        self.catalog = catalog
+        for name, whole in _running(run_params, pipeline).items():
+            tags = {"pipeline": whole, "foresail_version": __version__, **_git_commit()}
+            run = self.runs[name] = Run.start(Store(self.root), name, whole, tags)
+            run.log(params=self.studies[name].model_dump(mode="json", exclude={"monitor": {"webhook"}}))
+            for each in pipelines[whole].datasets():
+                if isinstance(dataset := catalog.get(each), MlflowDataset):
+                    dataset.run = run
+
+    @hook_impl
+    def after_dataset_saved(self, dataset_name: str, data: Any) -> None:
+        if data is None:
+            return
+        name, _, dataset = dataset_name.partition(".")
+        run, catalog = self.runs[name], self.catalog
+        if dataset == "table":
+            run.log(tags={"fingerprint": data.fingerprint(), "data": data.schema.nature})
+        elif dataset == "checks":
+            run.log(metrics={"checks_run": len(data.checks), "checks_failed": len(data.failures)})
+            run.log_text(data.model_dump_json(indent=1), "checks.json")
+        elif dataset == "outputs":
+            for file in data.files:
+                run.log_file(catalog[dataset_name].path / file)  # type: ignore[attr-defined]
+
+        def load(other: str) -> Any:
+            return catalog.load(f"{name}.{other}") if catalog.exists(f"{name}.{other}") else None
+
+        module_of(self.studies[name], "records").record(run, dataset, data, load)
+
+    @hook_impl
+    def after_pipeline_run(self) -> None:
+        for run in self.runs.values():
+            run.end()
+        self.runs = {}
+
+    def abandon(self, error: BaseException) -> None:
+        runs, self.runs = self.runs, {}
+        for run in runs.values():
+            with suppress(Exception):  # the store may be what failed; the next run then closes this one
+                run.abandon(error, _cause(error))
+
+
+class ProvenanceHooks(StudyHooks):
+    """Keeps a run of part of a pipeline from using results that are out of date."""
+
+    @hook_impl
+    def before_pipeline_run(
+        self, run_params: dict[str, Any], pipeline: Pipeline, catalog: StudyCatalog
+    ) -> None:
+        self.provenance = {
+            name: Provenance(self.root, self.studies[name], pipelines[whole], catalog)
+            for name, whole in _running(run_params, pipeline).items()
+        }
+        for provenance in self.provenance.values():
+            provenance.prepare(pipeline)
+            if run_params["only_missing_outputs"]:
+                catalog.outdated |= provenance.outdated() & pipeline.all_outputs()
+
+    @hook_impl(tryfirst=True)  # the file is in place, whatever becomes of its tracking
+    def after_dataset_saved(self, dataset_name: str, data: Any, node: Node) -> None:
+        if data is not None:
+            self.provenance[dataset_name.partition(".")[0]].note(node, dataset_name)
+
+
+class ConsoleHooks:
+    """Prints each study's summary and where its report is."""
+
+    @hook_impl
+    def before_pipeline_run(self, catalog: StudyCatalog) -> None:
+        self.catalog = catalog
+
+    @hook_impl
+    def after_dataset_saved(self, dataset_name: str, data: Any) -> None:
+        name, _, dataset = dataset_name.partition(".")
+        if dataset == "outputs":
+            caution = " (SIMULATED data: these figures say nothing about the real series)"
+            click.echo(f"\n{name}{caution if data.schema.simulated else ''}\n\n{data.summary}")
+            for page in (file for file in data.files if file.endswith(".html")):
+                click.echo(f"Report: {self.catalog[dataset_name].path / page}")  # type: ignore[attr-defined]
+
+
+class AlertHooks(StudyHooks):
+    """Sends alerts and failures to the webhook, and ends a run that has alerts with their exit code."""
+
+    def __init__(self) -> None:
+        self.running: dict[str, str] = {}
+
+    @hook_impl
+    def before_pipeline_run(self, run_params: dict[str, Any], pipeline: Pipeline) -> None:
+        self.running = _running(run_params, pipeline)
+        self.statuses: dict[str, Status] = {}
+
+    @hook_impl
+    def after_dataset_saved(self, dataset_name: str, data: Any) -> None:
+        if isinstance(data, Status):
+            self.statuses[dataset_name.partition(".")[0]] = data
+
+    @hook_impl(trylast=True)  # raising keeps any later hook from running
+    def after_pipeline_run(self) -> None:
+        """A whole study's first forecast is not yet being monitored, so its alerts are sent but raise nothing."""
+        running, self.running, raised = self.running, {}, []
+        for name, status in self.statuses.items():
+            self._notify(name, status.alerts)
+            if status.alerts and (running[name] != name or len(status.previous)):
+                kinds = ", ".join(dict.fromkeys(alert.kind for alert in status.alerts))
+                raised.append(f"{name} finished with alerts: {kinds}.")
+        if raised:
+            raise AlertsRaised("\n".join(raised))
+
+    def abandon(self, error: BaseException) -> None:
+        running, self.running = self.running, {}
+        for name, whole in running.items() if isinstance(error, Exception) else ():
+            self._notify(name, [Alert(kind="failed", message=f"{whole} failed. {_cause(error)}")])
+
+    def _notify(self, name: str, alerts: Sequence[Alert]) -> None:
+        if failure := notify(self.studies[name].monitor, name, alerts):
+            click.echo(failure, err=True)
+
+
+@contextmanager
+def study_lock(root: Path, study: str) -> Iterator[None]:
+    """Wait for any other run of `study` in `root`. The system frees the lock of a process that is killed."""
+    lock = FileLock(root / "data" / ".locks" / f"{study}.lock")
+    try:
+        lock.acquire(blocking=False)
+    except Timeout:
+        click.echo(f"Waiting for another run of '{study}' to finish.", err=True)
+        lock.acquire()
+    try:
+        for folder in root.glob(f"data/0[2-9]_*/{study}/"):
+            remove_drafts(folder)
+        yield
+    finally:
+        lock.release()
+
+
+def _running(run_params: dict[str, Any], pipeline: Pipeline) -> dict[str, str]:
+    """By study, the pipeline of which all or part is run. Sorted, so that rival runs take locks in one order."""
+    requested = {each.partition(".")[0]: each for each in run_params["pipeline_names"] or []}
+    names = sorted({node.name.partition(".")[0] for node in pipeline.nodes})
+    return {name: requested.get(name, name) for name in names}
+
+
+def _cause(error: BaseException) -> str:
+    from foresail.tracking.store import redact
+
+    return redact(error) or type(error).__name__
+
+
+def _git_commit() -> dict[str, str]:
+    """The commit of Foresail's own code, when it runs from a checkout."""
+    checkout = Path(__file__).parents[3]
+    if not (checkout / ".git").exists():
+        return {}
+    command = ["git", "describe", "--always", "--dirty", "--abbrev=40", "--exclude=*"]
+    try:
+        found = subprocess.run(command, cwd=checkout, capture_output=True, text=True, check=True)
+    except (OSError, subprocess.CalledProcessError):
+        return {}
+    return {"mlflow.source.git.commit": found.stdout.strip()}

@@ -1,0 +1,1 @@
+"""The steps that Kedro's nodes wrap and the Python interface calls."""

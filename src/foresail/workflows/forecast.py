@@ -1,0 +1,87 @@
+"""Forecasting with the champion, keeping the ledger, and reporting."""
+
+from datetime import UTC, datetime
+
+import pandas as pd
+
+from foresail.data.gate.result import GateResult
+from foresail.data.table import Table
+from foresail.evaluation.backtest import Backtest
+from foresail.monitoring.alerts import status_of
+from foresail.monitoring.ledger import Issue, Stamp, issues_up_to
+from foresail.monitoring.lines import newest_time
+from foresail.monitoring.promotion import require_fit_to_forecast
+from foresail.monitoring.status import Status
+from foresail.monitoring.versions import Decision, Version
+from foresail.report.findings import Findings
+from foresail.report.outputs import Outputs
+from foresail.report.publication import build_outputs
+from foresail.study import Study
+from foresail.workflows.steps import Steps
+from foresail.workflows.train import Retraining
+
+
+def forecast(table: Table, checks: GateResult, champion: Version, study: Study) -> pd.DataFrame:
+    checks.raise_if_failed()
+    require_fit_to_forecast(champion, table, study.task(table.schema.spacing).horizon)
+    return champion.model.forecaster.forecast(table)
+
+
+def monitor(
+    table: Table,
+    checks: GateResult,
+    champion: Version,
+    forecasts: pd.DataFrame,
+    ledger: list[Issue],
+    study: Study,
+    decision: Decision | None = None,
+) -> tuple[Issue, Status]:
+    stamp = Stamp(
+        line=champion.card.line.id,
+        version=champion.number,
+        fingerprint=table.fingerprint(),
+        origin=newest_time(table).to_pydatetime(),
+        issued=datetime.now(UTC).replace(microsecond=0),
+    )
+    issue = Issue(stamp, forecasts)
+    return issue, status_of(issue, ledger, table, champion.model, checks, decision, study.data, study.monitor)
+
+
+def report(
+    table: Table,
+    checks: GateResult,
+    champion: Version,
+    issue: Issue,
+    ledger: list[Issue],
+    status: Status,
+    unreported: list[Backtest],
+    study: Study,
+    backtest: Backtest | None = None,
+    decision: Decision | None = None,
+    retraining: Retraining | None = None,
+) -> Outputs:
+    """The page is about the champion. The backtest's files are a whole run's own, or else a new champion's."""
+    model = champion.model
+    tested: Backtest | None
+    if backtest and decision and not retraining:
+        tested, champions_own = backtest, decision.outcome != "rejected"
+    else:  # a backtest may also be waiting from a promotion that failed or was rolled back
+        ours = [each for each in unreported if each.leaderboard.equals(model.backtest.leaderboard)]
+        tested, champions_own = next(iter(ours), None), True
+    findings = Findings(
+        name=study.name,
+        settings=study.report,
+        table=table,
+        checks=checks,
+        forecaster=model.forecaster,
+        forecast=issue.forecast,
+        backtest=tested if tested and champions_own else model.backtest,
+        tuning=model.tuning,
+        status=status,
+        issues=issues_up_to(issue, ledger),
+        tested=tested,
+    )
+    return build_outputs(findings)
+
+
+FORECASTING: Steps = {forecast: "forecasts", monitor: ["issue", "status"], report: "outputs"}
