@@ -82,13 +82,7 @@ def test_a_local_worker_that_dies_is_a_plain_error_and_the_next_job_runs():
         assert pool.map(pow, [1, 2, 3]) == [10, 100, 1000]
 
 
-@pytest.mark.parametrize("too_deep_for_a_socket", [False, True])
-def test_workers_are_single_threaded_and_do_not_run_the_users_script_again(
-    tmp_path, monkeypatch, too_deep_for_a_socket
-):
-    if too_deep_for_a_socket:
-        (tmp_path / ("deep" * 30)).mkdir()
-        monkeypatch.setenv("TMPDIR", str(tmp_path / ("deep" * 30)))
+def test_workers_are_single_threaded_and_do_not_run_the_users_script_again(tmp_path):
     (tmp_path / "script.py").write_text(
         "import numpy, threadpoolctl\n"
         "from foresail.execution.workers import Workers\n"
@@ -100,6 +94,22 @@ def test_workers_are_single_threaded_and_do_not_run_the_users_script_again(
     )
     result = subprocess.run([sys.executable, "script.py"], cwd=tmp_path, capture_output=True, text=True)
     assert (result.stdout, result.stderr) == ("started\n[{1}, {1}]\n", "")
+
+
+def test_workers_import_ahead_of_any_job_and_an_early_exit_does_not_wait_for_them(tmp_path):
+    (tmp_path / "endless.py").write_text(
+        "import os, pathlib, time\npathlib.Path(f'{os.getpid()}.busy').touch()\ntime.sleep(600)\n"
+    )
+    program = """if True:
+        import glob, time
+        from foresail.execution.workers import Workers
+        Workers(2).warm_up(["no_such_module", "endless"])
+        while len(glob.glob("*.busy")) < 2:
+            time.sleep(0.05)
+    """
+    with running(tmp_path, [sys.executable, "-c", program]) as parent:
+        assert parent.wait(60) == 0
+        assert not any(psutil.pid_exists(int(path.stem)) for path in tmp_path.glob("*.busy"))
 
 
 def test_local_workers_and_their_data_do_not_outlive_a_killed_parent(tmp_path):
@@ -198,10 +208,7 @@ def logged_trials(folder):
     ]
     client.log_text(trials[0].info.run_id, "a user's note", "note.txt")
     assert not client.list_artifacts(search.info.run_id)
-    unlike = {
-        "mlflow.parentRunId": "",
-        "mlflow.foresail.owner": "",
-    }  # only a run that was ever open has an owner
+    unlike = {"mlflow.parentRunId": "", "mlflow.foresail.owner": ""}
     return [
         (
             t.info.run_name,

@@ -1,4 +1,4 @@
-"""Jobs on a Dask cluster, behind `parallel.Workers`."""
+"""Jobs on a Dask cluster, behind `Workers`."""
 
 import logging
 import pickle
@@ -10,6 +10,8 @@ from contextlib import contextmanager
 from functools import cached_property, partial
 from typing import Any
 
+import dask.config
+from dask.utils import parse_timedelta
 from distributed import Client, KilledWorker, Scheduler, WorkerPlugin, get_worker
 from threadpoolctl import threadpool_limits
 
@@ -19,7 +21,7 @@ _PREFIX = "foresail"
 _ONE_JOB_AT_A_TIME = threading.Lock()  # the threads of a worker would share one random state in torch
 
 
-class _Parcel(WorkerPlugin):
+class _SharedData(WorkerPlugin):
     """Data as a plugin, which the scheduler hands once to every worker, even one that joins or restarts later."""
 
     def __init__(self, data: Any) -> None:
@@ -63,7 +65,9 @@ def _connect(address: str) -> Client:
             "Start one with `dask scheduler`, or leave `cluster` out to use this machine."
         ) from error
     try:
-        client.wait_for_workers(1, timeout=client._timeout)
+        client.wait_for_workers(
+            1, timeout=parse_timedelta(dask.config.get("distributed.comm.timeouts.connect"))
+        )
     except TimeoutError as error:
         client.close()
         raise ForesailError(
@@ -73,12 +77,12 @@ def _connect(address: str) -> Client:
 
 
 def _deliver(client: Client, data: Any) -> str:
-    """Returns the name of the parcel."""
+    """Returns the name of the plugin that holds `data`."""
     name = f"{_PREFIX} {client.id} {uuid.uuid4().hex}"
     try:
-        for abandoned in client.run_on_scheduler(_abandoned_parcels):
+        for abandoned in client.run_on_scheduler(_abandoned_plugins):
             client.unregister_worker_plugin(abandoned)
-        client.register_plugin(_Parcel(data), name=name)
+        client.register_plugin(_SharedData(data), name=name)
     except ImportError as error:
         raise ForesailError(
             f"Install this version of Foresail on the Dask scheduler and every worker: {error}."
@@ -86,12 +90,12 @@ def _deliver(client: Client, data: Any) -> str:
     return name
 
 
-def _abandoned_parcels(dask_scheduler: Scheduler) -> list[str]:
+def _abandoned_plugins(dask_scheduler: Scheduler) -> list[str]:
     """Those of runs that were killed before they could remove them."""
     ours = [name for name in dask_scheduler.worker_plugins if name.startswith(f"{_PREFIX} ")]
     return [name for name in ours if name.split()[1] not in dask_scheduler.clients]
 
 
-def _run(parcel: str, work: Callable[[Any, Any], Any], job: Any) -> Any:
+def _run(plugin: str, work: Callable[[Any, Any], Any], job: Any) -> Any:
     with _ONE_JOB_AT_A_TIME, threadpool_limits(1):
-        return work(get_worker().plugins[parcel].data, job)  # type: ignore[attr-defined]
+        return work(get_worker().plugins[plugin].data, job)  # type: ignore[attr-defined]

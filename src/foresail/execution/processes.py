@@ -1,35 +1,31 @@
-"""Jobs in processes on this machine, behind `Workers`.
-
-On Linux the workers are forked from one server, so the libraries are imported once however many cores there are.
-"""
+"""Jobs in processes on this machine, behind `Workers`. Loky starts them without running the user's script again."""
 
 import atexit
+import importlib
 import multiprocessing
 import os
 import pickle
 import shutil
 import signal
-import sys
 import tempfile
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor, Future
 from contextlib import contextmanager, suppress
-from functools import lru_cache, partial
-from multiprocessing import forkserver, spawn
+from functools import cache, lru_cache
+from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any
 
+import cloudpickle
 import loky
-from threadpoolctl import threadpool_limits
 
 from foresail.errors import ForesailError
 from foresail.startup import relax_garbage_collection
 
-# macOS's own libraries do not survive a fork, and the path of the server's socket may have only 107 bytes.
-_FORKS = sys.platform == "linux" and len(os.fsencode(tempfile.gettempdir())) < 70
 _ENVIRONMENT = {
     **dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1"),
+    "PYTHONSAFEPATH": "1",  # a user's file must not stand in for a module that a worker needs to start
     # Loky would mistake the examples that a worker keeps for a leak, and restart it.
     "LOKY_MAX_MEMORY_LEAK_SIZE": "1e15",
     # By default glibc hands every large array back to the system, and faulting it in again costs more than using it.
@@ -38,29 +34,28 @@ _ENVIRONMENT = {
     "NUMPY_MADVISE_HUGEPAGE": "0",  # a virtual machine can take a second to find them
 }
 _IDLE_SECONDS = 60
+_slow_imports: list[str] = []  # changed in place, because loky replaces workers whose arguments differ
+_imported = threading.Event()
 
 
-def preload(modules: Sequence[str]) -> None:
-    """Have the server import `modules` while the caller does something else. Only the first call counts."""
-    if _FORKS and not _server_pid():
-        forkserver.set_forkserver_preload(["foresail.execution.forking", __name__, *modules])
-        with _as_worker():
-            forkserver.ensure_running()
-        atexit.register(_stop_server)
+def warm_up(size: int, modules: Sequence[str]) -> None:
+    """Start the workers on importing `modules`. Only the first call counts."""
+    if not _slow_imports:
+        _slow_imports.extend(modules)
+        _executor(size).submit(os.getpid)  # loky starts them with the first job
 
 
 @contextmanager
 def started(size: int, data: Any) -> Iterator[Callable[..., Future]]:
     """A function that submits `work(data, job)` to `size` processes, which outlive it for the next caller."""
-    preload([])
-    pool = loky.get_reusable_executor(size, _CONTEXT, _IDLE_SECONDS, initializer=_start_worker)
-    with tempfile.TemporaryDirectory(prefix=_parcel_prefix(os.getpid())) as folder:
-        parcel = Path(folder) / "data"
-        parcel.write_bytes(pickle.dumps(data, pickle.HIGHEST_PROTOCOL))
+    executor = _executor(size)
+    with tempfile.TemporaryDirectory(prefix=f"foresail-{os.getpid()}-") as folder:
+        path = Path(folder) / "data"
+        path.write_bytes(pickle.dumps(data, pickle.HIGHEST_PROTOCOL))
         try:
-            yield partial(pool.submit, _run_on_parcel, parcel)
+            yield lambda work, job: executor.submit(_run, path, cloudpickle.dumps((work, job)))
         except BaseException as error:
-            pool.shutdown(kill_workers=True)
+            executor.shutdown(kill_workers=True)
             if isinstance(error, BrokenExecutor):
                 raise ForesailError(
                     f"One of the {size} worker processes died, most likely for lack of memory. "
@@ -69,79 +64,50 @@ def started(size: int, data: Any) -> Iterator[Callable[..., Future]]:
             raise
 
 
-@contextmanager
-def _as_worker() -> Iterator[None]:
-    """A process started here has the workers' environment, and does not run the user's script again."""
-    prepare = spawn.get_preparation_data
-
-    def without_main(name: str) -> dict[str, Any]:
-        return {key: value for key, value in prepare(name).items() if not key.startswith("init_main")}
-
-    given = _ENVIRONMENT | {"PYTHONPATH": os.pathsep.join(sys.path), "PYTHONSAFEPATH": "1"}
-    before = {name: os.environ[name] for name in given if name in os.environ}
-    os.environ.update(given)
-    spawn.get_preparation_data = without_main
-    try:
-        yield
-    finally:
-        spawn.get_preparation_data = prepare
-        os.environ.update(before)
-        for name in given.keys() - before.keys():
-            del os.environ[name]
+def _executor(size: int) -> loky.ProcessPoolExecutor:
+    arguments = (os.getpid(), _parent_pipe()[0], _slow_imports)
+    return loky.get_reusable_executor(
+        size, "loky", _IDLE_SECONDS, initializer=_start_worker, initargs=arguments, env=_ENVIRONMENT
+    )
 
 
-_BASE: Any = multiprocessing.get_context("forkserver" if _FORKS else "spawn")
+@cache
+def _parent_pipe() -> tuple[Connection, Connection]:
+    """Only this process holds the writing end, so a reader finds it closed as soon as this process is gone."""
+    return multiprocessing.Pipe(duplex=False)
 
 
-class _Worker(_BASE.Process):
-    def start(self) -> None:
-        with _as_worker():
-            super().start()
-
-
-class _Context(type(_BASE)):  # type: ignore[misc]
-    Process = _Worker
-
-
-_CONTEXT = _Context()
-
-
-def _server_pid() -> int:
-    return forkserver._forkserver._forkserver_pid  # type: ignore[attr-defined]
-
-
-def _stop_server() -> None:
-    """A run that fails early would otherwise leave it importing."""
-    with suppress(ProcessLookupError):
-        os.kill(_server_pid(), signal.SIGKILL)
-
-
-def _start_worker() -> None:
+def _start_worker(parent: int, pipe: Connection, modules: Sequence[str]) -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the main process answers Ctrl-C, and ends the workers
     relax_garbage_collection()
-    # The caller may have had a server of its own running already, without these.
-    os.environ.update(_ENVIRONMENT)
-    threadpool_limits(1)
-    threading.Thread(target=_follow_parent, daemon=True).start()
+    threading.Thread(target=_follow_parent, args=(parent, pipe), daemon=True).start()
+    # The main process waits for its workers to end, and one that fails early should not wait for their imports.
+    threading.Thread(target=_import, args=(modules,), daemon=True).start()
+    atexit.register(os._exit, 0)
 
 
-def _follow_parent() -> None:
+def _import(modules: Sequence[str]) -> None:
+    for module in modules:
+        with suppress(Exception):  # the job that needs it will say what is wrong
+            importlib.import_module(module)
+    _imported.set()
+
+
+def _follow_parent(parent: int, pipe: Connection) -> None:
     """End this worker, and remove the data left for it, if the main process is killed outright."""
-    parent = multiprocessing.parent_process()
-    assert parent and parent.pid
-    parent.join()
-    for folder in Path(tempfile.gettempdir()).glob(f"{_parcel_prefix(parent.pid)}*"):
+    with suppress(EOFError, OSError):
+        pipe.recv_bytes()
+    for folder in Path(tempfile.gettempdir()).glob(f"foresail-{parent}-*"):
         shutil.rmtree(folder, ignore_errors=True)
     os._exit(1)
 
 
-def _parcel_prefix(owner: int) -> str:
-    return f"foresail-{owner}-"
-
-
-def _run_on_parcel(parcel: Path, work: Callable[[Any, Any], Any], job: Any) -> Any:
-    return work(_unpack(parcel), job)
+def _run(path: Path, call: bytes) -> Any:
+    _imported.wait()  # unpickling imports too, and two threads that import one package can see half of it
+    work, job = pickle.loads(call)
+    return work(_load(path), job)
 
 
 @lru_cache(maxsize=1)
-def _unpack(parcel: Path) -> Any:
-    return pickle.loads(parcel.read_bytes())
+def _load(path: Path) -> Any:
+    return pickle.loads(path.read_bytes())

@@ -34,7 +34,7 @@ class Workers:
     def warm_up(self, modules: Sequence[str]) -> None:
         """Start on the workers' slow imports while the caller does something else."""
         if not self.cluster and self._size > 1:
-            processes.preload(modules)
+            processes.warm_up(self._size, modules)
 
     @contextmanager
     def sharing(self, data: Data) -> Iterator["Pool[Data]"]:
