@@ -1,4 +1,8 @@
-"""MLflow records where artifacts lie as absolute paths, which go wrong when a project is moved or copied."""
+"""MLflow records where artifacts lie as absolute paths, which go wrong when a project is moved or copied.
+
+They are corrected in SQL because the client cannot do it: it sets an experiment's artifact location, a run's artifact
+URI and a model version's source when it creates them, and has no call that changes any of them.
+"""
 
 import sqlite3
 from contextlib import closing
