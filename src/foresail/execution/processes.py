@@ -25,7 +25,7 @@ from foresail.startup import relax_garbage_collection
 
 _ENVIRONMENT = {
     **dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1"),
-    "PYTHONSAFEPATH": "1",  # a user's file must not stand in for a module that a worker needs to start
+    "PYTHONSAFEPATH": "1",  # or a random.py in the user's folder would stand in for Python's own
     # Loky would mistake the examples that a worker keeps for a leak, and restart it.
     "LOKY_MAX_MEMORY_LEAK_SIZE": "1e15",
     # By default glibc hands every large array back to the system, and faulting it in again costs more than using it.
@@ -42,7 +42,7 @@ def warm_up(size: int, modules: Sequence[str]) -> None:
     """Start the workers on importing `modules`. Only the first call counts."""
     if not _slow_imports:
         _slow_imports.extend(modules)
-        _executor(size).submit(os.getpid)  # loky starts them with the first job
+        _executor(size)
 
 
 @contextmanager
@@ -66,9 +66,24 @@ def started(size: int, data: Any) -> Iterator[Callable[..., Future]]:
 
 def _executor(size: int) -> loky.ProcessPoolExecutor:
     arguments = (os.getpid(), _parent_pipe()[0], _slow_imports)
-    return loky.get_reusable_executor(
-        size, "loky", _IDLE_SECONDS, initializer=_start_worker, initargs=arguments, env=_ENVIRONMENT
-    )
+    with _safe_path():
+        executor = loky.get_reusable_executor(
+            size, "loky", _IDLE_SECONDS, initializer=_start_worker, initargs=arguments, env=_ENVIRONMENT
+        )
+        executor.submit(os.getpid)  # loky starts its processes with the first job
+    return executor
+
+
+@contextmanager
+def _safe_path() -> Iterator[None]:
+    """For the resource trackers that loky starts beside the workers, which do not get the workers' environment."""
+    before = os.environ.get("PYTHONSAFEPATH")
+    os.environ["PYTHONSAFEPATH"] = before or "1"
+    try:
+        yield
+    finally:
+        if not before:
+            del os.environ["PYTHONSAFEPATH"]
 
 
 @cache
