@@ -20,7 +20,7 @@ from trading import RULES, SETTINGS, Planted
 from foresail.trading.agent import Agent
 from foresail.trading.exchange import Account
 from foresail.trading.settings import Design
-from foresail.trading.term import Term
+from foresail.trading.walk_forward import FoldTrainer
 
 GOAL = 0.8
 
@@ -30,7 +30,7 @@ Chooser = Callable[[np.ndarray, np.ndarray], np.ndarray]
 
 def quick_share(market: Planted, choose: Chooser, stretch: int = 100) -> float:
     """The share of the best policy's growth, with the unseen days traded as many stretches side by side."""
-    exchange, starts = market.course.exchange, np.array(market.term.days[::stretch])
+    exchange, starts = market.experiment.exchange, np.array(market.trainer.days[::stretch])
     account, total = Account(np.full(len(starts), 1e10), 0.0 * starts, 0.0 * starts), 0.0
     for days in starts + np.arange(stretch)[:, None]:
         account, _, rewards = exchange.step(account, days, choose(days, exchange.position(account, days)))
@@ -64,21 +64,21 @@ def race_agent(market: Planted, design: Design) -> Stopwatch:
     """With the default settings. A frozen agent's pretraining is on the clock."""
 
     def share() -> float:
-        encoded = agent.encode(market.lesson.windows)
+        encoded = agent.encode(market.training_set.windows)
         return quick_share(
             market, lambda days, own: agent.values(encoded[days], own[:, None])[:, 0].argmax(axis=1)
         )
 
-    watch, term = Stopwatch(share, math.inf), Term(market.course, 0, market.seed)
-    pretrained = term.forecaster(SETTINGS.agent).encoder if design.mode == "frozen" else None
-    agent = Agent.new(market.lesson, design, SETTINGS.agent, market.seed, pretrained)
-    all(watch.running() for _ in agent.study(market.lesson))
+    watch, trainer = Stopwatch(share, math.inf), FoldTrainer(market.experiment, 0, market.seed)
+    pretrained = trainer.forecaster(SETTINGS.agent).encoder if design.mode == "frozen" else None
+    agent = Agent.new(market.training_set, design, SETTINGS.agent, market.seed, pretrained)
+    all(watch.running() for _ in agent.train(market.training_set))
     watch.held = watch.streak  # when training ends, it stays where it is
     return watch
 
 
 def race_rival(market: Planted, settings: RivalSettings, limit: float) -> Stopwatch:
-    rival = Rival(market.lesson, settings, market.seed)
+    rival = Rival(market.training_set, settings, market.seed)
     watch = Stopwatch(lambda: quick_share(market, rival.choose), limit)
     rival.learn(watch.running)
     return watch

@@ -23,8 +23,7 @@ from foresail.evaluation.experiment import Experiment
 from foresail.execution.workers import Workers
 from foresail.models.settings import TreeSettings
 from foresail.pipelines.config import StudyLoader
-from foresail.search.history import History
-from foresail.search.journal import key_of
+from foresail.search.history import History, key_of
 from foresail.search.optimise import optimise
 from foresail.search.problem import Problem
 from foresail.search.settings import SearchSettings

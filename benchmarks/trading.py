@@ -13,14 +13,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from foresail.execution.workers import Workers
-from foresail.trading.course import Course, fit_fold_scalers
-from foresail.trading.folds import Fold, Folds
-from foresail.trading.market import Policy, follow
+from foresail.trading.folds import Experiment, Fold, Folds, fit_fold_scalers
+from foresail.trading.market import Policy, run_episode
 from foresail.trading.performance import LEVEL, score
 from foresail.trading.settings import TradingSettings
 from foresail.trading.simulated import Rule, simulate
-from foresail.trading.term import Term
-from foresail.trading.walk_forward import walk_forward
+from foresail.trading.walk_forward import FoldTrainer, walk_forward
 
 SETTINGS = TradingSettings.parse({"data": {}, "capital": 10**10})
 RULES: tuple[Rule, ...] = ("volume", "momentum")
@@ -38,13 +36,13 @@ class Planted:
     def __post_init__(self) -> None:
         market = simulate(self.rule, self.days + UNSEEN_DAYS + 1, self.seed)
         folds = Folds(all=(Fold(role="test", until=self.days, stop=self.days + UNSEEN_DAYS),))
-        self.course = Course(market.bars, folds, fit_fold_scalers(market.bars, folds), SETTINGS)
-        self.term = Term(self.course, 0, self.seed)
-        self.lesson = self.term.lesson(SETTINGS.agent.window)
-        self.best = self.growth(market.best_policy(self.course.exchange))
+        self.experiment = Experiment(market.bars, folds, fit_fold_scalers(market.bars, folds), SETTINGS)
+        self.trainer = FoldTrainer(self.experiment, 0, self.seed)
+        self.training_set = self.trainer.training_set(SETTINGS.agent.window)
+        self.best = self.growth(market.best_policy(self.experiment.exchange))
 
     def growth(self, policy: Policy) -> float:
-        return math.log(follow(policy, self.term.market())["equity"].iloc[-1] / SETTINGS.capital)
+        return math.log(run_episode(policy, self.trainer.market())["equity"].iloc[-1] / SETTINGS.capital)
 
 
 def planted(days: int, markets: int) -> None:
@@ -53,8 +51,8 @@ def planted(days: int, markets: int) -> None:
         for seed in range(markets):
             market = Planted(rule, days, seed)
             for design in SETTINGS.designs:
-                agent, _ = market.term.train(design, SETTINGS.agent)
-                shares[design.name].append(market.growth(market.term.policy(agent)) / market.best)
+                agent, _ = market.trainer.train(design, SETTINGS.agent)
+                shares[design.name].append(market.growth(market.trainer.policy(agent)) / market.best)
         for name, each in shares.items():
             print(f"{rule:9}{name:22} mean {np.mean(each):.0%}, worst {min(each):.0%}", flush=True)
 
@@ -64,9 +62,9 @@ def walk(days: int, markets: int) -> None:
     for seed in range(markets):
         bars = simulate("none", days, seed).bars
         folds = Folds.plan(bars, settings.backtest)
-        course = Course(bars, folds, fit_fold_scalers(bars, folds), settings)
+        experiment = Experiment(bars, folds, fit_fold_scalers(bars, folds), settings)
         agents = {design.name: settings.agent for design in settings.designs}
-        scores = score(walk_forward(course, agents, seed, Workers(1)), settings.capital).dropna()
+        scores = score(walk_forward(experiment, agents, seed, Workers(1)), settings.capital).dropna()
         returns, chance = scores["annual_return"], scores["p_vs_cash"]
         print(
             f"walk {seed}: {returns.min():+.1f}% to {returns.max():+.1f}% a year, smallest p {chance.min():.2f}, "

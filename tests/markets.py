@@ -4,12 +4,10 @@ import numpy as np
 import pandas as pd
 
 from foresail.data.sources import Sources
-from foresail.trading.bars import FIELDS, Bars
-from foresail.trading.course import Course, fit_fold_scalers
-from foresail.trading.folds import Fold, Folds
-from foresail.trading.reading import read_bars
+from foresail.trading.bars import FIELDS, Bars, read_bars
+from foresail.trading.folds import Experiment, Fold, Folds, fit_fold_scalers
 from foresail.trading.settings import TradingSettings
-from foresail.trading.term import Term
+from foresail.trading.walk_forward import FoldTrainer
 
 QUICK_AGENT = {"rounds": 2, "window": 5, "units": 4, "head": 8, "batch_size": 256, "learning_rate": 0.05}
 
@@ -34,13 +32,15 @@ def table_of(frame, **settings):
     return read_bars(Sources.from_frame(frame, settings.data), settings)
 
 
-def course_of(bars, **settings):
+def experiment_of(bars, **settings):
     settings = settings_of(**settings)
     folds = Folds.plan(bars, settings.backtest)
-    return Course(bars, folds, fit_fold_scalers(bars, folds), settings)
+    return Experiment(bars, folds, fit_fold_scalers(bars, folds), settings)
 
 
-def term_of(bars, until, seed=0, **settings):
+def trainer_of(bars, until, seed=0, **settings):
     """Training up to the day `until`, and trading on all the rest."""
     folds = Folds(all=(Fold(role="test", until=until, stop=len(bars) - 1),))
-    return Term(Course(bars, folds, fit_fold_scalers(bars, folds), settings_of(**settings)), 0, seed)
+    return FoldTrainer(
+        Experiment(bars, folds, fit_fold_scalers(bars, folds), settings_of(**settings)), 0, seed
+    )

@@ -14,7 +14,7 @@ import numpy as np
 import torch
 
 from foresail.trading.exchange import Account
-from foresail.trading.lesson import Lesson
+from foresail.trading.folds import TrainingSet
 from foresail.trading.market import Market
 from foresail.trading.network import new_encoder
 from foresail.trading.settings import AgentSettings
@@ -58,17 +58,17 @@ RIVAL_BEST = {
 
 
 class Rival:
-    def __init__(self, lesson: Lesson, settings: RivalSettings, seed: int) -> None:
+    def __init__(self, training_set: TrainingSet, settings: RivalSettings, seed: int) -> None:
         def rate(remaining: float) -> float:
             updates = (1 - remaining) * _ENDLESS / (settings.environments * settings.steps_per_update)
             return settings.learning_rate / (1 + updates / settings.halving)
 
         network = {"net_arch": [settings.width], "optimizer_class": torch.optim.AdamW}
         network["optimizer_kwargs"] = {"weight_decay": settings.weight_decay, "fused": True}
-        self.windows = lesson.windows
+        self.windows = training_set.windows
         self.model = DQN(
             "MlpPolicy",
-            DummyVecEnv([lambda: _Scaled(lesson)] * settings.environments),
+            DummyVecEnv([lambda: _Scaled(training_set)] * settings.environments),
             learning_rate=rate,
             buffer_size=100_000,
             learning_starts=settings.batch_size,
@@ -95,10 +95,12 @@ def _flat(window: np.ndarray, position: np.ndarray) -> np.ndarray:
 
 
 class _Scaled(gymnasium.Wrapper):
-    def __init__(self, lesson: Lesson) -> None:
-        super().__init__(Market(lesson.exchange, lesson.windows, range(lesson.until), Account(1e10), 250))
-        self.unit = lesson.unit
-        self.observation_space = gymnasium.spaces.Box(-np.inf, np.inf, (lesson.windows[0].size + 3,))
+    def __init__(self, training_set: TrainingSet) -> None:
+        super().__init__(
+            Market(training_set.exchange, training_set.windows, range(training_set.until), Account(1e10), 250)
+        )
+        self.unit = training_set.unit
+        self.observation_space = gymnasium.spaces.Box(-np.inf, np.inf, (training_set.windows[0].size + 3,))
 
     def reset(self, **arguments: Any) -> Any:
         seen, info = self.env.reset(**arguments)

@@ -82,8 +82,10 @@ def test_a_local_worker_that_dies_is_a_plain_error_and_the_next_job_runs():
         assert pool.map(pow, [1, 2, 3]) == [10, 100, 1000]
 
 
-def test_workers_are_single_threaded_and_do_not_run_the_users_script_again(tmp_path):
-    (tmp_path / "script.py").write_text(
+def test_workers_are_single_threaded_and_run_none_of_the_users_scripts(tmp_path):
+    (tmp_path / "random.py").write_text("print('not the standard library')")
+    (tmp_path / "bin").mkdir()
+    (tmp_path / "bin/script.py").write_text(
         "import numpy, threadpoolctl\n"
         "from foresail.execution.workers import Workers\n"
         "print('started')\n"
@@ -92,7 +94,7 @@ def test_workers_are_single_threaded_and_do_not_run_the_users_script_again(tmp_p
         "    found = pool.map(lambda *_: numpy and threadpoolctl.threadpool_info(), [1, 2])\n"
         "print([{pool['num_threads'] for pool in each} for each in found])\n"
     )
-    result = subprocess.run([sys.executable, "script.py"], cwd=tmp_path, capture_output=True, text=True)
+    result = subprocess.run([sys.executable, "bin/script.py"], cwd=tmp_path, capture_output=True, text=True)
     assert (result.stdout, result.stderr) == ("started\n[{1}, {1}]\n", "")
 
 
@@ -137,7 +139,7 @@ def test_a_cluster_gets_the_data_once_and_gives_the_local_numbers_though_a_worke
     alone, tmp_path, monkeypatch
 ):
     distributed = pytest.importorskip("distributed", reason="the extra 'dask' is not installed")
-    from foresail.search.journal import Journal
+    from foresail.search.history import Journal
 
     port = free_port()
     address, here = f"tcp://127.0.0.1:{port}", ("--host", "127.0.0.1", "--no-dashboard")

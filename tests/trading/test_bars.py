@@ -5,9 +5,7 @@ from markets import settings_of, table_of
 
 from foresail.data.sources import read_sources
 from foresail.errors import ForesailError
-from foresail.trading.bars import FIELDS, Bars
-from foresail.trading.checks import check_bars
-from foresail.trading.reading import read_bars
+from foresail.trading.bars import FIELDS, Bars, check_bars, read_bars
 
 PRICES = list(FIELDS[:4])
 

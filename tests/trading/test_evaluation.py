@@ -3,12 +3,12 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
-from markets import QUICK_AGENT, course_of, term_of
+from markets import QUICK_AGENT, experiment_of, trainer_of
 
 from foresail.errors import ForesailError
 from foresail.execution.workers import Workers
+from foresail.trading.agent import state_maps
 from foresail.trading.bars import FIELDS
-from foresail.trading.maps import state_maps
 from foresail.trading.performance import score, verdict
 from foresail.trading.settings import Design
 from foresail.trading.simulated import simulate
@@ -19,9 +19,9 @@ FREE = {"tax": 0, "slippage": 0, "commission": 0}
 
 
 def ledgers_of(bars, **settings):
-    course = course_of(bars, **({"seeds": 1, "backtest": {"folds": 2}} | settings))
-    agents = {design.name: course.settings.agent for design in course.settings.designs}
-    return walk_forward(course, agents, 0, Workers(1))
+    experiment = experiment_of(bars, **({"seeds": 1, "backtest": {"folds": 2}} | settings))
+    agents = {design.name: experiment.settings.agent for design in experiment.settings.designs}
+    return walk_forward(experiment, agents, 0, Workers(1))
 
 
 def test_changing_future_prices_changes_no_earlier_action():
@@ -110,9 +110,9 @@ def test_the_interval_and_the_verdict_allow_for_luck():
 
 
 def test_the_maps_show_the_planted_rule():
-    term = term_of(simulate("volume", 3000).bars, 2900, agent={"rounds": 15})
-    agent, _ = term.train(Design("dqn", "end_to_end"), term.course.settings.agent)
-    in_cash, in_shares = state_maps(agent, term.course.exchange)
+    trainer = trainer_of(simulate("volume", 3000).bars, 2900, agent={"rounds": 15})
+    agent, _ = trainer.train(Design("dqn", "end_to_end"), trainer.experiment.settings.agent)
+    in_cash, in_shares = state_maps(agent, trainer.experiment.exchange)
     buys, values = in_cash.trades.mean(axis=1), in_cash.value.mean(axis=1)
     assert buys.iloc[0] < 25 and buys.iloc[-1] > 60 and values.iloc[-1] > values.iloc[0]
     assert in_shares.trades.shape == (7, 7)
@@ -123,10 +123,10 @@ def test_a_search_sees_only_the_validation_days():
     search = {"method": "grid", "space": {"agent": {"rounds": [1, 12]}}}
 
     def searched(bars, search=search):
-        course = course_of(
+        experiment = experiment_of(
             bars, learners="dqn", modes="end_to_end", agent=QUICK_AGENT, search=search, costs=FREE
         )
-        return tune_agents(course, 0, Workers(1), "")
+        return tune_agents(experiment, 0, Workers(1), "")
 
     tuning, blind = (
         searched(bars),
@@ -142,8 +142,8 @@ def test_a_search_sees_only_the_validation_days():
 def test_a_search_run_again_gives_each_agent_its_own_trials(tmp_path):
     search = {"method": "random", "trials": 2}
     bars = simulate("momentum", 400).bars
-    course = course_of(bars, learners="dqn", agent=QUICK_AGENT, search=search, costs=FREE)
-    first, again = (tune_agents(course, 0, Workers(1), "", tmp_path).searches for _ in range(2))
+    experiment = experiment_of(bars, learners="dqn", agent=QUICK_AGENT, search=search, costs=FREE)
+    first, again = (tune_agents(experiment, 0, Workers(1), "", tmp_path).searches for _ in range(2))
     assert first["dqn"].trials != first["dqn_frozen"].trials
     assert again == first
 
@@ -160,4 +160,4 @@ def test_a_search_run_again_gives_each_agent_its_own_trials(tmp_path):
 )
 def test_settings_that_cannot_work_are_refused(days, settings, message):
     with pytest.raises(ForesailError, match=message):
-        course_of(simulate("none", days).bars, **settings)
+        experiment_of(simulate("none", days).bars, **settings)

@@ -5,11 +5,10 @@ import pytest
 from gymnasium.utils.env_checker import check_env
 from hypothesis import given
 from hypothesis import strategies as st
-from markets import bars_of, settings_of, term_of
+from markets import bars_of, settings_of, trainer_of
 
-from foresail.trading.baselines import threshold_rule
 from foresail.trading.exchange import Account, Action, Exchange
-from foresail.trading.market import Market, follow
+from foresail.trading.market import Market, run_episode, threshold_rule
 from foresail.trading.simulated import simulate
 
 HOLD, BUY, SELL = Action
@@ -32,7 +31,7 @@ def market_of(rows, cash=10_000_000, **costs):
 def test_the_accounts_match_a_worked_example_to_the_won():
     """The example in docs/trading.md, and then a round trip under the next tax rate and across a halt."""
     actions = [BUY, HOLD, SELL, BUY, SELL, SELL]
-    ledger = follow(lambda day, _: actions[day], market_of(WEEK))
+    ledger = run_episode(lambda day, _: actions[day], market_of(WEEK))
     assert ledger.drop(columns="day").to_numpy().tolist() == [
         # shares, value, slippage, commission, tax, held, equity
         [234, 9_980_100, 4_990, 1_497, 0, 234, 13_413 + 234 * 41_800],
@@ -60,11 +59,13 @@ def test_a_fee_that_floats_would_round_down_is_whole():
 
 
 def test_the_market_passes_gymnasiums_checker():
-    term = term_of(simulate("none", 300).bars, until=200)
-    check_env(term.market(), skip_render_check=True)
-    short = Market(term.course.exchange, term.lesson(5).windows, range(200), Account(1e7), length=20)
+    trainer = trainer_of(simulate("none", 300).bars, until=200)
+    check_env(trainer.market(), skip_render_check=True)
+    short = Market(
+        trainer.experiment.exchange, trainer.training_set(5).windows, range(200), Account(1e7), length=20
+    )
     check_env(short, skip_render_check=True)
-    assert len(follow(lambda *_: HOLD, short)) == 20
+    assert len(run_episode(lambda *_: HOLD, short)) == 20
 
 
 @given(st.lists(st.sampled_from(Action), min_size=30, max_size=30), st.integers(1, 10**9), st.integers(0, 99))
@@ -72,7 +73,7 @@ def test_no_debt_no_shorting_and_every_won_accounted_for(actions, cash, seed):
     bars = simulate("none", 31, seed).bars
     bars.volume[seed % 31] = 0
     market = Market(Exchange(bars, settings_of().costs), np.zeros((31, 1, 1)), range(30), Account(cash))
-    ledger = follow(lambda day, _: actions[day], market)
+    ledger = run_episode(lambda day, _: actions[day], market)
     spent = ledger["shares"] * bars.open[1:] + ledger[["slippage", "commission", "tax"]].sum(axis=1)
     left = cash - spent.cumsum()
     assert (left == ledger["equity"] - ledger["held"] * bars.close[1:]).all()

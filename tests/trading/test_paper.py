@@ -3,7 +3,7 @@ from contextlib import closing
 
 import numpy as np
 import pytest
-from markets import QUICK_AGENT, frame_of, settings_of, table_of, term_of
+from markets import QUICK_AGENT, frame_of, settings_of, table_of, trainer_of
 
 from foresail.data.sources import Sources
 from foresail.errors import ForesailError
@@ -12,9 +12,8 @@ from foresail.trading.bars import Bars
 from foresail.trading.brokers.base import RefusedError, UnansweredError
 from foresail.trading.exchange import Action
 from foresail.trading.journal import Journal
-from foresail.trading.market import follow
-from foresail.trading.online import Recollection
-from foresail.trading.paper import paper_step, trade_on_paper
+from foresail.trading.market import run_episode
+from foresail.trading.paper import ReplayEnv, paper_step, trade_on_paper
 from foresail.trading.settings import Design
 from foresail.trading.simulated import simulate
 
@@ -25,8 +24,8 @@ class Death(BaseException):
 
 @pytest.fixture(scope="module")
 def agent(frame):
-    term = term_of(Bars.of(table_of(frame)), 270, agent=QUICK_AGENT)
-    return term.train(Design("sarsa", "end_to_end"), term.course.settings.agent)[0]
+    trainer = trainer_of(Bars.of(table_of(frame)), 270, agent=QUICK_AGENT)
+    return trainer.train(Design("sarsa", "end_to_end"), trainer.experiment.settings.agent)[0]
 
 
 @pytest.fixture
@@ -43,19 +42,19 @@ def step(agent, tmp_path, monkeypatch):
     return step
 
 
-def progress(folder):
+def checkpoint(folder):
     with Journal.open(folder) as journal:
-        return journal.progress()
+        return journal.checkpoint()
 
 
 def test_running_twice_orders_once_and_learns_once(desk, step, tmp_path, agent):
     weights = [agent.weights()]
     for day in range(3):
         first = step(desk.broker())
-        weights.append(progress(tmp_path).weights)
+        weights.append(checkpoint(tmp_path).weights)
         second = step(desk.broker())
         assert (first.repeated, second.repeated, second.entry) == (False, True, first.entry)
-        assert (desk.count_orders(), progress(tmp_path).weights) == (day + 1, weights[-1])
+        assert (desk.count_orders(), checkpoint(tmp_path).weights) == (day + 1, weights[-1])
         desk.next_day()
     assert len(set(weights)) == 4 and agent.weights() == weights[0]
     assert second.journal["action"].tolist() == ["buy", "sell", "buy"]
@@ -143,17 +142,17 @@ def test_nothing_is_sent_beside_an_open_order(kiwoom, kiwoom_desk, step):
 
 
 def test_each_lived_day_is_learned_once_with_its_real_action_and_reward(local_desk, step, agent, monkeypatch):
-    worlds, learn = [], Agent.learn
+    envs, learn = [], Agent.learn
     monkeypatch.setattr(
-        Agent, "learn", lambda self, world, *rest: (worlds.append(world), learn(self, world, *rest))[1]
+        Agent, "learn", lambda self, env, *rest: (envs.append(env), learn(self, env, *rest))[1]
     )
     for _ in range(4):
         journal = step(local_desk.broker()).journal
         local_desk.next_day()
     lived = []
-    for world in (each for each in worlds if isinstance(each, Recollection)):
-        (state, taken), (following, reward) = world.start(None), world.step(None)
-        lived.append((state.scene.item(), taken.item(), following.scripted.item(), reward.item()))
+    for env in (each for each in envs if isinstance(each, ReplayEnv)):
+        (state, taken), (following, reward) = env.start(None), env.step(None)
+        lived.append((state.exogenous.item(), taken.item(), following.logged.item(), reward.item()))
     rewards = np.diff(np.log(journal["equity"])) / agent.manifest.unit
     expected = [(280, Action.BUY, Action.SELL, rewards[0]), (281, Action.SELL, Action.BUY, rewards[1])]
     assert np.array(lived) == pytest.approx(np.array(expected))
@@ -162,14 +161,14 @@ def test_each_lived_day_is_learned_once_with_its_real_action_and_reward(local_de
 def test_without_learning_the_local_account_repeats_the_backtest(tmp_path):
     bars = simulate("momentum", 1512).bars
     given = {"agent": {"rounds": 10}, "paper": {"learn": False}, "costs": {"tax": 0}}
-    term, frame = term_of(bars, 1500, **given), frame_of(bars)
-    agent, _ = term.train(Design("dqn", "end_to_end"), term.course.settings.agent)
+    trainer, frame = trainer_of(bars, 1500, **given), frame_of(bars)
+    agent, _ = trainer.train(Design("dqn", "end_to_end"), trainer.experiment.settings.agent)
     settings = settings_of(data={"simulated": True}, **given)
     for day in range(1500, 1512):
         journal = trade_on_paper(
             tmp_path, agent, Sources.from_frame(frame[: day + 1], settings.data), settings, {}
         ).journal
-    ledger = follow(term.policy(agent), term.market())
+    ledger = run_episode(trainer.policy(agent), trainer.market())
     assert journal["equity"][1:].tolist() == ledger["equity"].tolist()
     assert np.count_nonzero(ledger["shares"]) >= 2
     real = settings_of(**given)

@@ -15,9 +15,8 @@ from pathlib import Path
 
 from foresail.errors import ForesailError
 from foresail.execution.workers import Pool, with_progress
-from foresail.search.history import History, Trial
-from foresail.search.journal import Journal, key_of
-from foresail.search.problem import Attempt, Problem, run_trial
+from foresail.search.history import History, Journal, Trial, key_of
+from foresail.search.problem import Problem, TrialJob, run_trial
 from foresail.search.sampling import Sampler
 from foresail.search.settings import MAX_TRIALS, Point, SearchSettings
 from foresail.search.spaces import point_of, settings_at
@@ -56,11 +55,11 @@ def optimise(
 def _run(searches: list["_Search"], pool: Pool, seconds: float) -> Iterator[Trial]:
     started = time.monotonic() - max((each.journal.elapsed for each in searches), default=0)
     while searches:
-        batches = [[(each, attempt) for attempt in each.ask()] for each in searches]
+        batches = [[(each, job) for job in each.ask()] for each in searches]
         # In turns, so that a time limit is shared fairly and the settings as given are tried first.
         jobs = [job for turn in itertools.zip_longest(*batches) for job in turn if job]
         left = seconds - (time.monotonic() - started)
-        for position, trial in pool.as_finished(run_trial, [attempt for _, attempt in jobs], left):
+        for position, trial in pool.as_finished(run_trial, [job for _, job in jobs], left):
             jobs[position][0].journal.add(trial, time.monotonic() - started)
             yield trial
         searches = [each for each in searches if each.tell()]
@@ -77,7 +76,7 @@ class _Search:
         self.seen: set[str] = set()
         self.losses: dict[int, list[float]] = defaultdict(list)
 
-    def ask(self) -> list[Attempt]:
+    def ask(self) -> list[TrialJob]:
         """The next batch, less the trials that the journal already has."""
         search = self.search
         size = search.batch if search.prunes or search.method == "bayesian" else math.inf
@@ -90,7 +89,7 @@ class _Search:
             for done, losses in self.losses.items()
             if search.prunes and len(losses) >= _FEWEST_TO_PRUNE
         }
-        return [Attempt(self.problem, point, limits) for point in self.asked if not self.journal.find(point)]
+        return [TrialJob(self.problem, point, limits) for point in self.asked if not self.journal.find(point)]
 
     def tell(self) -> bool:
         """Take in the batch's results, and say whether to go on."""

@@ -38,15 +38,15 @@ class Problem:
         return math.inf if score is None else -score if self.maximise else score
 
 
-class Attempt(NamedTuple):
+class TrialJob(NamedTuple):
     problem: Problem
     point: Point
     limits: dict[int, float]
     """By folds done, the mean loss above which the trial stops there."""
 
 
-def run_trial(data: Any, attempt: Attempt) -> Trial:
-    problem, point, limits = attempt
+def run_trial(data: Any, job: TrialJob) -> Trial:
+    problem, point, limits = job
     started, state, error = time.perf_counter(), "complete", ""
     scores: tuple[float | None, ...] = ()
     training: tuple[float | None, ...] = ()

@@ -48,7 +48,7 @@ class Entry(Options):
     """The numbers that the broker had before this order was sent, which tell it from them."""
 
 
-class Progress(NamedTuple):
+class Checkpoint(NamedTuple):
     origin: str
     """Identifies the trained agent that these `weights` started from."""
     weights: bytes
@@ -88,16 +88,16 @@ class Journal:
         rows = self._connection.execute("SELECT entry FROM days ORDER BY date")
         return [Entry.model_validate_json(text) for (text,) in rows]
 
-    def progress(self) -> Progress | None:
+    def checkpoint(self) -> Checkpoint | None:
         row = self._connection.execute("SELECT origin, weights, learned_until FROM agent").fetchone()
-        return row and Progress(*row)
+        return row and Checkpoint(*row)
 
-    def add(self, entry: Entry, progress: Progress) -> None:
+    def add(self, entry: Entry, checkpoint: Checkpoint) -> None:
         """A day's decision together with the agent that made it, so that no day is learned twice."""
         with self._connection as transaction:
             transaction.execute("INSERT INTO days VALUES (?, ?)", (entry.date, entry.model_dump_json()))
             transaction.execute("DELETE FROM agent")
-            transaction.execute("INSERT INTO agent VALUES (?, ?, ?)", progress)
+            transaction.execute("INSERT INTO agent VALUES (?, ?, ?)", checkpoint)
 
     def amend(self, entry: Entry, **changes: object) -> Entry:
         entry = Entry.model_validate(entry.model_dump() | changes)

@@ -1,4 +1,4 @@
-"""The market as a Gymnasium environment."""
+"""The market as a Gymnasium environment, and the baseline policies that an agent has to beat in it."""
 
 from collections.abc import Callable
 from typing import Any
@@ -8,7 +8,9 @@ import numpy as np
 import pandas as pd
 from gymnasium import spaces
 
+from foresail.trading.bars import Bars
 from foresail.trading.exchange import Account, Action, Exchange, Fill
+from foresail.trading.settings import ThresholdSettings
 
 Observation = dict[str, np.ndarray]
 Policy = Callable[[int, Account], Action]
@@ -62,7 +64,7 @@ class Market(gymnasium.Env[Observation, int]):
         return {"window": self.windows[self.day].copy(), "position": position}
 
 
-def follow(policy: Policy, market: Market) -> pd.DataFrame:
+def run_episode(policy: Policy, market: Market) -> pd.DataFrame:
     """One episode's ledger: each `day`'s `Fill`, then the shares `held` and the `equity` at its close."""
     market.reset()
     rows, over = [], False
@@ -72,3 +74,27 @@ def follow(policy: Policy, market: Market) -> pd.DataFrame:
         rows.append((*info["fill"], account.shares, market.exchange.equity(account, market.day)))
     ledger = pd.DataFrame(np.array(rows, float), columns=[*Fill._fields, "held", "equity"])
     return ledger.assign(day=np.arange(market.day - len(rows), market.day) + 1)
+
+
+def buy_and_hold(day: int, account: Account) -> Action:
+    return Action.BUY
+
+
+def cash(day: int, account: Account) -> Action:
+    return Action.HOLD
+
+
+def threshold_rule(bars: Bars, growth: np.ndarray, settings: ThresholdSettings) -> Policy:
+    """Act when the forecast and the purchase price differ by a threshold.
+
+    `growth` [N] is each day's forecast as a multiple of its close, which stands for the purchase price until
+    there is one. Shares are sold on a difference either way: to take the profit, or to stop the loss.
+    """
+
+    def act(day: int, account: Account) -> Action:
+        if account.shares == 0:
+            return Action.BUY if growth[day] - 1 >= settings.buy else Action.HOLD
+        difference = growth[day] * bars.close[day] / account.paid - 1
+        return Action.SELL if abs(difference) >= settings.sell else Action.HOLD
+
+    return act

@@ -112,7 +112,7 @@ class ThresholdSettings(Options):
     sell: Positive = 0.05
 
 
-class WalkSettings(Options):
+class WalkForwardSettings(Options):
     """`start` is the first day traded, by default halfway through. Agents are retrained for each of `folds`."""
 
     start: Day | None = None
@@ -147,7 +147,7 @@ class TradingSettings(Options):
     modes: Many[Mode] = Field(default=("end_to_end", "frozen"), min_length=1)
     agent: AgentSettings = AgentSettings()
     threshold: ThresholdSettings = ThresholdSettings()
-    backtest: WalkSettings = WalkSettings()
+    backtest: WalkForwardSettings = WalkForwardSettings()
     seeds: Annotated[PositiveInt, Field(le=100)] = 5
     search: SearchSettings = SearchSettings(method="none")
     paper: PaperSettings = PaperSettings()

@@ -9,7 +9,7 @@ from foresail.options import Options
 from foresail.search.history import History
 from foresail.search.problem import Problem
 from foresail.search.spaces import settings_at
-from foresail.trading.course import Course
+from foresail.trading.folds import Experiment
 from foresail.trading.settings import AgentSettings
 
 
@@ -22,17 +22,17 @@ class AgentTuning(Options):
 
 
 def tune_agents(
-    course: Course, seed: int, workers: Workers, fingerprint: str, folder: Path | None = None
+    experiment: Experiment, seed: int, workers: Workers, fingerprint: str, folder: Path | None = None
 ) -> AgentTuning:
     """With a `folder`, an interrupted search of the data with this `fingerprint` resumes."""
-    settings, spaces = course.settings, course.settings.spaces()
+    settings, spaces = experiment.settings, experiment.settings.spaces()
     agents = {design.name: settings.agent for design in settings.designs}
     if not spaces:
         return AgentTuning(agents=agents, searches={})
     from foresail.search.optimise import optimise  # only a search needs Optuna and torch here
-    from foresail.trading.term import validation_growth
+    from foresail.trading.walk_forward import validation_growth
 
-    fold = course.folds.all[course.folds.numbers("validation")[0]]
+    fold = experiment.folds.all[experiment.folds.numbers("validation")[0]]
     identity = f"{fingerprint} {fold} {settings.model_dump_json(include={'costs', 'capital'})}"
     problems = {
         design.name: Problem(
@@ -46,7 +46,7 @@ def tune_agents(
         for design in settings.designs
         if design.name in spaces
     }
-    with workers.sharing(course) as pool:
+    with workers.sharing(experiment) as pool:
         searches = optimise(problems, pool, settings.search, seed, folder)
     tuned = {name: settings_at(settings.agent, each.best_point) for name, each in searches.items()}
     return AgentTuning(agents=agents | tuned, searches=searches)

@@ -11,12 +11,9 @@ from foresail.data.table import Table
 from foresail.features.scalers import Scalers
 from foresail.pipelines.trading.study import TradingStudy
 from foresail.report.outputs import Outputs
-from foresail.trading.bars import Bars
-from foresail.trading.checks import check_bars
-from foresail.trading.course import Course, fit_fold_scalers
-from foresail.trading.folds import Folds
+from foresail.trading.bars import Bars, check_bars, read_bars
+from foresail.trading.folds import Experiment, Folds, fit_fold_scalers
 from foresail.trading.performance import score
-from foresail.trading.reading import read_bars
 from foresail.trading.tuning import AgentTuning, tune_agents
 
 # Every pipeline of a project imports this module, so whatever needs torch is imported by the node that uses it.
@@ -44,8 +41,8 @@ def scale(table: Table, folds: Folds) -> list[Scalers]:
 def tune(
     table: Table, folds: Folds, scalers: list[Scalers], study: TradingStudy, search_folder: Path
 ) -> AgentTuning:
-    course = Course(Bars.of(table), folds, scalers, study)
-    return tune_agents(course, study.seed, study.executor(), table.fingerprint(), search_folder)
+    experiment = Experiment(Bars.of(table), folds, scalers, study)
+    return tune_agents(experiment, study.seed, study.executor(), table.fingerprint(), search_folder)
 
 
 def train(
@@ -54,7 +51,7 @@ def train(
     from foresail.trading.walk_forward import walk_forward
 
     return walk_forward(
-        Course(Bars.of(table), folds, scalers, study), agent_tuning.agents, study.seed, study.executor()
+        Experiment(Bars.of(table), folds, scalers, study), agent_tuning.agents, study.seed, study.executor()
     )
 
 
@@ -73,7 +70,7 @@ def fit(
     from foresail.trading.walk_forward import fit_selected
 
     return fit_selected(
-        Course(Bars.of(table), folds, scalers, study), agent_tuning.agents, scores, study.seed
+        Experiment(Bars.of(table), folds, scalers, study), agent_tuning.agents, scores, study.seed
     )
 
 
@@ -100,7 +97,7 @@ def paper(
     credentials: dict[str, Any],
     study: TradingStudy,
 ) -> Outputs:
-    from foresail.report.trading.paper import paper_outputs
+    from foresail.report.trading.page import paper_outputs
     from foresail.trading.paper import trade_on_paper
 
     day = trade_on_paper(paper_folder, agent, Sources.of(source, study.data), study, credentials)

@@ -10,7 +10,7 @@ from foresail.report.charts import BLUE, GREEN, GREY, INK, ORANGE, RED, Figure, 
 from foresail.report.figures import line, over_time
 from foresail.report.text import Text, percent
 from foresail.report.trading.findings import Findings
-from foresail.trading.maps import state_maps
+from foresail.trading.agent import state_maps
 from foresail.trading.settings import BUY_AND_HOLD, CASH, THRESHOLD
 
 _MOST_POINTS = 800

@@ -1,4 +1,4 @@
-"""The files and the summary that end a trading run."""
+"""The files and the summary that end a trading run or a paper-trading step."""
 
 import textwrap
 
@@ -11,7 +11,18 @@ from foresail.report.shell import render
 from foresail.report.text import Text
 from foresail.report.trading import figures, wording
 from foresail.report.trading.findings import Findings
+from foresail.trading.paper import PaperDay
 from foresail.trading.settings import THRESHOLD
+
+_OUTCOMES = {
+    "no_order": "No order.",
+    "placed": "Order {number} to {action} {quantity:,} shares is placed, with {filled:,} filled so far.",
+    "filled": "Order {number} to {action} {quantity:,} shares was filled at {price:,.0f}.",
+    "partial": "Order {number} to {action} {quantity:,} shares ended with {filled:,} filled at {price:,.0f}.",
+    "lapsed": "Order {number} to {action} {quantity:,} shares ended unfilled.",
+    "unconfirmed": "An order to {action} {quantity:,} shares may have been sent, and is not sent again.",
+    "lost": "An order to {action} {quantity:,} shares never reached the broker.",
+}
 
 
 def build_outputs(findings: Findings, settings: ReportSettings) -> Outputs:
@@ -37,7 +48,20 @@ def _page(findings: Findings, t: Text) -> str:
 
 
 def _summary(findings: Findings, t: Text) -> str:
-    header, rows = wording.leaderboard(findings, t, brief=True)
+    header, rows = wording.leaderboard(findings, t, compact=True)
     table = pd.DataFrame(rows, columns=header).set_index(header[0]).rename_axis(None).to_string()
     conclusion = textwrap.fill(" ".join(wording.conclusion(findings, t)), 110)
     return f"{table}\n\n{conclusion}\nSelected on validation for paper trading: {t(f'trading.{findings.selected}')}."
+
+
+def paper_outputs(day: PaperDay, agent: str, broker: str) -> Outputs:
+    entry = day.entry
+    lines = [
+        f"Paper account ({broker}) at the close of {entry.date}: {entry.cash:,.0f} in cash and {entry.shares:,} "
+        f"shares, {entry.equity:,.0f} in all.",
+        f"No new bar: {agent} had already chosen to {entry.action}."
+        if day.repeated
+        else f"{agent} chose to {entry.action}.",
+        _OUTCOMES[entry.status].format(**entry.model_dump()),
+    ]
+    return Outputs({"paper.csv": day.journal}, day.table.schema, "\n".join(lines))

@@ -60,8 +60,8 @@ def cards(findings: Findings, t: Text) -> list[tuple[str, str, str]]:
     ]
 
 
-def leaderboard(findings: Findings, t: Text, brief: bool = False) -> Rows:
-    """`brief` leaves out the columns that a terminal has no room for."""
+def leaderboard(findings: Findings, t: Text, compact: bool = False) -> Rows:
+    """`compact` leaves out the columns that a terminal has no room for."""
     board = findings.by_strategy
 
     def between(low: str, high: str, spell: Callable[[float], str]) -> list[str]:
@@ -81,7 +81,7 @@ def leaderboard(findings: Findings, t: Text, brief: bool = False) -> Rows:
         "costs": board["costs"].map("{:,.0f}".format),
         "p": board[f"p_vs_{BUY_AND_HOLD}"].map(_chance),
     }
-    shown = [key for key in columns if not (brief and key in ("total", "seed_range", "exposure", "costs"))]
+    shown = [key for key in columns if not (compact and key in ("total", "seed_range", "exposure", "costs"))]
     rows = zip(*(columns[key] for key in shown), strict=True)
     return [t(f"trading.{key}") for key in shown], [list(row) for row in rows]
 

@@ -8,11 +8,11 @@ import pandas as pd
 from foresail.data.settings import DataSettings
 from foresail.data.table import Table
 from foresail.errors import ForesailError
+from foresail.trading.bars import bars_table
 from foresail.trading.brokers import kiwoom_client
 from foresail.trading.brokers.base import Order, UnansweredError
 from foresail.trading.brokers.kiwoom_client import Api, Fields, KiwoomClient
 from foresail.trading.exchange import Account
-from foresail.trading.reading import bars_table
 
 _BARS = Api("ka10081", "/api/dostk/chart")
 _BUY = Api("kt10000", "/api/dostk/ordr", repeatable=False)
