@@ -98,6 +98,22 @@ def test_workers_are_single_threaded_and_run_none_of_the_users_scripts(tmp_path)
     assert (result.stdout, result.stderr) == ("started\n[{1}, {1}]\n", "")
 
 
+def test_the_same_workers_serve_a_whole_run_though_joblib_is_imported_midway(tmp_path):
+    program = """if True:
+        import multiprocessing
+        from foresail.execution.workers import Workers
+        def workers():
+            with Workers(2).sharing(2) as pool:
+                assert pool.map(pow, [1, 2]) == [2, 4]
+            return {child.pid for child in multiprocessing.active_children()}
+        before = workers()
+        import joblib
+        assert len(before) == 2 and workers() == before
+    """
+    result = subprocess.run([sys.executable, "-c", program], cwd=tmp_path, capture_output=True, text=True)
+    assert (result.returncode, result.stderr) == (0, "")
+
+
 def test_workers_import_ahead_of_any_job_and_an_early_exit_does_not_wait_for_them(tmp_path):
     (tmp_path / "endless.py").write_text(
         "import os, pathlib, time\npathlib.Path(f'{os.getpid()}.busy').touch()\ntime.sleep(600)\n"

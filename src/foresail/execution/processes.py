@@ -19,6 +19,7 @@ from typing import Any
 
 import cloudpickle
 import loky
+from loky.backend.context import LokyContext
 
 from foresail.errors import ForesailError
 from foresail.startup import relax_garbage_collection
@@ -34,6 +35,7 @@ _ENVIRONMENT = {
     "NUMPY_MADVISE_HUGEPAGE": "0",  # a virtual machine can take a second to find them
 }
 _IDLE_SECONDS = 60
+_CONTEXT = LokyContext()  # not by its name, which joblib takes over when it is imported
 _slow_imports: list[str] = []  # changed in place, because loky replaces workers whose arguments differ
 _imported = threading.Event()
 
@@ -68,7 +70,7 @@ def _executor(size: int) -> loky.ProcessPoolExecutor:
     arguments = (os.getpid(), _parent_pipe()[0], _slow_imports)
     with _safe_path():
         executor = loky.get_reusable_executor(
-            size, "loky", _IDLE_SECONDS, initializer=_start_worker, initargs=arguments, env=_ENVIRONMENT
+            size, _CONTEXT, _IDLE_SECONDS, initializer=_start_worker, initargs=arguments, env=_ENVIRONMENT
         )
         executor.submit(os.getpid)  # loky starts its processes with the first job
     return executor
