@@ -1,6 +1,7 @@
 """Small simulated data sets in the layouts of the real files, and a way to recognise them.
 
-Write them with `python -m foresail.data.samples FOLDER`. Every parameter is an invented round number.
+Write them with `python -m foresail.data.samples FOLDER`. The freight sample's constants were fitted to the
+real indices, and none of its values is real. Every other parameter is an invented round number.
 `RandomState` is used because its stream is the same in every version of NumPy.
 """
 
@@ -15,10 +16,31 @@ import pandas as pd
 
 from foresail.files import replacing
 
-_FIRST_DAYS = {"bdi": "2019-12-02", "load": "2021-11-29", "claims": "2020-11-30", "stock": "2018-12-03"}
+_FIRST_DAYS = {
+    "bdi": "2004-11-22",
+    "earlier bdi": "2019-12-02",
+    "load": "2021-11-29",
+    "claims": "2020-11-30",
+    "stock": "2018-12-03",
+}
 _LAST_DAY = pd.Timestamp("2024-12-01")
 _ROWS_COMPARED = 200
 _FEWEST_MATCHES = 3
+
+# The log index's yearly season, as the cosines and sines of five harmonics.
+_FREIGHT_SEASON = np.array([[-0.016, -0.025, 0.007, 0.019, 0.017], [-0.087, -0.06, -0.019, -0.015, -0.013]])
+# For Capesize, Panamax, Supramax and Handysize: the usual level, the share of the season, the size of a
+# shock, and how much a day's log change takes from its own last two and from the index's last.
+_FREIGHT_PARTS = np.array(
+    [
+        [2400, 1.5, 0.0215, 0.80, -0.15, 0.07],
+        [1600, 0.6, 0.0085, 1.06, -0.25, 0.04],
+        [1250, 0.7, 0.0050, 0.74, 0.08, 0.05],
+        [750, 0.5, 0.0040, 0.64, 0.16, 0.03],
+    ]
+)
+_FREIGHT_REVERSION = 0.0005
+_FREIGHT_COHESION = 0.004
 
 
 def _days(name: str) -> pd.DatetimeIndex:
@@ -43,13 +65,44 @@ def _winter(days: pd.DatetimeIndex) -> np.ndarray:
     return np.cos(2 * np.pi * (days.day_of_year.to_numpy() - 25) / 365)
 
 
-def _bdi() -> pd.DataFrame:
-    random = np.random.RandomState(1)
+def _bdi(seed: int = 1) -> pd.DataFrame:
+    random = np.random.RandomState(seed)
     days = _days("bdi")
+    days = days[(days.day_of_week < 5) & ~_baltic_is_closed(days)]
+    usual, seasonal, size, last, before_last, lead = _FREIGHT_PARTS.T
+    # Calm and wild spells last years, and each ship size also has wild days of its own.
+    nerves = np.exp(_persistent(random.normal(0, 0.025, (len(days), 1)), 0.998))
+    shocks = 0.5 * random.normal(size=(len(days), 1)) + 0.7 * random.standard_t(6, (len(days), 4))
+    logs, moves = np.zeros((2, len(days), 4))
+    weights = usual / usual.sum()
+    for day in range(2, len(days)):
+        market = logs[day - 1] @ weights
+        momentum = last * moves[day - 1] + before_last * moves[day - 2] + lead * (moves[day - 1] @ weights)
+        pull = _FREIGHT_REVERSION * market + _FREIGHT_COHESION * (logs[day - 1] - market)
+        moves[day] = momentum - pull + size * nerves[day] * shocks[day]
+        logs[day] = logs[day - 1] + moves[day]
+    angles = 2 * np.pi * np.outer(days.day_of_year, np.arange(1, 6)) / 365.25
+    season = np.cos(angles) @ _FREIGHT_SEASON[0] + np.sin(angles) @ _FREIGHT_SEASON[1]
+    return _freight_file(days, np.round(usual * np.exp(logs + np.outer(season, seasonal))), random)
+
+
+def _earlier_bdi() -> pd.DataFrame:
+    """The sample up to release 0.2.0, kept so that copies of it are still recognised."""
+    random = np.random.RandomState(1)
+    days = _days("earlier bdi")
     days = days[days.day_of_week < 5]
     shocks = 0.6 * random.normal(size=(len(days), 1)) + 0.8 * random.normal(size=(len(days), 4))
     changes = _persistent(shocks * [0.025, 0.01, 0.005, 0.003], 0.7)
     parts = np.round([2000, 1400, 1100, 600] * np.exp(_persistent(changes, 0.98)))
+    return _freight_file(days, parts, random)[~_baltic_is_closed(days)]
+
+
+def _baltic_is_closed(days: pd.DatetimeIndex) -> np.ndarray:
+    return _is_holiday(days, "GB", "ENG") | ((days.month == 12) & (days.day >= 25))
+
+
+def _freight_file(days: pd.DatetimeIndex, parts: np.ndarray, random: np.random.RandomState) -> pd.DataFrame:
+    """The index as the mean of its four `parts`, beside a day rate and fuel prices."""
     brent = 70 * np.exp(_persistent(random.normal(0, 0.02, len(days)), 0.995))
     bunker = 6 * brent * np.exp(_persistent(random.normal(0, 0.01, len(days)), 0.95))
     frame = pd.DataFrame(parts.astype(int), columns=["bci", "bpi", "bsi", "bhsi"])
@@ -58,8 +111,7 @@ def _bdi() -> pd.DataFrame:
     frame["capesize_4tc"] = np.round(8 * parts[:, 0] * random.normal(1, 0.005, len(days))).astype(int)
     frame["brent"] = np.where(random.rand(len(days)) < 0.01, np.nan, brent.round(2))
     frame["bunker_hk180"] = np.where(random.rand(len(days)) < 0.03, np.nan, bunker.round(1))
-    closed = _is_holiday(days, "GB", "ENG") | ((days.month == 12) & (days.day >= 25))
-    return frame[~closed].reset_index(drop=True)
+    return frame
 
 
 def _load() -> pd.DataFrame:
@@ -140,7 +192,7 @@ def write_samples(folder: Path) -> None:
 
 @cache
 def _values_by_time(name: str) -> pd.DataFrame:
-    frame = SAMPLES[name]()
+    frame = SAMPLES.get(name, _earlier_bdi)()
     days, values = pd.DatetimeIndex(frame.iloc[:, 0]), frame.iloc[:, 1:].to_numpy(float)
     if name == "load":
         return pd.DataFrame(values.ravel(), pd.date_range(days[0], periods=values.size, freq="h"))
