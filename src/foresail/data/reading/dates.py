@@ -16,6 +16,7 @@ from foresail.data.reading.text import as_text, sample
 from foresail.data.times import instants, wall_clock
 
 SECOND = np.timedelta64(1_000_000, "us")
+_LAST_YEAR = 9000  # Python's dates end in 9999, and a horizon follows.
 _SERIAL_EPOCH = np.datetime64("1899-12-30", "us")
 
 
@@ -49,12 +50,23 @@ def read_stamps(sheet: Sheet, column: pd.Series, order: str | None) -> Stamps:
         stamps = _from_iso(column) or _from_text(sheet, as_text(column), order)
     ticks = stamps.wall.view(np.int64)
     first, last = (np.datetime64(str(year), "us").astype(np.int64) for year in (YEARS.start, YEARS.stop))
-    require_dates(sheet, column, (ticks >= first) & (ticks < last))
+    if not (usual := (ticks >= first) & (ticks < last)).all():
+        require_dates(sheet, column, usual | _in_yearly_run(stamps.wall))
     if isinstance(column.dtype, pd.StringDtype) and "." not in "".join(sample(column)):
         return stamps
     # Spreadsheets hold times as fractions of a day, which come back a moment early or late.
     stray = (ticks - (ticks + 500_000) // 1_000_000 * 1_000_000).view("timedelta64[us]")
     return replace(stamps, wall=stamps.wall - stray, utc=None if stamps.utc is None else stamps.utc - stray)
+
+
+def _in_yearly_run(wall: np.ndarray) -> np.ndarray:
+    """Whether each time is one of several years in a row in yearly data. Long records and invented dates run
+    far from today, where a mistyped year would stand alone."""
+    years, months = np.divmod(wall.astype("datetime64[M]").astype(np.int64) + 1970 * 12, 12)
+    seen = np.unique(years)
+    middles = seen[np.isin(seen - 1, seen) & np.isin(seen + 1, seen)]
+    in_run = np.isin(years, [middles - 1, middles, middles + 1])
+    return in_run & (years > 0) & (years < _LAST_YEAR) & (months == months[0]).all()
 
 
 def _from_text(sheet: Sheet, text: pd.Series, order: str | None) -> Stamps:

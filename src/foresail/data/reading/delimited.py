@@ -5,6 +5,7 @@ import csv
 import io
 import re
 from collections import deque
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice
 
@@ -30,17 +31,25 @@ _TAIL_BYTES = 20_000
 
 def read_delimited(raw: bytes, source: str) -> Sheet:
     """The table in a text file, with every cell as text."""
-    # A few headers and ids are easily missed among the numbers, and are too little text to guess a language from.
-    found = charset_normalizer.from_bytes(raw, steps=40, cp_isolation=_ENCODINGS, language_threshold=1).best()
     try:
-        if found is not None:
-            data = raw if found.encoding == "utf_8" else raw.decode(found.encoding).encode()
-            return _read_utf8(data, source)
+        return _read_utf8(_as_utf8(raw), source)
     except UnicodeError:
         pass
     except csv.Error as error:
         raise ForesailError(f"{source} is not a well-formed CSV file: {error}.") from None
     raise ForesailError(f"{source} is not text in a known encoding. Save it as CSV UTF-8.")
+
+
+def _as_utf8(raw: bytes) -> bytes:
+    # Other encodings are hardly ever valid as UTF-8, while a guess often takes UTF-8's accents for Korean.
+    with suppress(UnicodeError):
+        if raw.isascii() or raw.decode():
+            return raw
+    # A few headers and ids are easily missed among the numbers, and are too little text to guess a language from.
+    found = charset_normalizer.from_bytes(raw, steps=40, cp_isolation=_ENCODINGS, language_threshold=1).best()
+    if found is None:
+        raise UnicodeError
+    return raw.decode(found.encoding).encode()
 
 
 def _read_utf8(data: bytes, source: str) -> Sheet:
