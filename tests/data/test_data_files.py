@@ -85,10 +85,10 @@ def test_the_read_command_prints_the_table(save):
     )
     options = [str(path), "--series", "shop", "--timezone", "Asia/Seoul", "--stamps", "end"]
     assert CliRunner().invoke(read, options).stdout.splitlines() == [
-        "series,time,a,b",
-        "-5,2024-01-01T00:00:00+09:00,3.0,",
-        "-5,2024-01-01T01:00:00+09:00,5.0,6.0",
-        "'=x,2024-01-01T01:00:00+09:00,1.0,2.0",
+        "series,time,a,b,memo",
+        "-5,2024-01-01T00:00:00+09:00,3.0,,",
+        "-5,2024-01-01T01:00:00+09:00,5.0,6.0,",
+        "'=x,2024-01-01T01:00:00+09:00,1.0,2.0,hi",
     ]
     assert CliRunner().invoke(read, [*options, "--target", "b"]).stdout.startswith("series,time,b\n")
 

@@ -60,7 +60,7 @@ SAME_AS_CLEAN = {
 
 @pytest.mark.parametrize("form", SAME_AS_CLEAN)
 def test_a_resaved_file_reads_as_the_clean_one(read_file, form):
-    frame = read_file(SAME_AS_CLEAN[form]).to_frame()
+    frame = read_file(SAME_AS_CLEAN[form]).to_frame().drop(columns=["memo", "run"], errors="ignore")
     assert frame.to_dict("list") == {
         "series": ["sales"] * 3,
         "time": list(pd.to_datetime(DAYS)),

@@ -3,10 +3,12 @@
 import numpy as np
 import pandas as pd
 
+from foresail.data.categories import encode, static_values
 from foresail.data.grid import Grid, lay_out
 from foresail.data.inference import infer_spacing, usual_step
 from foresail.data.joins import Destination, join_columns
 from foresail.data.markets import infer_market
+from foresail.data.reading.labels import BLANK
 from foresail.data.reading.parts import Wanted
 from foresail.data.reading.records import Records, read_records
 from foresail.data.reading.sheet import name_key, table_name
@@ -25,10 +27,11 @@ def build_table(
 ) -> Table:
     """The study's table, with `horizon` future rows for each series (by default, one season).
 
-    With a stored model's `schema`, its columns, zone and spacing are used and not inferred.
+    With a stored model's `schema`, its columns, categories, zone and spacing are used and not inferred.
     """
     past = schema.past if schema else tuple(map(table_name, settings.past))
     known = schema.known if schema else tuple(map(table_name, settings.known))
+    static = schema.static if schema else tuple(map(table_name, settings.static))
     joined = {
         name_key(table_name(name))
         for join in settings.join
@@ -38,7 +41,7 @@ def build_table(
     own_past, own_known = (
         tuple(name for name in names if name_key(name) not in joined) for names in (past, known)
     )
-    wanted = Wanted(schema.target if schema else settings.target, own_past, own_known)
+    wanted = Wanted(schema.target if schema else settings.target, own_past, own_known, static, text=True)
     records = read_records(sources.main, settings, wanted, schema)
     target = records.values.columns[0]
     records, observed, notes = _in_period(records, settings)
@@ -50,6 +53,10 @@ def build_table(
     horizon = spacing.season if horizon is None else horizon
     grid = lay_out(records.times, records.codes, observed, spacing, horizon)
     columns = {name: _on_grid(column.to_numpy(), grid) for name, column in records.values.items()}
+    for name in static:
+        values, static_notes = static_values(records, name, settings.end)
+        columns[name] = values[grid.codes]
+        notes += static_notes
     inputs = {name: name in known for name in (*past, *known) if name not in columns}
     destination = Destination(grid, records.names, spacing, inputs)
     for join, sheets in zip(settings.join, sources.joined, strict=True):
@@ -59,21 +66,36 @@ def build_table(
             notes += join_notes
     for name in (target, *past):
         columns[name][grid.future] = np.nan
-    for name in past:
-        notes += _fill_from_past(columns[name], name, grid, ~grid.future)
-    for name in known:
-        notes += _fill_from_past(columns[name], name, grid, ~grid.future | _of_ended_series(grid))
+    categories = {}
+    for name, labels in records.labels.items():
+        stored = schema.categories[name] if schema else None
+        columns[name], categories[name], text_notes = encode(columns[name], name, labels, grid, stored)
+        notes += text_notes
+    for name in (*past, *known):
+        bygone = ~grid.future | _of_ended_series(grid) if name in known else ~grid.future
+        if BLANK in categories.get(name, ()):
+            # Where a blank means "none", so does a step without a row: a promotion must not run on.
+            columns[name][np.isnan(columns[name]) & bygone] = categories[name].index(BLANK)
+        notes += _fill_from_past(columns[name], name, grid, bygone)
     if gaps := int((np.isnan(columns[target]) & ~grid.future).sum()):
         notes.append(f"'{target}' has no value at {gaps:,} steps, which stay empty and are never scored.")
     frame = pd.DataFrame(
         {
             "series": records.names.take(grid.codes),
             "time": grid.times,
-            **{name: columns[name] for name in (target, *past, *known)},
+            **{name: columns[name] for name in (target, *past, *known, *static)},
         },
         copy=False,
     )
-    found = Schema(target=target, past=past, known=known, spacing=spacing, timezone=zone_of(grid.times))
+    found = Schema(
+        target=target,
+        past=past,
+        known=known,
+        static=static,
+        categories=categories,
+        spacing=spacing,
+        timezone=zone_of(grid.times),
+    )
     simulated = settings.simulated or is_sample(frame, target)
     described = (schema or found).model_copy(update={"simulated": simulated})
     unreported = count_unreported(records, described, settings.end)

@@ -120,6 +120,8 @@ class DataSettings(FileSettings):
     target: Text | None = None
     past: Many[Text] = ()
     known: Many[Text] = ()
+    # Left out of dumps when empty, because ledgers hold hashes of those.
+    static: Many[Text] = Field(default=(), exclude_if=lambda names: not names)
     holidays: Text | None = None
     extra_holidays: Many[Moment] = ()
     market: Market | Literal["none"] | None = None
@@ -132,16 +134,20 @@ class DataSettings(FileSettings):
 
     @model_validator(mode="after")
     def _check_roles(self) -> Self:
-        named = [name for name in (self.time, self.series, self.target, *self.past, *self.known) if name]
+        series = None if self.series in self.static else self.series
+        inputs = (*self.past, *self.known, *self.static)
+        named = [name for name in (self.time, series, self.target, *inputs) if name]
         if repeated := [name for name in named if named.count(name) > 1]:
             raise ValueError(
-                f"'{repeated[0]}' is named twice among time, series, target, past and known. "
+                f"'{repeated[0]}' is named twice among time, series, target, past, known and static. "
                 "A column has one role, and the target's own past is used without being listed."
             )
         joined = [name for join in self.join for name in join.columns]
         for name in joined:
             if joined.count(name) > 1 or name == self.target:
                 raise ValueError(f"the joined column '{name}' needs a name that no other column has.")
+            if name in self.static:
+                raise ValueError(f"the static input '{name}' cannot be joined. Put it in the main data.")
         if self.start and self.end and self.start[:10] > self.end[:10]:
             raise ValueError(f"start ({self.start}) is after end ({self.end}).")
         return self

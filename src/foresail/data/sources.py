@@ -52,9 +52,17 @@ def read_sources(settings: DataSettings) -> Sources:
 
 
 def understand(sources: Sources, settings: DataSettings) -> Records:
-    """The main data's own rows, with nothing cut, filled or joined: the target, or without one every column
-    of numbers under the file's headers. `to_frame()` gives them after `series` and `time`."""
-    return read_records(sources.main, settings, Wanted(settings.target, everything=settings.target is None))
+    """The main data's own rows, with nothing cut, filled or joined: the target and the inputs that are
+    named, or without a target every column under the file's headers. `to_frame()` gives them after `series`
+    and `time`."""
+    wanted = Wanted(everything=True, text=True)
+    if settings.target:
+        joined = {name for join in settings.join for name in join.columns}
+        past, known = (
+            tuple(name for name in names if name not in joined) for names in (settings.past, settings.known)
+        )
+        wanted = Wanted(settings.target, past, known, settings.static, text=True)
+    return read_records(sources.main, settings, wanted)
 
 
 def settings_for(frame: pd.DataFrame, settings: DataSettings) -> DataSettings:

@@ -6,17 +6,27 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 import pandas as pd
+from pydantic import Field
 
 from foresail.data.spacing import Spacing
 from foresail.options import Options
 
+UNSEEN = -1
+"""The code of a category that a stored model's schema lacks."""
+
 
 class Schema(Options):
-    """What a table's columns mean. Stored with a model, so that new data is read the same way."""
+    """What a table's columns mean. Stored with a model, so that new data is read the same way.
+
+    `categories` lists, for each text input, the labels that its codes stand for.
+    """
 
     target: str
     past: tuple[str, ...] = ()
     known: tuple[str, ...] = ()
+    # Left out of dumps when empty, because ledgers hold hashes of those.
+    static: tuple[str, ...] = Field(default=(), exclude_if=lambda names: not names)
+    categories: dict[str, tuple[str, ...]] = Field(default={}, exclude_if=lambda names: not names)
     spacing: Spacing
     timezone: str | None = None
     simulated: bool = False
@@ -32,11 +42,12 @@ class Table:
     """A study's data, ready for modelling.
 
     `frame` has the columns `series` (text), `time` (zone-aware if the schema has a zone), the target, and the
-    `past` and `known` inputs (all float64), sorted by series and time under a default index. Each series has
-    one row for every step from its first target value to its last; a step without a value holds NaN. After
-    them come its future rows, where only `known` inputs have values. `notes` are sentences for the report
-    about what was done to the data. `unreported` counts, by series, the rows that the source has after the
-    last target value although one was due.
+    `past`, `known` and `static` inputs (all float64), sorted by series and time under a default index. A text
+    input holds positions in `schema.categories`, or `UNSEEN`. Each series has one row for every step from its
+    first target value to its last; a step without a value holds NaN. After them come its future rows, where
+    only `known` and `static` inputs have values. `notes` are sentences for the report about what was done to
+    the data. `unreported` counts, by series, the rows that the source has after the last target value
+    although one was due.
     """
 
     frame: pd.DataFrame

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from foresail.data.reading.labels import BLANK
 from foresail.data.reading.records import Records
 from foresail.data.table import Schema
 from foresail.data.times import wall_clock, weekday_of
@@ -17,6 +18,9 @@ def count_unreported(records: Records, schema: Schema, end: str | None) -> dict[
     """
     spacing, codes, due = schema.spacing, records.codes, records.up_to(end)
     filled = {name: ~np.isnan(column.to_numpy()) for name, column in records.values.items()}
+    for name in records.labels.keys() & set(schema.past):
+        # A blank is what a future row has in a `past` column.
+        filled[name] &= ~records.values[name].isin(np.flatnonzero(records.labels[name] == BLANK)).to_numpy()
     seen = np.flatnonzero(due & filled[schema.target])
     last = np.full(len(records.names), -1)
     np.maximum.at(last, codes[seen], seen)

@@ -9,6 +9,7 @@ from foresail.data.gate.measure import Measure
 from foresail.data.gate.own import build, error_of
 from foresail.data.gate.recent import history_rows
 from foresail.data.gate.result import Check
+from foresail.data.reading.labels import spelled_out
 from foresail.data.settings import DataSettings
 from foresail.data.table import Table
 from foresail.data.times import spell, zone_of
@@ -24,7 +25,9 @@ def run_checks(table: Table, settings: DataSettings, measures: list[Measure]) ->
         history, future = table.frame[is_history], table.frame[~is_history]
         checks += _check_inputs(validator, history, inputs)
         checks += _check_horizon(validator, future, table.schema.known)
-        checks += _check_own_expectations(validator, history, settings)
+    if settings.gate.expectations:
+        text = {name: spelled_out(history[name], labels) for name, labels in table.schema.categories.items()}
+        checks += _check_own_expectations(validator, history.assign(**text), settings)
     return tuple(checks)
 
 

@@ -31,7 +31,8 @@ def measure_disguise(table: Table, trusted: Sequence[str] = ()) -> list[Measure]
             advice = suggest(name, known) if known else "The study has none."
             raise ForesailError(f"data.gate.trust_known: '{name}' is not a known input. {advice}")
     vouched = {folded[name.strip().casefold()] for name in trusted}
-    if not (names := [name for name in known if name not in vouched]):
+    # The codes of categories are not quantities, so their changes mean nothing.
+    if not (names := [name for name in known if name not in {*vouched, *table.schema.categories}]):
         return []
     changes = _Changes(table, names)
     limit = _MOST_EXPLAINED_OF_A_PRICE if changes.like_a_price else _MOST_EXPLAINED

@@ -1,5 +1,6 @@
 """Rows that share a series and a time."""
 
+from collections.abc import Container
 from dataclasses import dataclass
 
 import numpy as np
@@ -32,11 +33,16 @@ class Origins:
 
 
 def collapse(
-    codes: np.ndarray, moments: np.ndarray, values: dict[str, np.ndarray], origins: Origins
+    codes: np.ndarray,
+    moments: np.ndarray,
+    values: dict[str, np.ndarray],
+    origins: Origins,
+    optional: Container[str],
 ) -> tuple[np.ndarray, list[str]]:
     """Mark the last of each run of repeated rows as kept, and give it the run's last `values`.
 
     Two values from one file must agree; between files the later wins. An empty cell disagrees with nothing.
+    An `optional` column, which nobody asked for, is removed if it disagrees with itself.
     """
     ticks = moments.view(np.int64)
     repeated = (codes[1:] == codes[:-1]) & (ticks[1:] == ticks[:-1])
@@ -48,11 +54,15 @@ def collapse(
     books = pd.factorize(np.array([part.sheet.workbook or part.sheet.source for part in origins.parts]))[0]
     files = books[origins.locate(rows)[0]]
     notes = []
-    for name, column in values.items():
+    for name, column in list(values.items()):
         filled = np.flatnonzero(~np.isnan(column[rows]))
         earlier, later = filled[:-1], filled[1:]
         differs = (runs[earlier] == runs[later]) & (column[rows[earlier]] != column[rows[later]])
         if (clashes := differs & (files[earlier] == files[later])).any():
+            if name in optional:
+                notes.append(f"Left out the column '{name}', which differs between rows of the same time.")
+                del values[name]
+                continue
             first = clashes.argmax()
             raise _conflict(name, rows[earlier[first]], rows[later[first]], origins, int(clashes.sum()))
         if differs.any():
@@ -91,9 +101,8 @@ def _conflict(name: str, first: int, second: int, origins: Origins, count: int) 
     return ForesailError(
         f"{one.where(row)} and {other.where(other_row).removeprefix(f'{one.sheet.source}, ')} are "
         f"duplicates that conflict: at {spell(when)}, column '{name}'{series} is "
-        f"{one.values[name][row]:.12g} and "
-        f"{other.values[name][other_row]:.12g}{f' ({count - 1:,} more like it)' if count > 1 else ''}. "
-        f"{advice}"
+        f"{one.spelled(name, row)} and {other.spelled(name, other_row)}"
+        f"{f' ({count - 1:,} more like it)' if count > 1 else ''}. {advice}"
     )
 
 

@@ -30,8 +30,8 @@ _SCALES |= {"千": 3, "万": 4, "億": 8}
 _UNIT_OR_SCALE = r"-?[0-9.,]+ [mK]"  # Metres or millions, kelvins or thousands.
 _LONGEST = 60
 _NEUTRAL_UNITS = ("", "$", "€", "£", "¥", "₩", "원", "円")
-_FLAGS = dict.fromkeys(("true", "t", "yes", "y", "wahr", "예"), 1.0)
-_FLAGS |= dict.fromkeys(("false", "f", "no", "n", "falsch", "아니오", "아니요"), 0.0)
+FLAGS = dict.fromkeys(("true", "t", "yes", "y", "wahr", "예"), 1.0)
+FLAGS |= dict.fromkeys(("false", "f", "no", "n", "falsch", "아니오", "아니요"), 0.0)
 
 
 def _written_with(mark: str) -> str:
@@ -65,7 +65,7 @@ def holds_numbers(column: pd.Series) -> bool:
 
 def holds_flags(column: pd.Series) -> bool:
     cells = [cell for cell in sample(column) if not is_missing(cell)]
-    return bool(cells) and all(cell.lower() in _FLAGS for cell in cells)
+    return bool(cells) and all(cell.lower() in FLAGS for cell in cells)
 
 
 def read_numbers(sheet: Sheet, name: str, mark: str | None) -> np.ndarray:
@@ -107,9 +107,9 @@ def _from_text(sheet: Sheet, text: pd.Series, mark: str | None, alone: bool) -> 
     if not cells.str.isascii().all():
         cells = cells.str.normalize("NFKC")
     missing = cells.str.fullmatch(_MISSING).to_numpy()
-    flags = cells.isin(_FLAGS).to_numpy()
+    flags = cells.isin(FLAGS).to_numpy()
     if flags.any() and (missing | flags | cells.isin(["0", "1"]).to_numpy()).all():
-        return cells.map(_FLAGS | {"0": 0.0, "1": 1.0}).to_numpy(float)[codes]
+        return cells.map(FLAGS | {"0": 0.0, "1": 1.0}).to_numpy(float)[codes]
 
     found = pc.extract_regex(pa.array(cells), _NUMBER)
     parts = {field.name: pc.struct_field(found, field.name).to_pandas().fillna("") for field in found.type}

@@ -1,7 +1,7 @@
 """Giving one sheet's columns their roles."""
 
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pandas as pd
@@ -10,9 +10,10 @@ import pyarrow.compute as pc
 
 from foresail.data.reading.axes import hour_columns, month_columns
 from foresail.data.reading.dates import SECOND, Stamps
+from foresail.data.reading.labels import BLANK, Labels
 from foresail.data.reading.numbers import holds_flags, holds_numbers, is_missing, read_numbers
 from foresail.data.reading.sheet import Sheet, quoted, require_size, table_name
-from foresail.data.reading.text import as_text, sample
+from foresail.data.reading.text import as_text, sample, shown
 from foresail.data.reading.timecolumns import read_timing
 from foresail.data.settings import FileSettings
 from foresail.data.spacing import DAY_MINUTES
@@ -26,35 +27,43 @@ VALUE = "value"
 class Wanted:
     """The columns to read, by the names they are to have.
 
-    With no `target`, the only other number column is taken, or with `everything` each of them.
+    With no `target`, the only other number column is taken, or with `everything` each of them, and
+    then the rest as text. With `text`, an input may be text too.
     """
 
     target: str | None = None
     past: tuple[str, ...] = ()
     known: tuple[str, ...] = ()
+    static: tuple[str, ...] = ()
     everything: bool = False
+    text: bool = False
 
     @property
     def named(self) -> tuple[str, ...]:
-        return (*([self.target] if self.target else []), *self.past, *self.known)
+        return (*([self.target] if self.target else []), *self.past, *self.known, *self.static)
 
 
 @dataclass(frozen=True)
 class Part:
     """The rows of one sheet in its own order. `rows` are their positions in the sheet, and `values` has the
-    target first."""
+    target first. A column that has `labels` holds positions in them."""
 
     sheet: Sheet
     rows: np.ndarray
     series: pd.Categorical | None
     stamps: Stamps
     values: dict[str, np.ndarray]
+    labels: dict[str, pd.Index] = field(default_factory=dict)
+
+    def spelled(self, name: str, row: int) -> str:
+        value = self.values[name][row]
+        return shown(self.labels[name][int(value)]) if name in self.labels else f"{value:.12g}"
 
     def where(self, row: int) -> str:
         return self.sheet.where(self.sheet.cells.index[self.rows[row]])
 
 
-def read_part(sheet: Sheet, settings: FileSettings, wanted: Wanted) -> Part:
+def read_part(sheet: Sheet, settings: FileSettings, wanted: Wanted, labels: Labels) -> Part:
     """Parse the `wanted` columns. Hour or month columns become one, unless the target is another column."""
     names = list(sheet.cells)
     series = sheet.column(settings.series) if settings.series else None
@@ -62,18 +71,39 @@ def read_part(sheet: Sheet, settings: FileSettings, wanted: Wanted) -> Part:
     hours = {} if target else hour_columns(names)
     across = {} if target else {names[place]: at for place, at in (hours or month_columns(names)).items()}
     given = {name: sheet.column(name) for name in wanted.named if not (across and name == wanted.target)}
-    _require_one_role(sheet, [series, *given.values()])
-    taken = [*across, *filter(None, (series, target))]
+    static = [given[name] for name in wanted.static]
+    _require_one_role(sheet, [None if series in static else series, *given.values()])
+    taken = [*across, *filter(None, (series, target)), *static]
     timing = read_timing(sheet, settings, taken)
     ids = _series_ids(sheet, series) if series else None
+    # Text is never forecast, but a scenario reads one of a model's inputs in the place of the target.
+    inputs = [name for name in given if labels.are_stored or (wanted.text and name != wanted.target)]
+    text = [
+        name
+        for name in inputs
+        if (given[name] == series and not labels.are_stored) or labels.is_text(name, name in wanted.static)
+    ]
     if not across and not wanted.target:
         others = {*taken, *timing.columns, *given.values()}
         spare = [name for name in names if name not in others]
-        given = {name: name for name in _number_columns(sheet, spare, wanted.everything)} | given
-    values = {
-        table_name(name): read_numbers(sheet, column, settings.decimal) for name, column in given.items()
-    }
-    part = Part(sheet, np.arange(len(sheet.cells)), ids, timing.stamps, values)
+        unworded = [name for name in spare if not labels.is_text(name)]
+        numbers = _number_columns(sheet, unworded or spare, wanted.everything)
+        given = {name: name for name in numbers} | given
+        if wanted.everything:
+            rest = [name for name in spare if name not in given and not _counts_rows(sheet, name)]
+            text += [name for name in rest if name not in unworded or sample(sheet.cells[name])]
+            given |= {name: name for name in text}
+    values = {}
+    for name, column in given.items():
+        if name in text:
+            each = labels.codes(name, sheet.cells[column])
+            if name in wanted.static:
+                each[np.isin(each, np.flatnonzero(labels.of(name) == BLANK))] = np.nan
+        else:
+            each = read_numbers(sheet, column, settings.decimal)
+        values[table_name(name)] = each
+    spellings = {table_name(name): labels.of(name) for name in text}
+    part = Part(sheet, np.arange(len(sheet.cells)), ids, timing.stamps, values, spellings)
     if not across:
         return part
     if wanted.past:
@@ -88,7 +118,8 @@ def _require_one_role(sheet: Sheet, columns: list[str | None]) -> None:
     for column, count in Counter(columns).items():
         if count > 1:
             raise ForesailError(
-                f"{sheet.source}: the column '{column}' is named twice among series, target, past and known."
+                f"{sheet.source}: the column '{column}' is named twice among series, target, past, known "
+                "and static."
             )
 
 
@@ -161,4 +192,5 @@ def _unrolled(part: Part, across: dict[str, int], by_hour: bool, name: str, mark
         months = wall.astype("datetime64[Y]").astype("datetime64[M]")[rows] + starts[columns]
         stamps = Stamps(months.astype(wall.dtype))
     values = {name: table[rows, columns], **{other: each[rows] for other, each in part.values.items()}}
-    return Part(sheet, rows, None if part.series is None else part.series[rows], stamps, values)
+    series = None if part.series is None else part.series[rows]
+    return replace(part, rows=rows, series=series, stamps=stamps, values=values)

@@ -1,7 +1,7 @@
 """Sheets merged into dated numbers, sorted by series and time."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import groupby
 from typing import Self
 
@@ -10,6 +10,7 @@ import pandas as pd
 
 from foresail.data.inference import usual_step
 from foresail.data.reading.duplicates import Origins, collapse
+from foresail.data.reading.labels import BLANK, Labels, spelled_out
 from foresail.data.reading.parts import Part, Wanted, read_part
 from foresail.data.reading.sheet import AmbiguityError, Sheet, name_key, quoted
 from foresail.data.reading.timecolumns import has_times
@@ -26,6 +27,7 @@ class Records:
     """Rows sorted by series and time, one for each pair.
 
     `codes` index the sorted `names` of the series, and `values` holds float64 columns with the target first.
+    A text column holds positions in its `labels`, which begin with the categories of a stored schema.
     """
 
     names: pd.Index
@@ -33,6 +35,7 @@ class Records:
     times: pd.Series
     values: pd.DataFrame
     notes: tuple[str, ...] = ()
+    labels: dict[str, pd.Index] = field(default_factory=dict)
 
     def only(self, kept: np.ndarray) -> Self:
         """The rows marked in `kept`, without the series that then have none."""
@@ -54,9 +57,11 @@ class Records:
         return (self.times <= parse_bound(end, zone_of(self.times), end=True)).to_numpy()
 
     def to_frame(self) -> pd.DataFrame:
-        """The columns `series` and `time`, then the values."""
+        """The columns `series` and `time`, then the values, with text as text and its blanks missing."""
         keys = pd.DataFrame({"series": self.names.take(self.codes), "time": self.times})
-        return pd.concat([keys, self.values], axis=1)
+        text = {name: spelled_out(self.values[name], labels) for name, labels in self.labels.items()}
+        blanked = {name: column.mask(column == BLANK) for name, column in text.items()}
+        return pd.concat([keys, pd.DataFrame(dict(self.values.items()) | blanked, copy=False)], axis=1)
 
 
 def read_records(
@@ -68,7 +73,8 @@ def read_records(
     """
     if schema:
         settings = settings.model_copy(update={"timezone": settings.timezone or schema.timezone})
-    parts = _read_parts([upright(sheet, settings) for sheet in sheets], settings, wanted)
+    sheets = [upright(sheet, settings, wanted.static) for sheet in sheets]
+    parts = _read_parts(sheets, settings, wanted, Labels(sheets, schema.categories if schema else None))
     notes = [note for part in parts for note in part.sheet.notes]
     values = _common_columns(parts, wanted)
     names, codes = _series_codes(parts, next(iter(values)))
@@ -86,21 +92,25 @@ def read_records(
     if order is not None:
         codes, moments = codes[order], moments[order]
         values = {name: column[order] for name, column in values.items()}
-    kept, merged = collapse(codes, moments, values, Origins(parts, order))
+    labels = {name: each for part in parts for name, each in part.labels.items()}
+    optional = labels if wanted.everything else ()
+    kept, merged = collapse(codes, moments, values, Origins(parts, order), optional)
+    labels = {name: each for name, each in labels.items() if name in values}
     kept &= ~np.isnat(moments)
     times = from_instants(moments, zone)
     if schema and zone:
         times = times.dt.tz_convert(schema.timezone) if schema.timezone else times.dt.tz_localize(None)
-    return Records(names, codes, times, pd.DataFrame(values, copy=False), (*notes, *merged)).only(kept)
+    frame = pd.DataFrame(values, copy=False)
+    return Records(names, codes, times, frame, (*notes, *merged), labels).only(kept)
 
 
-def _read_parts(sheets: list[Sheet], settings: FileSettings, wanted: Wanted) -> list[Part]:
+def _read_parts(sheets: list[Sheet], settings: FileSettings, wanted: Wanted, labels: Labels) -> list[Part]:
     """Read each file. One too short to show the order of its dates takes that of the others."""
     results: list[list[Part] | AmbiguityError] = []
     files = [list(group) for _, group in groupby(sheets, lambda sheet: sheet.workbook or sheet.source)]
     for file in files:
         try:
-            results.append(_read_file(file, settings, wanted))
+            results.append(_read_file(file, settings, wanted, labels))
         except AmbiguityError as error:
             results.append(error)
     orders = {part.stamps.order for parts in results if isinstance(parts, list) for part in parts} - {None}
@@ -109,12 +119,13 @@ def _read_parts(sheets: list[Sheet], settings: FileSettings, wanted: Wanted) -> 
         if isinstance(result, AmbiguityError):
             if len(orders) != 1:
                 raise result
-            result = _read_file(file, settings.model_copy(update={"date_order": next(iter(orders))}), wanted)
+            ordered = settings.model_copy(update={"date_order": next(iter(orders))})
+            result = _read_file(file, ordered, wanted, labels)
         parts += result
     return parts
 
 
-def _read_file(sheets: list[Sheet], settings: FileSettings, wanted: Wanted) -> list[Part]:
+def _read_file(sheets: list[Sheet], settings: FileSettings, wanted: Wanted, labels: Labels) -> list[Part]:
     """Of several worksheets, read those that have the columns asked for, which must then be alike."""
     if len(sheets) > 1:
         asked = [name for name in (settings.series, *wanted.named) if name]
@@ -126,7 +137,7 @@ def _read_file(sheets: list[Sheet], settings: FileSettings, wanted: Wanted) -> l
                 f"{sheets[0].workbook} has different tables in {quoted(names)}. Choose one with sheet "
                 "(--sheet)."
             )
-    return [read_part(sheet, settings, wanted) for sheet in sheets]
+    return [read_part(sheet, settings, wanted, labels) for sheet in sheets]
 
 
 def _common_columns(parts: list[Part], wanted: Wanted) -> dict[str, np.ndarray]:
@@ -135,15 +146,21 @@ def _common_columns(parts: list[Part], wanted: Wanted) -> dict[str, np.ndarray]:
     for index, part in enumerate(parts):
         if index:
             renamed = {spellings.get(name_key(name), name): each for name, each in part.values.items()}
-            part = parts[index] = replace(part, values=renamed)
+            labels = {spellings.get(name_key(name), name): each for name, each in part.labels.items()}
+            part = parts[index] = replace(part, values=renamed, labels=labels)
             shared = part.values.keys() & parts[0].values.keys()
-            if not shared or (not wanted.everything and len(shared) < len(part.values)):
+            if not (shared - labels.keys() if wanted.everything else len(shared) == len(part.values)):
                 raise ForesailError(
                     f"{parts[0].sheet.source} has {quoted(list(parts[0].values))}, but {part.sheet.source} "
                     f"has {quoted(list(part.values))}. Files that are merged need the same columns."
                 )
         spellings = {name_key(name): name for name in part.values} | spellings
     names = dict.fromkeys(name for part in parts for name in part.values)
+    # A column with no more than marks for "no value" is not text if another file has numbers in it.
+    numbers = {name for part in parts for name in part.values if name not in part.labels}
+    for part in parts:
+        for name in numbers & part.labels.keys():
+            del part.values[name], part.labels[name]
     return {
         name: _end_to_end([part.values.get(name, np.broadcast_to(np.nan, len(part.rows))) for part in parts])
         for name in names

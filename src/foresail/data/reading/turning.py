@@ -15,10 +15,11 @@ from foresail.data.settings import FileSettings
 from foresail.errors import ForesailError
 
 
-def upright(sheet: Sheet, settings: FileSettings) -> Sheet:
+def upright(sheet: Sheet, settings: FileSettings, static: tuple[str, ...] = ()) -> Sheet:
     """`sheet`, turned if its dates run across the page.
 
     Each row becomes a column named by its labels, or a series if `settings.series` names a label column.
+    A series keeps its `static` columns.
     """
     names = list(sheet.cells)
     places = date_columns(names)
@@ -41,7 +42,11 @@ def upright(sheet: Sheet, settings: FileSettings) -> Sheet:
     if settings.series:
         long = labels.loc[labels.index.repeat(len(dates))]
         long = long.assign(**{time: np.tile(dates, len(cells)), VALUE: cells[dates].to_numpy().ravel()})
-        return replace(sheet, cells=long[[sheet.column(settings.series), time, VALUE]], aliases={})
+        series = sheet.column(settings.series)
+        long = long[[series, time, VALUE]]
+        for name in {sheet.column(name) for name in static} - {series}:
+            long[name] = cells[name].array.repeat(len(dates))
+        return replace(sheet, cells=long, aliases={})
     require_size(sheet.source, 0, len(cells))
     worded = [name for name in labels if not holds_numbers(labels[name])]
     telling = [name for name in worded if labels[name].nunique() > 1] or worded[:1]
