@@ -1,5 +1,6 @@
 """The gate as a whole: suites, results, known inputs and users' own expectations."""
 
+import json
 import socket
 import subprocess
 import sys
@@ -146,6 +147,69 @@ def test_honest_inputs_pass_however_much_they_explain(study):
     )
     table, _ = study(shop, target="sales", known=["promotion", "hours", "temperature", "day"])
     assert not accused(table)
+
+
+def test_categories_are_no_disguise_and_own_expectations_see_their_labels(study, claims):
+    claims = claims.assign(cold=claims.index % 90 * 7 % 90 + 100.0, region="north")
+    # The codes of these labels, which first appear in order, move exactly with the target.
+    claims.loc[:89, "cold"] = np.arange(90) + 100.0
+    claims["band"] = claims["cold"].map("band {:.0f}".format)
+    in_set = {"type": "expect_column_values_to_be_in_set", "column": "region"}
+    gate = {"expectations": [in_set | {"value_set": ["north"]}, in_set | {"value_set": [0]}]}
+    table, settings = study(claims, 0, target="cold", known=["band"], static=["region"], gate=gate)
+    assert (table.frame["band"] == table.frame["cold"] - 100).all()
+    assert not accused(table)
+    assert [check.passed for check in check_table(table, settings).checks[-2:]] == [True, False]
+
+
+@pytest.mark.parametrize("first", [1701, 1950, 2150])
+@pytest.mark.parametrize("shortest", [3, 14])
+def test_short_yearly_series_with_invented_dates_pass(study, first, shortest):
+    random = np.random.default_rng(0)
+    rows = [
+        (f"s{number}", f"{first + year}-01-01", 100 * 1.05**year * random.lognormal(0, 0.1))
+        for number in range(60)
+        for year in range(shortest + number % 30)
+    ]
+    frame = pd.DataFrame(rows, columns=["id", "date", "y"])
+    for part in (frame, frame[frame["id"] == "s0"]):
+        table, settings = study(part, 5, series="id")
+        assert table.schema.spacing.describe() == "yearly"
+        assert len(table.frame) == len(part) + 5 * part["id"].nunique()
+        assert not check_table(table, settings).failures
+
+
+@pytest.mark.parametrize("first", [1, 1650, 2150, 5000])
+def test_yearly_dates_may_lie_far_from_today_unless_one_stands_alone(table_of, first):
+    years = (np.datetime64(f"{first:04}") + np.arange(100)).astype("datetime64[us]")
+    table = table_of({"time": years, "y": np.arange(100.0) + 50}, 5)
+    assert table.frame["time"].iloc[-1].year == first + 104
+    assert not check_table(table, DataSettings()).failures
+    with pytest.raises(ForesailError, match=r"row 101.* is not a date"):
+        table_of({"time": np.append(years, np.datetime64("8000-01-01")), "y": 1.0})
+
+
+def test_the_public_sets_pass_before_their_first_and_last_windows(real_data, table_of):
+    folder = real_data.parent / "suite"
+    if not folder.exists():
+        pytest.skip("The public suite is not beside the real data.")
+    tasks = json.loads((folder / "tasks.json").read_text())
+    stops = []
+    for name, task in tasks.items():
+        frame, horizon, schema = pd.read_parquet(folder / f"{name}.parquet"), task["horizon"], None
+        roles = {role: task[role] for role in ("known", "past", "static")}
+        roles |= {"series": "series", "time": "time", "target": "value"}
+        numbers = frame[task["known"]].select_dtypes("float").columns
+        frame[numbers] = frame.groupby("series")[numbers].ffill().fillna(0)
+        from_end = frame.groupby("series").cumcount(ascending=False)
+        for window in dict.fromkeys((task["windows"], 1)):
+            seen = from_end >= window * horizon
+            ahead = frame[~seen & (from_end >= (window - 1) * horizon) & bool(task["known"])]
+            given = pd.concat([frame[seen], ahead.drop(columns=["value", *task["past"]])])
+            table = table_of(given, horizon, schema, **roles)
+            schema = table.schema
+            stops += [(name, each.message) for each in check_table(table, DataSettings(**roles)).failures]
+    assert not stops
 
 
 def test_weather_passes_for_a_series_of_working_days(study):

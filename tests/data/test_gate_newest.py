@@ -6,11 +6,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from foresail.data.assembly import build_table
 from foresail.data.gate.blanks import blank_since, measure_missing
 from foresail.data.gate.newest import measure_newest
 from foresail.data.gate.recent import Recent, quantile
 from foresail.data.samples import SAMPLES
 from foresail.data.settings import DataSettings
+from foresail.data.sources import Sources
 from foresail.data.spacing import Spacing
 from foresail.data.table import Schema, Table
 
@@ -160,6 +162,70 @@ def test_many_series_ending_a_week_early_stop_and_long_discontinued_ones_do_not(
     assert "blank from 2024-11-24" in raised(sales)["stop"]
     sales.loc["2024-06-01":, :4] = np.nan
     assert not raised(sales)
+
+
+def ending_early(sales, days_by_series):
+    for column, days in enumerate(days_by_series):
+        sales.iloc[len(sales) - days :, column] = np.nan
+    return sales
+
+
+def test_series_that_have_always_ended_on_different_dates_are_not_late():
+    assert not raised(ending_early(counts(500, series=20), [7] * 5 + [40] * 4 + [60, 90, 200]))
+    assert not raised(ending_early(counts(500, series=10, days=40), [11] * 4))
+    # A few that were discontinued one by one excuse nothing.
+    assert "stop" in raised(ending_early(counts(500, series=20), [7] * 5 + [40, 60, 90, 200]))
+
+
+def test_the_longest_series_does_not_speak_for_a_panel_that_has_ended():
+    sales = ending_early(counts(500, series=100), [0, 0, *range(100, 198)])
+    found = raised(scaled(sales, "2024-11-24", 0.5))
+    assert "stop" not in found
+    assert any("(2 of 100 series)" in message for message in found.values())
+
+
+def restless(series=1):
+    """Sales that halve or double for a few days about once a month."""
+    sales = counts(500, series=series, days=700)
+    for number, day in enumerate(range(20, 660, 30)):
+        sales.iloc[day : day + 3] *= 2 if number % 2 else 0.5
+    return sales
+
+
+def test_a_jump_in_a_series_that_often_jumps_is_an_alert_unless_it_is_absurd():
+    assert list(raised(scaled(restless(), "2024-11-24", 0.3))) == ["alert"]
+    assert list(raised(scaled(restless(), "2024-11-24", 1000))) == ["stop"]
+    assert list(raised(scaled(restless(), "2024-11-24", 0))) == ["stop"]
+
+
+def test_a_calm_series_shares_the_habit_of_its_panel_unless_it_is_the_bulk():
+    def halved(size):
+        calm = scaled(counts(500 * size, days=700, seed=1)[0], "2024-11-24", 0.5)
+        return raised(restless(series=4).assign(calm=calm))
+
+    assert list(halved(1)) == ["alert"]
+    assert "stop" in halved(20)
+
+
+@pytest.mark.parametrize("closed", [0, "refit"])
+@pytest.mark.parametrize("reported", [0, np.nan])
+def test_a_closure_that_a_known_input_announces_passes(closed, reported):
+    def stops(announced):
+        shops = counts(500, series=10).rename_axis("day").melt(var_name="shop", ignore_index=False)
+        shops = shops.reset_index()
+        earlier = shops["day"].between("2024-03-01", "2024-03-02")
+        now = (shops["shop"] < 4) & (shops["day"] >= "2024-11-18")
+        shops["state"] = np.where(earlier | (now & announced), closed, "open" if closed else 1)
+        shops["value"] = (
+            shops["value"].mask(earlier, 0).mask(now, reported).where(shops["day"] < "2024-11-25")
+        )
+        settings = DataSettings(series="shop", target="value", known="state")
+        table = build_table(Sources.from_frame(shops, settings), settings, 6)
+        measures = measure_newest(table, settings)
+        return [each.name for each in measures if each.severity == "stop" and each.value > each.limit]
+
+    assert not stops(announced=True)
+    assert stops(announced=False) == ["newest_level" if reported == 0 else "newest_blank"]
 
 
 def test_a_mostly_blank_last_week_stops_and_a_gap_or_two_does_not():

@@ -10,6 +10,7 @@ from foresail.data.times import DAY
 
 _MOST_MISSING = 0.5
 _LATE_DAYS = (3, 14)
+_FEWEST_ENDS = 3
 
 
 def measure_missing(recent: Recent, target: str) -> Measure:
@@ -50,12 +51,20 @@ def blank_since(recent: Recent, unreported: Mapping[str, int], holidays: np.ndar
 
 
 def late_since(recent: Recent) -> np.ndarray:
-    """The first absent step of each series that had no gaps of late, yet stops days short of the rest."""
+    """The first absent step of each series that had no gaps of late, yet stops days short of the rest.
+
+    None is late in a panel whose series have always ended on different dates.
+    """
     ends = recent.times[:, -1]
     days_short = (ends.max() - ends) / DAY
-    late = (days_short >= _LATE_DAYS[0]) & (days_short <= max(_LATE_DAYS[1], 1.1 * recent.step_days))
+    latest = max(_LATE_DAYS[1], 1.1 * recent.step_days)
+    late = (days_short >= _LATE_DAYS[0]) & (days_short <= latest)
     steady = ~np.isnan(recent.values[:, -max(recent.steps(28), 6) :]).any(axis=1)
-    return np.where(late & steady, _next_step(recent), np.datetime64("NaT"))
+    # A series that lacks much of its length is shorter than the others, not behind them.
+    late &= steady & (days_short / recent.step_days < (~np.isnat(recent.times)).sum(axis=1) / 4)
+    together = np.unique(ends[days_short > latest], return_counts=True)[1]
+    has_precedent = len(together) >= _FEWEST_ENDS and 2 * together.max() >= late.sum()
+    return np.where(late & (not has_precedent), _next_step(recent), np.datetime64("NaT"))
 
 
 def _next_step(recent: Recent) -> np.ndarray:

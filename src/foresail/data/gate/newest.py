@@ -5,11 +5,12 @@ from dataclasses import replace
 import numpy as np
 
 from foresail.data.gate.blanks import blank_since, late_since
+from foresail.data.gate.closures import closed_at_the_end
 from foresail.data.gate.days import Days
 from foresail.data.gate.levels import Levels, lost_pattern
 from foresail.data.gate.measure import Measure
 from foresail.data.gate.recent import Recent
-from foresail.data.gate.shifts import Shifts, abrupt_shifts, accepted_between, sustained_shifts
+from foresail.data.gate.shifts import Shifts, abrupt_shifts, accepted_between, is_habit, sustained_shifts
 from foresail.data.gate.verdict import GROSS_DAYS, GROSS_FACTOR, Verdict
 from foresail.data.settings import DataSettings
 from foresail.data.table import Table
@@ -23,26 +24,29 @@ def measure_newest(table: Table, settings: DataSettings) -> list[Measure]:
     """Judge the end of the target, which has at least one value. Series that ended long ago are left out."""
     target, everything = table.schema.target, Recent.of(table)
     ends = everything.times[:, -1]
-    recent = everything.only(ends >= ends.max() - round(GROSS_DAYS + everything.step_days) * DAY)
+    current = ends >= ends.max() - round(GROSS_DAYS + everything.step_days) * DAY
+    recent = everything.only(current)
     days = Days.of(recent, settings)
-    abrupt, sustained = _find_shifts(recent, days)
-    verdict = Verdict(target, recent)
-    if len(recent.names) > 1 and not verdict.is_material(abrupt.found):
+    was_closed, stays_closed = closed_at_the_end(table, recent)
+    abrupt, sustained = (each.where(~was_closed) for each in _find_shifts(recent, days))
+    verdict = Verdict(target, recent, ended=everything.only(~current))
+    members = _ending_together(recent, ~abrupt.found & ~was_closed)
+    overall = []
+    if len(recent.names) > 1 and not verdict.is_material(abrupt.found) and verdict.is_material(members):
         # A fault too small to see in any one noisy series still shows in their sum.
-        together = Verdict(target, _together(recent, ~abrupt.found), " over all series")
+        together = Verdict(target, _mean(recent.only(members)), " over all series")
         overall = together.of_shifts(*_find_shifts(together.recent, days), suffix="_overall")
-    else:
-        overall = []
     blank = blank_since(recent, table.unreported, days.around_holidays)
-    late = late_since(recent)
+    late = late_since(everything)[current]
     if (~np.isnat(late)).sum() >= 3:
         blank = np.where(np.isnat(blank), late, blank)
+    blank[stays_closed] = None
     blank[accepted_between(days.accepted, blank, recent.times[:, -1] + _NEWEST_DAYS * DAY)] = None
     return [verdict.of_blanks(blank), *verdict.of_shifts(abrupt, sustained), *overall]
 
 
 def _find_shifts(recent: Recent, days: Days) -> tuple[Shifts, Shifts]:
-    """The shifts that look like faults, and those that have lasted and look real."""
+    """The shifts that look like faults, and those that look real: they have lasted, or are a habit."""
     daily = recent.by_day()
     ordinary = Levels.of(daily, days.around_holidays)
     newest = max(daily.steps(_NEWEST_DAYS), 2)
@@ -62,14 +66,19 @@ def _find_shifts(recent: Recent, days: Days) -> tuple[Shifts, Shifts]:
     shapeless = np.zeros(len(recent.names), bool)
     if len(rows):
         shapeless[rows] = lost_pattern(recent.only(rows))
-    abrupt = abrupt.otherwise(replace(sustained, factor=np.where(shapeless, sustained.factor, np.nan)))
-    return abrupt, replace(sustained, factor=np.where(abrupt.found, np.nan, sustained.factor))
+    abrupt = abrupt.otherwise(sustained.where(shapeless))
+    faults = abrupt.where(~is_habit(ordinary, abrupt, _LEAST_FACTOR, GROSS_FACTOR))
+    return faults, abrupt.otherwise(sustained).where(~faults.found)
 
 
-def _together(recent: Recent, among: np.ndarray) -> Recent:
-    """One series: the mean of those `among` that end on the commonest day, each divided by its mean size."""
+def _ending_together(recent: Recent, among: np.ndarray) -> np.ndarray:
+    """Those `among` the series that end on the commonest day."""
     ends, counts = np.unique(recent.times[among, -1], return_counts=True)
-    members = recent.only(among & (recent.times[:, -1] == ends[counts.argmax()]))
+    return among & (recent.times[:, -1] == ends[counts.argmax()]) if len(ends) else among
+
+
+def _mean(members: Recent) -> Recent:
+    """One series: the mean of `members`, each divided by its mean size."""
     present = ~np.isnan(members.values)
     sizes = np.nansum(np.abs(members.values), axis=1) / present.sum(axis=1)
     total = np.nansum(members.values / np.where(sizes > 0, sizes, 1)[:, None], axis=0)

@@ -18,6 +18,9 @@ _ACCEPTED_SLACK = np.timedelta64(3, "D")
 _MOVABLE_FEAST_DAYS = 32
 _SUSTAINED_FACTOR = 1.5
 _NOISE_MULTIPLE = 2.5
+_HABIT_SHARE = 0.125
+_FEWEST_FOR_A_HABIT = 3
+_MOST_PEERS = 200
 
 
 @dataclass(frozen=True)
@@ -34,6 +37,9 @@ class Shifts:
     @property
     def found(self) -> np.ndarray:
         return ~np.isnan(self.factor)
+
+    def where(self, kept: np.ndarray) -> Self:
+        return type(self)(np.where(kept, self.factor, np.nan), self.start)
 
     def otherwise(self, other: Self) -> Self:
         """These shifts, and `other` for the series that have none."""
@@ -139,6 +145,31 @@ def _is_recovery(bases: np.ndarray, level: np.ndarray, rise: np.ndarray) -> np.n
     before, after = bases[:, :-4], bases[:, 4:]
     fell = before - after > 0.6 * rise[:, None]
     return (fell & (np.abs(before - level[:, None]) < rise[:, None] / 2)).any(axis=1)
+
+
+def is_habit(levels: Levels, shifts: Shifts, least_factor: float, gross_factor: float) -> np.ndarray:
+    """Whether each shift is one more among many: the series, or the bulk of its panel, has jumped by
+    `least_factor` in many earlier fortnights. Other units are no habit, nor is a first fall to zero.
+    """
+    habit = np.zeros(len(shifts.factor), bool)
+    if not shifts.found.any() or levels.logs.shape[1] <= _BASE_STEPS:
+        return habit
+    sizes = np.nan_to_num(median(np.abs(levels.values)))
+    rows = np.union1d(np.flatnonzero(shifts.found), np.argsort(-sizes)[:_MOST_PEERS])
+    levels, factor, sizes = levels.only(rows), shifts.factor[rows], sizes[rows]
+    before = ~(levels.times >= shifts.start[rows, None]) | np.isnan(factor)[:, None]
+    logs = _without_spikes(np.where(before, levels.logs, np.nan))
+    jumps = np.abs(logs[:, _BASE_STEPS:] - median(sliding_window_view(logs[:, :-1], _BASE_STEPS, axis=1)))
+    # A jump lies far from the median for some steps, and counts once.
+    jumps[:, 1:][jumps[:, :-1] > np.log(least_factor)] = 0
+    largest = np.fmax.reduce(in_blocks(jumps, max(round(14 / levels.step_days), 1)), axis=2)
+    needed = np.maximum(_HABIT_SHARE * (~np.isnan(largest)).sum(axis=1), _FEWEST_FOR_A_HABIT)
+    often = (largest > np.log(least_factor)).sum(axis=1) >= needed
+    often |= sizes[often].sum() > sizes.sum() / 2
+    was_zero = (before & (levels.values == 0)).any(axis=1)
+    modest = (factor < gross_factor) & (factor > 1 / gross_factor)
+    habit[rows] = often & np.where(factor == 0, was_zero, modest)
+    return habit
 
 
 def sustained_shifts(levels: Levels, width: int) -> Shifts:

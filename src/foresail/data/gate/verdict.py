@@ -18,18 +18,19 @@ _NOTABLE_SHARE = 0.02
 
 
 class Verdict:
-    """Turns findings in each series into a measure: the share of the series, or of their volume, affected."""
+    """Turns findings in each series into a measure: the share of the series, or of their volume, affected.
 
-    def __init__(self, target: str, recent: Recent, scope: str = "") -> None:
+    Series that `ended` long ago are not judged, but are part of the whole. Otherwise the longest few would
+    speak for a panel whose series all end on different dates.
+    """
+
+    def __init__(self, target: str, recent: Recent, scope: str = "", ended: Recent | None = None) -> None:
         self.target, self.recent, self.scope = target, recent, scope
-        # Sizes are taken before the newest stretch, so that a small series in other units stays small.
-        sizes = np.abs(
-            recent.values[:, : -min(recent.steps(GROSS_DAYS), recent.values.shape[1] // 2) or None]
-        )
-        self.sizes = np.nansum(sizes, axis=1) / np.maximum((~np.isnan(sizes)).sum(axis=1), 1)
+        self.sizes = _sizes(recent)
+        self.whole = np.append(self.sizes, _sizes(ended) if ended else [])
 
     def share(self, found: np.ndarray) -> float:
-        return float(max(found.mean(), self.sizes[found].sum() / (self.sizes.sum() or 1)))
+        return float(max(found.sum() / len(self.whole), self.sizes[found].sum() / (self.whole.sum() or 1)))
 
     def is_material(self, found: np.ndarray) -> bool:
         return self.share(found) > _MATERIAL_SHARE
@@ -90,8 +91,10 @@ class Verdict:
             return Measure(name, self.target, 0, _MATERIAL_SHARE, f"{subject} {otherwise}.", severity)
         row = int(np.where(found, self.sizes, -1).argmax())
         message = f"{subject} {finding(row)}"
-        if len(found) > 1:
-            message += f" in series '{self.recent.names[row]}' ({found.sum():,} of {len(found):,} series)"
+        if len(self.whole) > 1:
+            message += (
+                f" in series '{self.recent.names[row]}' ({found.sum():,} of {len(self.whole):,} series)"
+            )
         if self.is_material(found):
             return Measure(
                 name, self.target, self.share(found), _MATERIAL_SHARE, f"{message}. {advice(row)}", severity
@@ -100,6 +103,12 @@ class Verdict:
         return Measure(
             name, self.target, self.share(found), 0, f"{message}. Check those forecasts.", severity
         )
+
+
+def _sizes(recent: Recent) -> np.ndarray:
+    """Taken before the newest stretch, so that a small series in other units stays small."""
+    sizes = np.abs(recent.values[:, : -min(recent.steps(GROSS_DAYS), recent.values.shape[1] // 2) or None])
+    return np.nansum(sizes, axis=1) / np.maximum((~np.isnan(sizes)).sum(axis=1), 1)
 
 
 def _describe(shifts: Shifts, row: int) -> str:
