@@ -10,14 +10,14 @@ import sys
 from pathlib import Path
 
 import pandas as pd
+from foresail.report.outlook import Outlook
 
 from foresail.evaluation.backtest import Backtest
-from foresail.evaluation.plan import Plan
+from foresail.evaluation.folds import Plan
 from foresail.features.scalers import Scalers
 from foresail.features.view import Scaled
 from foresail.models.catalogue import SELECTED
 from foresail.pipelines.datasets import TableFile
-from foresail.report.outlook import Outlook
 
 
 def replay(name: str) -> pd.DataFrame:

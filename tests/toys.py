@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -12,9 +13,10 @@ import yaml
 from foresail.data.assembly import build_table
 from foresail.data.sources import Sources
 from foresail.evaluation.backtest import evaluate
-from foresail.evaluation.experiment import Experiment
-from foresail.evaluation.final_fit import fit_forecaster
+from foresail.evaluation.experiment import Experiment, fit_forecaster
 from foresail.evaluation.predictions import walk_forward
+from foresail.forecaster.blend import Blend
+from foresail.forecaster.calibration import Conditions
 from foresail.study import parse_study
 
 QUICK = {
@@ -69,9 +71,9 @@ def backtest_of(frame, study):
 
 
 def forecaster_of(frame, study):
-    recipe = backtest_of(frame, study).recipe
+    ensemble = backtest_of(frame, study).ensemble
     return fit_forecaster(
-        experiment_of(frame, study), study.models, recipe, study.data, study.seed, study.executor()
+        experiment_of(frame, study), study.models, ensemble, study.data, study.seed, study.executor()
     )
 
 
@@ -110,3 +112,37 @@ def foresail(folder, *arguments):
 
 def output(folder, name, study="toy"):
     return pd.read_csv(folder / "data" / "08_reporting" / study / name)
+
+
+def plain_conditions(like, series=None):
+    """For forecasts of the shape of `like`, with no bounds and nothing special about any time."""
+    cells, origins = np.zeros(like.shape, dtype=int), np.zeros((len(like), 1))
+    owners = origins.astype(int) if series is None else series[:, None]
+    bounds = origins - np.inf, origins + np.inf
+    return Conditions(
+        owners,
+        0.0 * cells,
+        origins + 1,
+        cells + 1.0,
+        *bounds,
+        origins > 0,
+        origins > 0,
+        cells > 0,
+        cells,
+        cells,
+    )
+
+
+def actual_after(view):
+    """What only a test may see."""
+    return view._panel.target[view._panel.ahead(view.origins)]
+
+
+def only_member(ensemble, name, **others):
+    """`ensemble` with all the weight on one model, but for what `others` are given."""
+    weights, blend = {name: 1 - sum(others.values())} | others, ensemble.blend
+    by_step = np.outer([*weights.values()], np.ones(blend.median.shape[1]))
+    flat = np.zeros((len(weights), blend.by_series.shape[1]))
+    return replace(
+        ensemble, blend=Blend(tuple(weights), by_step, by_step[:, : blend.mean.shape[1]], flat[:, 0], flat)
+    )

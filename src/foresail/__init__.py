@@ -5,10 +5,10 @@ import os
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from foresail.api import backtest, fit, forecast, load_champion, plot, read, what_if
+    from foresail.api import aggregates, backtest, fit, forecast, load_champion, plot, read, what_if
 
-__all__ = ["backtest", "fit", "forecast", "load_champion", "plot", "read", "what_if"]
-__version__ = "0.2.0"
+__all__ = ["aggregates", "backtest", "fit", "forecast", "load_champion", "plot", "read", "what_if"]
+__version__ = "0.3.0.dev0"
 
 # Kedro, MLflow and Great Expectations send telemetry unless these are set before they are imported.
 os.environ.setdefault("DO_NOT_TRACK", "1")

@@ -14,6 +14,7 @@ from foresail.data.settings import DataSettings
 from foresail.data.sources import UNDERSTOOD, read_sources, settings_for, understand
 from foresail.errors import ForesailError, suggest
 from foresail.evaluation.backtest import Backtest
+from foresail.forecaster.aggregates import aggregate
 from foresail.forecaster.forecaster import Forecaster
 from foresail.report.figures import forecast_figure
 from foresail.report.text import Language
@@ -24,7 +25,7 @@ from foresail.workflows.train import BACKTESTING, READING, TRAINING
 
 
 def read(path: str | Path | list[str | Path], **settings: Any) -> pd.DataFrame:
-    """A file, glob or list as understood: `series` if one is named, `time`, and the numeric columns."""
+    """A file, glob or list as understood: `series` if one is named, `time`, the numeric columns and any text."""
     data = DataSettings.parse({"path": path, **settings})
     frame = understand(read_sources(data), data).to_frame()
     frame.attrs[UNDERSTOOD] = True
@@ -32,7 +33,7 @@ def read(path: str | Path | list[str | Path], **settings: Any) -> pd.DataFrame:
 
 
 def backtest(history: pd.DataFrame, **settings: Any) -> Backtest:
-    """Check the data, choose `selected` on validation folds, and score every model on the test origins."""
+    """Check the data, blend the models into `selected`, and score every model on the test origins."""
     return _run(BACKTESTING, history, settings)["backtest"]
 
 
@@ -41,9 +42,18 @@ def fit(history: pd.DataFrame, **settings: Any) -> Forecaster:
     return _run(TRAINING, history, settings)["forecaster"]
 
 
-def forecast(model: Forecaster, history: pd.DataFrame) -> pd.DataFrame:
-    """The steps after `history` ends, with the columns of forecast.csv."""
-    return model.forecast(history)
+def forecast(
+    model: Forecaster, history: pd.DataFrame, quantiles: Any = None, above: Any = None
+) -> pd.DataFrame:
+    """The rows of forecast.csv for the steps after `history` ends, by default with the model's own settings."""
+    return model.asking(quantiles, above).forecast(history)
+
+
+def aggregates(
+    model: Forecaster, history: pd.DataFrame, quantiles: Any = None, above: Any = None
+) -> pd.DataFrame:
+    """The rows of aggregates.csv: that forecast's totals, means and peaks by period."""
+    return aggregate(model.asking(quantiles, above).issue(history)).table
 
 
 def what_if(model: Forecaster, history: pd.DataFrame, inputs: pd.DataFrame | str | Path) -> pd.DataFrame:

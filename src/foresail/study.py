@@ -11,7 +11,7 @@ from foresail.data.settings import DataSettings
 from foresail.data.spacing import Spacing
 from foresail.errors import ForesailError
 from foresail.evaluation.settings import BacktestSettings, ValidationSettings
-from foresail.features.settings import FeatureSettings, Metric, Task
+from foresail.features.settings import FeatureSettings, Metric, Quantiles, Task, Thresholds
 from foresail.models.catalogue import Models, costs_by_origin, slow_imports
 from foresail.monitoring.settings import MonitorSettings, RetrainSettings, ScheduleSettings
 from foresail.options import Many, Options
@@ -21,7 +21,7 @@ from foresail.search.spaces import spaces_for
 
 if TYPE_CHECKING:
     from foresail.data.table import Table
-    from foresail.evaluation.plan import Plan
+    from foresail.evaluation.folds import Plan
     from foresail.execution.workers import Workers
 
 MAX_HORIZON = 10_000
@@ -64,7 +64,9 @@ class Study(BaseStudy):
     kind: Literal["forecasting"] = "forecasting"
     horizon: Annotated[PositiveInt, Field(le=MAX_HORIZON)] | None = None
     season: PositiveInt | None = None
-    metric: Metric = "mase"
+    metric: Metric | None = None
+    quantiles: Quantiles = ()
+    above: Thresholds = ()
     backtest: BacktestSettings = BacktestSettings()
     validation: ValidationSettings = ValidationSettings()
     features: FeatureSettings = FeatureSettings()
@@ -86,7 +88,7 @@ class Study(BaseStudy):
         return ["foresail.evaluation.experiment", *slow_imports(self.models)]
 
     def plan(self, table: "Table") -> "Plan":
-        from foresail.evaluation.plan import Plan
+        from foresail.evaluation.folds import Plan
 
         validation = self.validation.with_defaults(self.search.method != "none", costs_by_origin(self.models))
         return Plan.make(table, self.task(table.schema.spacing), self.backtest, validation)
@@ -96,7 +98,9 @@ class Study(BaseStudy):
         return Task(
             horizon=self.horizon or season,
             season=season,
-            metric=self.metric,
+            **({"metric": self.metric} if self.metric else {}),
+            quantiles=self.quantiles,
+            above=self.above,
             features=self.features,
             holidays=self.data.holidays,
             extra_holidays=self.data.extra_holidays,

@@ -111,8 +111,8 @@ def test_three_years_of_months_are_enough_for_a_year_ahead():
 @pytest.mark.parametrize(
     ("days", "start", "message"),
     [
-        (20, None, "Too little history: the data has 20 steps.*at least 26"),
-        (400, "2021-01-10", "Too little history before backtest.start.*2021-01-23"),
+        (4, None, "Too little history: the data has 4 steps.*at least 5"),
+        (400, "2021-01-06", "Too little history before backtest.start.*2021-01-08"),
         (400, "2022-02-05", "No whole horizon of data follows backtest.start.*2022-02-01"),
     ],
 )

@@ -11,7 +11,13 @@ from foresail.evaluation.significance import p_value, verdict
 
 
 def truth(*actual):
-    return Truth(np.array([actual], dtype=float), np.array([[2.0]]), np.array([[10.0]]))
+    return Truth(
+        np.array([actual], dtype=float),
+        np.array([[2.0]]),
+        np.array([[10.0]]),
+        np.array([[3.0]]),
+        np.zeros(1, int),
+    )
 
 
 def test_the_leaderboard_matches_other_libraries():
@@ -20,6 +26,7 @@ def test_the_leaderboard_matches_other_libraries():
         {"target": "sales", "series": "branch"},
         horizon=7,
         models=["linear"],
+        quantiles=[k / 10 for k in range(1, 10)],
         backtest={"start": "2022-01-01"},
     )
     backtest = backtest_of(frame, study)
@@ -43,6 +50,14 @@ def test_the_leaderboard_matches_other_libraries():
         "r2": sklearn.r2_score(y, f),
         "smape": 200 * losses.smape(rows, ["forecast"])["forecast"].mean(),
         "mase": losses.mase(rows, ["forecast"], 7, before)["forecast"].mean(),
+        "rmsse": losses.rmsse(rows, ["forecast"], 7, before)["forecast"].mean(),
+        "sql": 2
+        * np.mean(
+            [
+                losses.scaled_quantile_loss(rows, {"q": f"q{k}0"}, 7, before, k / 10)["q"].mean()
+                for k in range(1, 10)
+            ]
+        ),
         "bias": losses.bias(rows, ["forecast"])["forecast"].mean(),
         "wape": 100 * (y - f).abs().sum() / y.abs().sum(),
         "coverage80": 100 * y.between(rows["lo80"], rows["hi80"]).mean(),

@@ -7,10 +7,10 @@ from sklearn.preprocessing import MinMaxScaler
 from toys import experiment_of, shop, study_of, table_of
 
 from foresail.errors import ForesailError
+from foresail.features.inputs import examples_at
 from foresail.features.panel import Panel
 from foresail.features.scalers import Scalers, compress, expand
 from foresail.features.view import Scaled
-from foresail.features.windows import examples_at
 
 DATA = {"target": "sales", "past": ["visits"], "known": ["promotion"], "holidays": "KR"}
 
@@ -65,7 +65,7 @@ def test_training_targets_stop_at_the_fold():
     experiment = experiment_of(shop(), study_of(DATA, horizon=10))
     for number, fold in enumerate(experiment.folds):
         training = experiment.training(number)
-        rows = training.origins[:, None] + training.examples.steps
+        rows = training.view.origins[:, None] + training.examples.steps
         assert rows[training.targets.weight > 0].max() == fold.until
 
 

@@ -8,7 +8,6 @@ from toys import backtest_of, forecaster_of, shop, study_of, with_future
 from foresail.data.samples import SAMPLES
 from foresail.errors import ForesailError
 from foresail.forecaster.forecaster import Forecaster
-from foresail.forecaster.intervals import Calibration
 
 DATA = {"target": "sales", "past": "visits", "known": "promotion"}
 FRAME = with_future(shop(), 7, "sales", "visits")
@@ -48,7 +47,7 @@ def test_a_forecast_is_what_the_backtest_would_have_said():
     later = backtest_of(shop(), study_of(DATA, horizon=7, models=["linear"], backtest={"start": start}))
     forecaster = forecaster_of(FRAME, study_of(DATA, horizon=7, models=["linear"]))
     scaled = forecaster.scaled(forecaster.table(FRAME))
-    now = forecaster.members["linear"][0].forecast(scaled.view(scaled.panel.last))
+    now = forecaster.members["linear"][0].forecast(scaled.view(scaled.panel.last)).median
     np.testing.assert_allclose(now[0], later.forecasts.query("model == 'linear'")["forecast"])
 
 
@@ -58,14 +57,6 @@ def test_a_model_of_the_simulated_sample_refuses_other_data():
     assert len(forecaster.forecast(sample.head(900))) == 7
     with pytest.raises(ForesailError, match="simulated"):
         forecaster.forecast(sample.assign(cold=sample["cold"] * 1.07))
-
-
-def test_radii_use_the_finite_sample_rank_and_only_errors_that_have_arrived():
-    scores = np.arange(1.0, 41).reshape(1, 40, 1)
-    issued = np.arange(40)
-    calibration = Calibration(scores, issued, issued[:, None] + 1, memory=100)
-    assert calibration.radii(20).ravel().tolist() == [17, 20]  # ceil(21 * 0.8) and ceil(21 * 0.95)
-    assert calibration.radii(40).ravel().tolist() == [33, 39]
 
 
 def test_a_short_history_far_from_any_own_holiday_is_served():

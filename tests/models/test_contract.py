@@ -2,13 +2,12 @@
 
 import numpy as np
 import pytest
-from toys import experiment_of, shop, study_of
+from toys import actual_after, experiment_of, shop, study_of
 
 from foresail.evaluation.experiment import Job, fit_model
 from foresail.models.catalogue import BASELINES, CATALOGUE, DEFAULT, build_model
 
 DATA = {"target": "sales", "past": ["visits"], "known": ["promotion"]}
-KINDS = [kind for kind in CATALOGUE if kind != "chronos"]
 
 
 def fitted(kind, frame=None, seed=0, **features):
@@ -18,13 +17,15 @@ def fitted(kind, frame=None, seed=0, **features):
     return fit_model(experiment, Job(kind, study.models[kind], fold, seed)), experiment.view(fold)
 
 
-@pytest.fixture(scope="module", params=KINDS)
+@pytest.fixture(scope="module", params=CATALOGUE)
 def trained(request):
+    if request.param == "chronos":
+        pytest.importorskip("chronos", reason="the extra 'pretrained' is not installed")
     return request.param, *fitted(request.param)
 
 
 def error(forecast, view):
-    actual = view.panel.target[view.panel.ahead(view.origins)]
+    actual = actual_after(view)
     return np.mean(np.abs(forecast / actual - 1))
 
 
@@ -32,13 +33,13 @@ def test_solves_the_toy(trained):
     kind, model, view = trained
     # Noise alone costs 1.8%; ignoring promotions about 8%; ignoring the week about 40%.
     limit = 0.035 if kind in DEFAULT else 0.6 if kind == "naive" else 0.12
-    assert error(model.forecast(view), view) < limit
+    assert error(model.forecast(view).median, view) < limit
 
 
 def test_repeats_with_a_seed(trained):
     kind, model, view = trained
     again, _ = fitted(kind)
-    np.testing.assert_array_equal(again.forecast(view), model.forecast(view))
+    np.testing.assert_array_equal(again.forecast(view).median, model.forecast(view).median)
 
 
 def test_survives_saving_without_pickles(trained, tmp_path):
@@ -46,28 +47,43 @@ def test_survives_saving_without_pickles(trained, tmp_path):
     model.save(tmp_path)
     loaded = build_model(model.settings)
     loaded.load(tmp_path)
-    np.testing.assert_array_equal(loaded.forecast(view), model.forecast(view))
+    np.testing.assert_array_equal(loaded.forecast(view).median, model.forecast(view).median)
     assert {path.suffix for path in tmp_path.iterdir()} <= {".json", ".safetensors", ".ubj"}
 
 
 def test_a_batch_equals_its_origins_one_by_one(trained):
-    _, model, view = trained
-    singly = np.vstack([model.forecast(view.take(slice(row, row + 1))) for row in range(len(view.origins))])
-    np.testing.assert_allclose(singly, model.forecast(view), rtol=1e-5)
+    """So no origin reads a later one of its batch. Chronos computes in bfloat16 where it can."""
+    kind, model, view = trained
+    singly = np.vstack(
+        [model.forecast(view.take(slice(row, row + 1))).median for row in range(len(view.origins))]
+    )
+    np.testing.assert_allclose(singly, model.forecast(view).median, rtol=0.02 if kind == "chronos" else 1e-5)
+
+
+def test_quantiles_are_in_order_and_hold_most_of_the_toy(trained):
+    kind, model, view = trained
+    found = model.forecast(view)
+    assert (found.deviations is not None) == (kind in ("xgboost", "mlp", "rnn", "lstm", "gru", "chronos"))
+    if found.deviations is not None:
+        errors = actual_after(view) - found.median
+        assert (np.diff(found.deviations) >= 0).all()
+        assert (
+            0.55 < np.mean((found.deviations[..., 1] < errors) & (errors < found.deviations[..., -2])) < 0.97
+        )
 
 
 def test_baselines_repeat_the_last_value_and_the_last_week():
     for kind, offsets in zip(BASELINES, ([0] * 7, range(-6, 1)), strict=True):
         model, view = fitted(kind)
         np.testing.assert_array_equal(
-            model.forecast(view), view.panel.target[view.origins[:, None] + offsets]
+            model.forecast(view).median, shop(500)["sales"].to_numpy()[view.origins[:, None] + offsets]
         )
 
 
 @pytest.mark.parametrize("kind", ["linear", "xgboost", "gru"])
 def test_recursive_forecasts_solve_the_toy(kind):
     model, view = fitted(kind, strategy="recursive")
-    assert error(model.forecast(view), view) < 0.045
+    assert error(model.forecast(view).median, view) < 0.045
 
 
 def test_changes_follow_a_trend_beyond_the_training_range_where_levels_cannot():
@@ -76,14 +92,14 @@ def test_changes_follow_a_trend_beyond_the_training_range_where_levels_cannot():
     errors = {}
     for scaling in ("change", "level"):
         model, view = fitted("xgboost", frame, scaling=scaling)
-        errors[scaling] = error(model.forecast(view), view)
+        errors[scaling] = error(model.forecast(view).median, view)
     assert errors["change"] < 0.05 < 0.25 < errors["level"]
 
 
 def test_chronos_uses_known_inputs():
     pytest.importorskip("chronos", reason="the extra 'pretrained' is not installed")
     model, view = fitted("chronos")
-    assert error(model.forecast(view), view) < 0.04
+    assert error(model.forecast(view).median, view) < 0.04
 
 
 def test_chronos_keeps_its_newest_forecast_until_the_data_changes(tmp_path, monkeypatch):
@@ -94,7 +110,7 @@ def test_chronos_keeps_its_newest_forecast_until_the_data_changes(tmp_path, monk
 
     def newest(frame):
         experiment = experiment_of(frame, study)
-        return experiment, experiment.training(len(experiment.folds) - 1).data.view(experiment.panel.last)
+        return experiment, experiment.training(len(experiment.folds) - 1).newest
 
     experiment, view = newest(shop(100))
     fit_model(experiment, Job("chronos", study.models["chronos"], len(experiment.folds) - 1, 0)).save(
@@ -104,7 +120,9 @@ def test_chronos_keeps_its_newest_forecast_until_the_data_changes(tmp_path, monk
     loaded.load(tmp_path)
     revised = shop(100)
     revised.loc[98, "sales"] *= 2
-    np.testing.assert_array_equal(loaded.forecast(newest(revised)[1]), unfitted.forecast(newest(revised)[1]))
-    afresh = unfitted.forecast(view)
+    np.testing.assert_array_equal(
+        loaded.forecast(newest(revised)[1]).median, unfitted.forecast(newest(revised)[1]).median
+    )
+    afresh = unfitted.forecast(view).median
     monkeypatch.delattr(pretrained, "_pipeline")
-    np.testing.assert_array_equal(loaded.forecast(view), afresh)
+    np.testing.assert_array_equal(loaded.forecast(view).median, afresh)

@@ -5,7 +5,7 @@ import copy
 import numpy as np
 import pytest
 import torch
-from toys import experiment_of, shop, study_of
+from toys import actual_after, experiment_of, shop, study_of
 
 from foresail.evaluation.experiment import Job, fit_model
 from foresail.execution.workers import Workers
@@ -44,7 +44,7 @@ def test_every_network_solves_the_toy_and_is_stored_for_a_cpu(workers, tmp_path)
     experiment = experiment_of(shop(500), study)
     [fold] = experiment.numbers("test")
     view = experiment.view(fold)
-    actual = view.panel.target[view.panel.ahead(view.origins)]
+    actual = actual_after(view)
     with Workers(workers).sharing(experiment) as pool:
         fitted = pool.map(
             lambda data, name: (
@@ -58,4 +58,4 @@ def test_every_network_solves_the_toy_and_is_stored_for_a_cpu(workers, tmp_path)
         loaded = build_model(model.settings)
         loaded.load(tmp_path)
         assert gpu_bytes and not any(weights.is_cuda for weights in model.net.parameters())
-        assert np.abs(loaded.forecast(view) / actual - 1).mean() < 0.04
+        assert np.abs(loaded.forecast(view).median / actual - 1).mean() < 0.04

@@ -7,15 +7,13 @@ import numpy as np
 import pytest
 import torch
 from torch import nn
-from toys import experiment_of, shop, study_of
+from toys import actual_after, experiment_of, shop, study_of
 
 from foresail.errors import ForesailError
 from foresail.evaluation.experiment import Job, fit_model
 from foresail.models.catalogue import build_model
-from foresail.models.cells import ACTIVATIONS
-from foresail.models.encoders import build_encoder
+from foresail.models.encoders import Stepped, build_encoder, hard_sigmoid
 from foresail.models.network import Net, Shape
-from foresail.models.recurrence import Stepped
 from foresail.models.settings import EncoderSettings, NetworkSettings, TrainingSettings
 from foresail.models.training import Rows, train
 
@@ -69,7 +67,7 @@ def test_torch_layers_are_used_unless_a_setting_needs_more():
 
 
 def test_the_hard_sigmoid_gates_the_input_alone_and_relu_replaces_both_tanh(window):
-    assert ACTIVATIONS["hard_sigmoid"].value(np, np.array([-2, -1, 0, 0.5, 1, 2])).tolist() == [
+    assert hard_sigmoid(torch.tensor([-2, -1, 0, 0.5, 1, 2])).tolist() == [
         0,
         0,
         0.5,
@@ -120,7 +118,7 @@ def test_jordans_network_feeds_back_its_own_output(window):
     for x in window.unbind(1):
         output = net.head(torch.sigmoid(cell.from_input(x) + output * cell.from_output.weight.T))
     found = net(window, torch.zeros(5, 0), torch.zeros(5, 1, 0), torch.zeros(5, 1, dtype=torch.long))
-    torch.testing.assert_close(found, output)
+    torch.testing.assert_close(found[..., 0], output)
 
 
 @pytest.mark.parametrize(
@@ -143,8 +141,8 @@ def test_a_variant_solves_the_toy_repeats_and_survives_saving(variant, tmp_path)
     view, loaded = experiment.view(fold), build_model(model.settings)
     again.save(tmp_path)
     loaded.load(tmp_path)
-    np.testing.assert_array_equal(loaded.forecast(view), model.forecast(view))
-    assert np.abs(model.forecast(view) / view.panel.target[view.panel.ahead(view.origins)] - 1).mean() < 0.04
+    np.testing.assert_array_equal(loaded.forecast(view).median, model.forecast(view).median)
+    assert np.abs(model.forecast(view).median / actual_after(view) - 1).mean() < 0.04
 
 
 def test_a_setting_of_another_kind_of_network_is_refused():

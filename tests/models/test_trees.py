@@ -7,7 +7,7 @@ from toys import experiment_of, shop, study_of
 
 from foresail.errors import ForesailError
 from foresail.evaluation.experiment import Job, fit_model
-from foresail.features.windows import examples_at
+from foresail.features.inputs import examples_at
 from foresail.models.catalogue import build_model
 from foresail.models.learner import Learner
 
@@ -44,11 +44,11 @@ def test_selection_keeps_the_top_features_and_those_asked_for(by, tmp_path):
     model, view = fit_model(experiment, job), experiment.view(job.fold)
     others = [name for name in model.importances.ranked(by) if name != "lag_3"]
     assert model.importances.kept == ("lag_3", *others[:2])
-    assert model.booster.num_features() == 3
+    assert model.boosters["booster"].num_features() == 3
     model.save(tmp_path)
     loaded = build_model(model.settings)
     loaded.load(tmp_path)
-    np.testing.assert_array_equal(loaded.forecast(view), model.forecast(view))
+    np.testing.assert_array_equal(loaded.forecast(view).median, model.forecast(view).median)
 
 
 def test_selection_finds_what_drives_the_toy_without_seeing_the_test():
@@ -86,7 +86,7 @@ def test_a_lag_shorter_than_the_step_reads_its_next_multiple():
     view = experiment.view(job.fold).take(slice(1))
     examples = examples_at(view, view.steps[None])
     assert examples.names == ("lag_3", "promotion", "step")
-    expected = view.panel.target[view.origins[0] + np.array([-2, -1, 0, -2, -1, 0, -2])]
+    expected = view.target(np.array([-2, -1, 0, -2, -1, 0, -2]))[0]
     np.testing.assert_allclose(examples.decode(examples.ahead[:, :, 0])[0], expected, rtol=1e-6)
 
 
@@ -96,18 +96,20 @@ def test_without_its_own_past_a_forecast_ignores_the_targets_recent_values():
     forecasts = []
     for frame in (shop(), changed):
         experiment, job = prepared(frame, features, data={"target": "sales", "past": ["visits"]})
-        forecasts.append(fit_model(experiment, job).forecast(experiment.view(job.fold)))
+        forecasts.append(fit_model(experiment, job).forecast(experiment.view(job.fold)).median)
     np.testing.assert_array_equal(*forecasts)
     with pytest.raises(ForesailError, match="nothing to learn from"):
         fit_model(*prepared(features=features, data={"target": "sales"}))
 
 
 @pytest.mark.parametrize("lags", [[7, 14], [6, 7]])
-def test_the_short_cut_for_long_lags_equals_forecasting_step_by_step(lags):
+def test_the_short_cut_for_long_lags_equals_forecasting_step_by_step(lags, monkeypatch):
     features = {"scaling": "level", "strategy": "recursive", "lags": lags, "calendar": "weekday"}
     experiment, job = prepared(features=features, horizon=7)
     model, view = fit_model(experiment, job), experiment.view(job.fold)
-    np.testing.assert_array_equal(model.predict(view), Learner._roll_forward(model, view))
+    at_once = model.predict(view).median
+    monkeypatch.setattr(type(model), "steps_at_once", Learner.steps_at_once)
+    np.testing.assert_allclose(at_once, model.predict(view).median)
 
 
 @pytest.mark.parametrize(
@@ -120,5 +122,5 @@ def test_the_short_cut_for_long_lags_equals_forecasting_step_by_step(lags):
 )
 def test_early_stopping_is_for_long_runs_unless_it_is_asked_for(given, stops_early):
     model = fit_model(*prepared(learning_rate=0.5, **given))
-    assert (model.booster.num_boosted_rounds() < given["n_estimators"]) == stops_early
+    assert (model.boosters["booster"].num_boosted_rounds() < given["n_estimators"]) == stops_early
     assert model.curves["train_loss"][-1] < model.curves["train_loss"][0] / 5

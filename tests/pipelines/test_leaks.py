@@ -1,11 +1,14 @@
 """The whole pipeline, run again after changing everything that was unknown at a cut inside the backtest."""
 
+from importlib.util import find_spec
+
 import numpy as np
 import pandas as pd
 import pytest
 from toys import QUICK, foresail, output, shop, with_future, write_study
 
 CUT, HORIZON = pd.Timestamp("2022-03-10"), 7
+CHRONOS = {"chronos": {"context": 64}} if find_spec("chronos") else {}
 DATA = {
     "target": "sales",
     "series": "branch",
@@ -31,7 +34,7 @@ def run(folder, disturb=False, **settings):
         beyond = frame["date"] > CUT + pd.Timedelta(days=HORIZON)
         frame.loc[beyond, "promotion"] = 1 - frame["promotion"]
         weekly.loc[weekly["week"] + pd.Timedelta(days=3) > CUT, "footfall"] += 50
-    study = write_study(folder, frame, data=DATA, horizon=HORIZON, **settings)
+    study = write_study(folder, frame, data=DATA, horizon=HORIZON, quantiles=[0.99], above=[10], **settings)
     weekly.to_csv(folder / "weekly.csv", index=False)
     result = foresail(folder, "run", study)
     assert result.exit_code == 0, result.output
@@ -41,7 +44,10 @@ def run(folder, disturb=False, **settings):
 @pytest.mark.parametrize(
     "settings",
     [
-        {"models": QUICK | {"ets": {}}, "backtest": {"start": "2022-02-01", "every": 4, "refit": 8}},
+        {
+            "models": QUICK | {"ets": {}} | CHRONOS,
+            "backtest": {"start": "2022-02-01", "every": 4, "refit": 8},
+        },
         {
             "models": ["linear"],
             "backtest": {"start": "2022-02-01", "every": 1, "refit": 30, "window": 200},

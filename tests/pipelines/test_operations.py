@@ -13,6 +13,7 @@ from fastapi.testclient import TestClient
 from mlflow import MlflowClient
 from toys import command, foresail, output, shop, write_study
 
+from foresail import aggregates, forecast, load_champion
 from foresail.tracking import serving
 from foresail.tracking.registry import Registry
 from foresail.tracking.store import Store
@@ -130,6 +131,25 @@ def test_the_server_gives_the_batch_forecast_to_many_clients(client, copy):
         served = pd.DataFrame(response.json()["predictions"])
         assert served["series"].unique().tolist() == ["000660", "005930"]
         pd.testing.assert_frame_equal(served[NUMBERS], output(copy, "forecast.csv")[NUMBERS])
+
+
+def test_quantiles_chances_and_aggregates_are_the_same_in_files_in_python_and_over_http(client, copy):
+    asked = {"quantiles": [0.5, 0.99], "above": [100]}
+    write_study(copy, branches(), **SETTINGS, **asked)
+    assert foresail(copy, "forecast", "toy.yml").exit_code == 0  # with no retraining
+    body = {"dataframe_records": branches().astype({"date": "str"}).to_dict("records"), "params": asked}
+    model, numbers = load_champion("toy", copy), [*NUMBERS, "mean", "q50", "q99", "above_100"]
+    for name, path, function in (
+        ("forecast", "/invocations", forecast),
+        ("aggregates", "/aggregates", aggregates),
+    ):
+        written = output(copy, f"{name}.csv")[numbers]
+        pd.testing.assert_frame_equal(
+            pd.DataFrame(client.post(path, json=body).json()["predictions"])[numbers], written
+        )
+        pd.testing.assert_frame_equal(function(model, branches(), **asked)[numbers], written)
+    assert "peak_time" in client.post("/aggregates", **as_csv(branches())).json()["predictions"][0]
+    assert "quantiles" in client.post("/invocations", json=body | {"params": {"quantiles": [99]}}).text
 
 
 def test_a_bad_request_gets_its_cause(client):

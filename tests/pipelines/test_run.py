@@ -48,7 +48,7 @@ def project(tmp_path):
 def test_the_output_files(finished):
     keys, numbers = (
         ["series", "origin", "time", "step", "model"],
-        ["forecast", "lo80", "hi80", "lo95", "hi95"],
+        ["forecast", "lo80", "hi80", "lo95", "hi95", "mean"],
     )
     assert list(output(finished, "backtest.csv")) == [*keys, "actual", *numbers]
     forecast = output(finished, "forecast.csv")
@@ -107,7 +107,7 @@ def test_forecasting_imports_nothing_that_only_training_needs(finished):
         ("toy.data.path=nowhere.csv", "nowhere.csv"),
         ("toy.data.target=sale", "'sales'"),
         ("toy.horizn=3", "'horizon'"),
-        ("toy.horizon=300", "Too little history"),
+        ("toy.data.end=2021-01-06", "Too little history"),
     ],
 )
 def test_a_mistake_ends_in_a_short_message_and_loses_nothing(finished, params, cause):

@@ -10,13 +10,13 @@ from unittest.mock import Mock, patch
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
+import numpy as np
 import pandas as pd
 from markets import QUICK_AGENT, frame_of
 from toys import foresail, shop, with_future, write_study
 
 from foresail import __version__
-from foresail.evaluation import backtest
-from foresail.forecaster.recipe import Recipe
+from foresail.forecaster import blend
 from foresail.trading.agent import Agent
 from foresail.trading.exchange import Action
 from foresail.trading.simulated import simulate
@@ -64,10 +64,9 @@ STOCK = {
 }
 
 
-def equal_weights(forecasts, truth, *_):
+def equal_weights(errors, *_, **__):
     """In place of the real choice, so that every model is stored and counts in the forecast."""
-    weights = (1 / len(forecasts),) * truth.actual.shape[1]
-    return Recipe(weights=dict.fromkeys(forecasts, weights), reference="seasonal_naive")
+    return np.full(errors.shape[::2], 1 / len(errors))
 
 
 def run(command, name, frame, settings):
@@ -83,7 +82,7 @@ def anonymous(member):
 
 def main():
     PROJECT.mkdir()
-    backtest.select = equal_weights
+    blend._by_step = equal_weights
     sales = shop(200).round({"sales": 1, "visits": 1})
     for command, days in (("run", 170), ("forecast", 177), ("retrain", 184)):
         run(command, "shop", with_future(sales[:days], 7, "sales", "visits"), SHOP)

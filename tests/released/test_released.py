@@ -38,11 +38,18 @@ def runs_of(project):
 @pytest.mark.parametrize("study", ["shop", "levels"])
 def test_the_champion_forecasts_what_it_did(project, study):
     """Every kind of learner has weight in one of the two."""
-    stored = {name: output(project, name, study) for name in ("forecast.csv", "aggregates.csv", "ledger.csv")}
+    stored = {name: output(project, name, study) for name in ("forecast.csv", "ledger.csv")}
+    periods = output(project, "aggregates.csv", study)
     result = foresail(project, "forecast", f"{study}.yml")
     assert result.exit_code in DONE, result.output
     for name, frame in stored.items():
-        assert_same(output(project, name, study), frame)
+        assert_same(output(project, name, study)[frame.columns], frame)
+    # Figures by period are read off paths that are drawn afresh, so only their sums and spans are as stored.
+    now, spans = output(project, "aggregates.csv", study), periods.columns.drop([*NUMBERS, "peak_time"])
+    assert_same(now[spans], periods[spans])
+    totals = periods["statistic"] == "total"
+    assert_same(now.loc[totals, ["forecast"]], periods.loc[totals, ["forecast"]])
+    assert now.loc[totals, "forecast"].between(now.loc[totals, "lo80"], now.loc[totals, "hi80"]).all()
 
 
 def test_the_champion_opens_from_python_and_through_mlflow(project):

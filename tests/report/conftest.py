@@ -2,12 +2,13 @@ from dataclasses import replace
 
 import pandas as pd
 import pytest
-from toys import experiment_of, shop, study_of, table_of, with_future
+from toys import experiment_of, only_member, shop, study_of, table_of, with_future
 
 from foresail.data.gate.result import Check, GateResult
 from foresail.evaluation.backtest import evaluate
-from foresail.evaluation.final_fit import fit_forecaster
+from foresail.evaluation.experiment import fit_forecaster
 from foresail.evaluation.predictions import walk_forward
+from foresail.forecaster.aggregates import aggregate
 from foresail.monitoring.status import Status
 from foresail.report.findings import Findings
 from foresail.search.tuning import tune_models
@@ -26,13 +27,22 @@ def findings_of():
         tuning = tune_models(experiment, study.models, study.search, 0, executor)
         backtest = evaluate(experiment.panel, walk_forward(experiment, tuning.models, 0, executor))
         if only:
-            weights = {only: (1.0,) * experiment.panel.task.horizon}
-            backtest = replace(backtest, recipe=backtest.recipe.model_copy(update={"weights": weights}))
-        forecaster = fit_forecaster(experiment, tuning.models, backtest.recipe, study.data, 0, executor)
+            backtest = replace(backtest, ensemble=only_member(backtest.ensemble, only))
+        forecaster = fit_forecaster(experiment, tuning.models, backtest.ensemble, study.data, 0, executor)
         table = table_of(frame, study)
-        forecast = forecaster.forecast(table)
+        issued = forecaster.issue(table)
         return Findings(
-            "toy", study.report, table, CHECKS, forecaster, forecast, backtest, tuning, FIRST, tested=backtest
+            "toy",
+            study.report,
+            table,
+            CHECKS,
+            forecaster,
+            issued.frame,
+            aggregate(issued),
+            backtest,
+            tuning,
+            FIRST,
+            tested=backtest,
         )
 
     return run

@@ -3,18 +3,17 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
-from toys import experiment_of, shop, study_of, with_future
+from toys import experiment_of, only_member, shop, study_of, with_future
 
-from foresail.features.windows import examples_at
+from foresail.features.inputs import examples_at
 from foresail.forecaster.drivers import MEMBERS, Driver, _driver_of
 from foresail.models.catalogue import build_model
-from foresail.report.brief import Brief
 
 DATA = {"target": "sales", "past": ["visits"], "known": ["promotion"]}
 
 
 def assert_adds_up(findings):
-    drivers = Brief(findings).drivers
+    drivers = findings.drivers
     forecast = findings.forecast.groupby("step")["forecast"].sum().to_numpy()[: len(drivers.start)]
     assert drivers.start + sum(drivers.effects.values()) == pytest.approx(forecast, rel=1e-5)
     return drivers
@@ -40,7 +39,7 @@ def test_a_promotion_is_credited_with_its_thirty_percent(findings_of):
     frame.loc[frame.index[-7:], "promotion"] = frame["promotion"].iloc[-14:-7].to_numpy()
     day = int(np.flatnonzero(frame["promotion"].iloc[-7:] == 0)[0])
     frame.loc[frame.index[day - 7], "promotion"] = 1
-    drivers = Brief(findings_of(frame, DATA, "linear")).drivers
+    drivers = findings_of(frame, DATA, "linear").drivers
     assert drivers.effects[Driver("input", "promotion")][day] / drivers.start[day] == pytest.approx(
         0.3, abs=0.05
     )
@@ -66,7 +65,7 @@ def test_a_holiday_is_credited_with_its_dip(findings_of):
     closed = frame["date"][::23]
     frame.loc[closed.index, "sales"] /= 2
     days = [*closed.dt.strftime("%Y-%m-%d"), "2022-03-02"]
-    drivers = Brief(findings_of(frame, {"extra_holidays": days}, "linear")).drivers
+    drivers = findings_of(frame, {"extra_holidays": days}, "linear").drivers
     assert drivers.effects[Driver("holidays")][1] / drivers.start[1] == pytest.approx(-0.5, abs=0.12)
 
 
@@ -76,19 +75,15 @@ def test_a_baseline_has_no_inputs_to_credit(findings_of):
 
 
 def test_a_member_without_inputs_is_credited_with_its_own_share(one_shop):
-    weights = {"linear": (0.75,) * 14, "naive": (0.25,) * 14}
-    recipe = one_shop.backtest.recipe.model_copy(update={"weights": weights})
     forecaster = replace(
         one_shop.forecaster,
-        manifest=one_shop.forecaster.manifest.model_copy(update={"recipe": recipe}),
+        ensemble=only_member(one_shop.forecaster.ensemble, "linear", naive=0.25),
         members={
             "linear": one_shop.forecaster.members["linear"],
             "naive": [build_model(one_shop.tuning.models["naive"])],
         },
     )
-    drivers = Brief(
-        replace(one_shop, forecaster=forecaster, forecast=forecaster.forecast(one_shop.table))
-    ).drivers
+    drivers = replace(one_shop, forecaster=forecaster, forecast=forecaster.forecast(one_shop.table)).drivers
     last = one_shop.table.frame["sales"].dropna().iloc[-1]
     assert drivers.effects[MEMBERS] == pytest.approx(0.25 * (last - drivers.start), abs=1e-3)
 
@@ -100,6 +95,6 @@ def test_every_default_input_belongs_to_a_named_driver(frequency):
     frame = with_future(shop(count), 4, "sales", "visits")
     frame["date"] = pd.date_range(end="2024-01-01", periods=count, freq=frequency)
     experiment = experiment_of(frame, study_of(DATA | {"holidays": "KR"}, horizon=4))
-    scaled = experiment.training(0).data
-    names = examples_at(scaled.view(scaled.panel.last), np.ones((1, 1), dtype=int)).names
-    assert [name for name in names if _driver_of(name, scaled).kind == "other"] == []
+    view = experiment.training(0).newest
+    names = examples_at(view, np.ones((1, 1), dtype=int)).names
+    assert [name for name in names if _driver_of(name, view).kind == "other"] == []

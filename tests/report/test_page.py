@@ -16,7 +16,6 @@ from foresail.data.spacing import Spacing
 from foresail.errors import ForesailError
 from foresail.monitoring.status import Alert, Status
 from foresail.report import headline, workbook
-from foresail.report.brief import Brief
 from foresail.report.figures import forecast_figure
 from foresail.report.publication import build_outputs
 from foresail.report.settings import ReportSettings
@@ -62,8 +61,8 @@ def test_errors_by_day_are_those_of_the_backtest(one_shop):
     saturdays = rows[
         (rows["time"].dt.day_of_week == 5) & ~rows["time"].isin(pd.to_datetime(["2021-12-25", "2022-01-01"]))
     ]
-    by_day = Brief(one_shop).accuracy.by_day()
-    for column, model in (("error", "selected"), ("naive_error", one_shop.backtest.recipe.reference)):
+    by_day = one_shop.accuracy.by_day()
+    for column, model in (("error", "selected"), ("naive_error", one_shop.backtest.ensemble.reference)):
         own = saturdays[saturdays["model"] == model]
         wape = 100 * (own["forecast"] - own["actual"]).abs().sum() / own["actual"].sum()
         assert by_day.loc[5, column] == pytest.approx(wape)
@@ -120,7 +119,7 @@ def test_skill_is_told_by_step(one_shop, clear, sentence):
     by_step = one_shop.backtest.by_step.assign(skill=5.0)
     by_step["p_value"] = np.where(by_step["step"].isin(clear), 0.01, 0.4)
     findings = replace(one_shop, backtest=replace(one_shop.backtest, by_step=by_step))
-    assert headline.skill_by_step(Brief(findings)).endswith(sentence)
+    assert headline.skill_by_step(findings).endswith(sentence)
 
 
 @pytest.mark.parametrize(
@@ -250,7 +249,7 @@ def test_names_stay_text_on_a_korean_phone(browser, odd_names, tmp_path):
 def test_a_new_series_does_not_pass_for_growth_of_the_total(findings_of):
     steady = shop(200).assign(sales=100.0)[["date", "sales"]]
     frame = pd.concat([steady.assign(shop="old"), steady.tail(2).assign(shop="new")])
-    cards = {card.label: card.value for card in headline.cards(Brief(findings_of(frame, {"series": "shop"})))}
+    cards = {card.label: card.value for card in headline.cards(findings_of(frame, {"series": "shop"}))}
     assert cards["Against the last 7 days"] == percent(0, signed=True)
 
 
@@ -264,5 +263,5 @@ def test_a_total_that_is_in_the_data_is_not_added_to_its_parts(findings_of):
     regions = {"north": north, "south": south, "nation": north.assign(sales=north["sales"] + south["sales"])}
     frame = pd.concat(rows.assign(region=name) for name, rows in regions.items())
     findings = findings_of(frame, {"series": "region"})
-    assert Brief(findings).focus == "nation"
+    assert findings.focus == "nation"
     assert "Total of" not in words_of(build_outputs(findings))

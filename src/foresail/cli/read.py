@@ -31,7 +31,7 @@ def reading_options(command: Command) -> Command:
 
 @click.command()
 @click.argument("files", nargs=-1, required=True, metavar="FILE...")
-@click.option("--target", metavar="COL", help="Print only this column, and not every numeric one.")
+@click.option("--target", metavar="COL", help="Print only this column, and not every one.")
 @reading_options
 def read(files: tuple[str, ...], **options: str | None) -> None:
     """Print the table in FILE as understood, as CSV sorted by series and time.

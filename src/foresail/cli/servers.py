@@ -33,8 +33,8 @@ host_option = click.option(
 @host_option
 @click.option("--port", type=_PORTS, default=5001, show_default=True)
 def serve(source: str | None, only: str | None, host: str, port: int) -> None:
-    """Serve the champion over HTTP: POST history to /invocations and get its forecast."""
-    name = one_forecasting_study(*choose_studies(source, only, {})).name
+    """Serve the champion over HTTP: POST history to /invocations for its forecast, or to /aggregates."""
+    study = one_forecasting_study(*choose_studies(source, only, {}))
     _require_free(host, port)
 
     import uvicorn
@@ -45,8 +45,10 @@ def serve(source: str | None, only: str | None, host: str, port: int) -> None:
 
     store = Store(Path.cwd())
     with store.failing_plainly():
-        model = ServedChampion(Registry(store, name))
-    click.echo(f"Serving {name} version {model.version} at http://{host}:{port}/invocations")
+        model = ServedChampion(
+            Registry(store, study.name), {"quantiles": study.quantiles, "above": study.above}
+        )
+    click.echo(f"Serving {study.name} version {model.version} at http://{host}:{port}/invocations")
     uvicorn.run(create_app(model), host=host, port=port, log_level="warning")
 
 

@@ -2,12 +2,13 @@
 
 import hashlib
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import pandas as pd
 from pydantic import Field
 
+from foresail.data.reading.labels import folded
 from foresail.data.spacing import Spacing
 from foresail.options import Options
 
@@ -54,6 +55,16 @@ class Table:
     schema: Schema
     notes: tuple[str, ...] = ()
     unreported: Mapping[str, int] = field(default_factory=dict)
+
+    def recoded(self, categories: dict[str, tuple[str, ...]]) -> "Table":
+        """With its text under a model's `categories`, since another export may meet them in another order."""
+        if categories == self.schema.categories:
+            return self
+        frame = self.frame.copy(deep=False)
+        for name, ours in self.schema.categories.items():
+            theirs = folded(pd.Index(categories[name], dtype="str")).get_indexer(folded(pd.Index(ours, dtype="str")))
+            frame[name] = frame[name].map({UNSEEN: UNSEEN} | dict(enumerate(theirs))).astype(float)
+        return replace(self, frame=frame, schema=self.schema.model_copy(update={"categories": categories}))
 
     def fingerprint(self) -> str:
         """A short hash that changes whenever a name, time or value does."""

@@ -1,125 +1,347 @@
-"""From out-of-sample forecasts to the backtest table, the leaderboard and the recipe for `selected`."""
+"""From out-of-sample forecasts to `selected`, the backtest table and the leaderboard.
 
-from dataclasses import dataclass
+The backtest goes through time in stages. At each, the blend and the calibration are fitted on the errors whose actuals
+had arrived by then, as they would have been in service. The last fit, on every error, is the one that is issued.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 from foresail.errors import ForesailError
-from foresail.evaluation.metrics import METRICS, Truth
+from foresail.evaluation.metrics import METRICS, Truth, mean
 from foresail.evaluation.predictions import Predictions
-from foresail.evaluation.selection import select
 from foresail.evaluation.significance import p_value, verdict
 from foresail.features.panel import Panel
-from foresail.forecaster.intervals import Calibration
-from foresail.forecaster.recipe import Recipe
-from foresail.models.catalogue import SELECTED
+from foresail.features.settings import Metric
+from foresail.forecaster.blend import Blend
+from foresail.forecaster.calibration import Calibration, Errors, mean_ratio
+from foresail.forecaster.copula import Copula
+from foresail.forecaster.distribution import DECILES, Distribution
+from foresail.forecaster.ensemble import Ensemble
+from foresail.models.base import Prediction
+from foresail.models.catalogue import BASELINES, SELECTED
 
 _TABLES = ("forecasts", "leaderboard", "by_step", "validation")
+_STAGES, _MEMBER_STAGES = 12, 3
+_ORIGINS_REMEMBERED = 250
+_CELLS_AT_ONCE = 10_000
 
 
 @dataclass(frozen=True)
 class Backtest:
     forecasts: pd.DataFrame
-    """series, origin, time, step, model, actual, forecast and the bounds; no row for a missing actual."""
+    """The columns of forecast.csv and `actual`, for every model; no row for a missing actual."""
     leaderboard: pd.DataFrame
     """One row for each model, best first."""
     by_step: pd.DataFrame
     """For `selected`: step, error, naive_error, skill, p_value, verdict and the interval scores."""
     validation: pd.DataFrame
     """For `selected` on the validation folds: series, origin, time, step, actual and forecast."""
-    recipe: Recipe
+    ensemble: Ensemble
+    first_blend: Blend
+    """The blend as the backtest began, which knew nothing of its period."""
 
     def save(self, folder: Path) -> None:
         for name in _TABLES:
             getattr(self, name).to_parquet(folder / f"{name}.parquet")
-        (folder / "recipe.json").write_text(self.recipe.model_dump_json())
+        self.ensemble.save(folder)
+        self.first_blend.save(folder / "first_blend.safetensors")
 
     @classmethod
-    def load(cls, folder: Path) -> "Backtest":
+    def load(cls, folder: Path, ensemble: Ensemble | None = None) -> "Backtest":
+        """With the `ensemble` of its forecaster, if that is at hand: format 1 kept it nowhere else."""
         tables = {name: pd.read_parquet(folder / f"{name}.parquet") for name in _TABLES}
-        return cls(**tables, recipe=Recipe.model_validate_json((folder / "recipe.json").read_bytes()))
+        ensemble, first = ensemble or Ensemble.load(folder), folder / "first_blend.safetensors"
+        return cls(
+            **tables, ensemble=ensemble, first_blend=Blend.load(first) if first.exists() else ensemble.blend
+        )
 
 
 def evaluate(panel: Panel, predictions: Predictions) -> Backtest:
-    """Choose `selected` on the validation origins, then score every model on the test origins."""
-    metric, origins, test = panel.task.metric, predictions.origins, predictions.in_test
-    issued = panel.tick[origins]
-    validation, tested = (Truth.after(panel, origins[part], until=issued[test][0]) for part in (~test, test))
-    for name, part in (("validation period", validation), ("backtest", tested)):
-        if np.isnan(part.actual).all():
-            raise ForesailError(f"'{panel.schema.target}' has no value in the {name}. Move backtest.start.")
-    candidates = {name: values[~test] for name, values in predictions.forecasts.items()}
-    recipe = select(candidates, validation, metric, issued[~test], panel.series[origins[~test]])
-    forecasts = predictions.forecasts | {SELECTED: recipe.blend(predictions.forecasts)}
-    seconds = predictions.seconds | {SELECTED: sum(predictions.seconds[name] for name in recipe.weights)}
+    """Make `selected`, calibrate every model, and score them on the test origins."""
+    record, task, origins = _Record(panel, predictions), panel.task, predictions.origins
+    test, earlier = predictions.scored & predictions.in_test, predictions.scored & ~predictions.in_test
+    issued = record.issued[test]
+    validation, truth = (Truth.after(panel, origins[part], until=record.start) for part in (earlier, test))
+    if np.isnan(truth.actual).all():
+        raise ForesailError(f"'{panel.schema.target}' has no value in the backtest. Move backtest.start.")
+    blends = [record.blend(now) for now, _ in record.stages(_STAGES)]
+    selected = Prediction.combined(
+        [
+            blend.apply(
+                {name: predictions.forecasts[name].take(part) for name in blend.members},
+                predictions.conditions.take(part),
+            )
+            for blend, (_, part) in zip(blends, record.stages(_STAGES), strict=True)
+        ]
+    )
+    final = record.blend(len(panel.timeline))
+    weights = dict(
+        zip(final.members, (final.mean if task.squared else final.median).mean(axis=1), strict=True)
+    )
+    seconds = predictions.seconds | {SELECTED: sum(predictions.seconds[name] for name in final.members)}
+    forecasts = {name: record.completed(each) for name, each in predictions.forecasts.items()} | {
+        SELECTED: selected
+    }
+    judge = validation if np.isfinite(validation.actual).any() else truth
+    reference = min(
+        BASELINES,
+        key=lambda name: mean(
+            judge.losses(task.metric, forecasts[name].median[earlier if judge is validation else test])
+        ),
+    )
 
-    actual = np.concatenate([validation.actual, tested.actual])
-    scores = np.stack([predictions.spread.scores(actual, values) for values in forecasts.values()])
-    calibration = Calibration(scores, issued, panel.tick[panel.ahead(origins)], memory=panel.year)
-    times, time_of_origin = np.unique(issued[test], return_inverse=True)
-    radii = np.stack([calibration.radii(now) for now in times], axis=2)
-    spread, reference = predictions.spread.take(test), forecasts[recipe.reference][test]
-
-    rows, tables, ranges = [], [], {}
-    order = np.argsort(origins[test])
-    for (name, values), radius in zip(forecasts.items(), radii, strict=True):
-        forecast = values[test]
-        bounds = ranges[name] = spread.bounds(forecast, radius[:, time_of_origin])
-        rows.append(
+    rows, tables, order = {}, {}, np.argsort(origins[test])
+    for name in dict.fromkeys([reference, *forecasts]):
+        scores = record.scores(forecasts[name])
+        numbers, deciles = record.calibrated(forecasts[name], scores, test, name == SELECTED)
+        point = numbers["forecast"]
+        judged = deciles if task.metric == "sql" else point
+        if name == reference:
+            baseline = judged
+        rows[name] = (
             {"model": name}
-            | {each: tested.score(each, forecast) for each in METRICS}
-            | _against_naive(panel, tested, forecast, reference, issued[test], panel.task.horizon)
-            | tested.interval_scores(forecast, bounds)
-            | {"seconds": seconds[name], f"validation_{metric}": validation.score(metric, values[~test])}
-            | {"weight": float(np.mean(recipe.weights.get(name, np.nan if name == SELECTED else 0)))}
+            | {each: truth.score(each, point) for each in METRICS}
+            | _against_naive(task.metric, truth, judged, baseline, issued, task.horizon)
+            | truth.interval_scores(deciles[..., len(DECILES) // 2], numbers)
+            | {"seconds": seconds[name]}
+            | {
+                f"validation_{task.metric}": validation.score(
+                    task.metric, forecasts[name].take(earlier).judged(task)
+                )
+            }
+            | {"weight": weights.get(name, np.nan if name == SELECTED else 0.0)}
+            | {"sql": truth.score("sql", deciles), "rmsse": truth.score("rmsse", point)}
         )
-        columns = {"actual": tested.actual, "forecast": forecast, **bounds}
-        tables.append(panel.long_frame(origins[test][order], {key: v[order] for key, v in columns.items()}))
-        tables[-1].insert(4, "model", name)
-    newest = calibration.radii(len(panel.timeline))[list(forecasts).index(SELECTED)]
-    selected = forecasts[SELECTED]
+        tables[name] = panel.long_frame(
+            origins[test][order], {key: v[order] for key, v in ({"actual": truth.actual} | numbers).items()}
+        )
+        tables[name].insert(4, "model", name)
+    by_step = _by_step(task.metric, truth, judged, baseline, numbers, issued)  # `selected` came last
+    calibration = record.calibration(selected, scores, len(panel.timeline))
+    notes = (
+        *predictions.notes,
+        *_untested(truth.actual, len(np.unique(record.series[test])), len(panel.names)),
+    )
     return Backtest(
-        forecasts=pd.concat(tables).dropna(subset="actual").reset_index(drop=True),
-        leaderboard=pd.DataFrame(rows).sort_values(
-            metric, ascending=metric != "r2", kind="stable", ignore_index=True
+        forecasts=pd.concat([tables[name] for name in forecasts])
+        .dropna(subset="actual")
+        .reset_index(drop=True),
+        leaderboard=pd.DataFrame([rows[name] for name in forecasts]).sort_values(
+            task.metric, ascending=task.metric != "r2", kind="stable", ignore_index=True
         ),
-        by_step=_by_step(panel, tested, selected[test], ranges[SELECTED], reference, issued[test]),
+        by_step=by_step,
         validation=panel.long_frame(
-            origins[~test], {"actual": validation.actual, "forecast": selected[~test]}
+            origins[earlier], {"actual": validation.actual, "forecast": selected.point(task.squared)[earlier]}
         ),
-        recipe=recipe.model_copy(update={"radii": tuple(map(tuple, newest.tolist()))}),
+        ensemble=Ensemble(final, calibration, record.copula(calibration, scores), reference, notes),
+        first_blend=blends[0],
     )
 
 
+@dataclass(frozen=True)
+class _Record:
+    """The out-of-sample forecasts beside their actuals, asked for what had been learned by any tick `now`."""
+
+    panel: Panel
+    predictions: Predictions
+
+    @cached_property
+    def issued(self) -> np.ndarray:
+        return self.panel.tick[self.predictions.origins]
+
+    @cached_property
+    def series(self) -> np.ndarray:
+        return self.panel.series[self.predictions.origins]
+
+    @cached_property
+    def start(self) -> int:
+        return int(self.issued[self.predictions.in_test][0])
+
+    @cached_property
+    def block(self) -> np.ndarray:
+        return (self.issued - self.issued[0]) // self.panel.task.horizon
+
+    @cached_property
+    def actual(self) -> np.ndarray:
+        return self.panel.target[self.panel.ahead(self.predictions.origins)]
+
+    @cached_property
+    def _due(self) -> np.ndarray:
+        return self.panel.tick[self.panel.ahead(self.predictions.origins)]
+
+    @cached_property
+    def _naive_error(self) -> np.ndarray:
+        """[N, 1] from before the backtest."""
+        return self.panel.naive_error(np.flatnonzero(self.panel.tick <= self.start), self.panel.task.season)[
+            self.series, None
+        ]
+
+    def stages(self, most: int) -> list[tuple[int, slice]]:
+        """When each begins, and its origins. The validation origins belong to the first."""
+        times = np.unique(self.issued[self.predictions.scored & self.predictions.in_test])
+        starts = [self.start, *times[np.unique(np.arange(most) * len(times) // most)[1:]].tolist()]
+        edges = [0, *np.searchsorted(self.issued, starts[1:]), len(self.issued)]
+        return [(now, slice(*edge)) for now, edge in zip(starts, pairwise(edges), strict=True)]
+
+    def arrived(self, values: np.ndarray, now: int, memory: int) -> tuple[slice, np.ndarray]:
+        """The origins of the last `memory` ticks, or of the last 250 times if longer, and their `values` by `now`."""
+        times = np.unique(self.issued[self.issued < now])
+        oldest = min(times[-_ORIGINS_REMEMBERED:][0], times[-1] - memory) if len(times) else now
+        part = slice(*np.searchsorted(self.issued, [oldest - self.panel.task.horizon, now]))
+        return part, np.where(self._due[part] <= now, values[part], np.nan)
+
+    def blend(self, now: int) -> Blend:
+        task, predictions = self.panel.task, self.predictions
+        part, actual = self.arrived(self.actual, now, 5 * self.panel.calendar.year)
+        size = np.abs(actual) if task.metric in ("mape", "smape") else np.ones((1, 1))
+        size = self._naive_error[part] if task.metric in ("mase", "sql", "rmsse") else size
+        cost = np.broadcast_to(1 / np.where(size > 0, size, np.inf), actual.shape)
+        members = {name: each.take(part) for name, each in predictions.forecasts.items()}
+        return Blend.fit(
+            members,
+            predictions.prior,
+            predictions.conditions.take(part),
+            actual,
+            cost,
+            self.block[part],
+            len(self.panel.names),
+            task.squared,
+        )
+
+    def completed(self, prediction: Prediction) -> Prediction:
+        """A member on its own falls back on the anchor."""
+        missing = np.isnan(prediction.median)
+        return replace(
+            prediction, median=np.where(missing, self.predictions.conditions.anchor, prediction.median)
+        )
+
+    def scores(self, prediction: Prediction) -> np.ndarray:
+        chance, conditions = np.random.default_rng(0).random(self.actual.shape), self.predictions.conditions
+        return np.concatenate(
+            [
+                conditions.take(at).scores(prediction.take(at), self.actual[at], chance[at])
+                for at in self._batches(np.arange(len(chance)))
+            ]
+        )
+
+    def errors(self, scores: np.ndarray, now: int) -> tuple[slice, Errors]:
+        part, known = self.arrived(scores, now, self.panel.calendar.year)
+        return part, Errors(self.predictions.conditions.take(part), known, self.block[part])
+
+    def calibration(self, prediction: Prediction, scores: np.ndarray, now: int) -> Calibration:
+        part, errors = self.errors(scores, now)
+        fitted = Calibration.fit(errors, len(self.panel.names))
+        if not (self.panel.task.skewed and len(errors.scores)):
+            return fitted
+        actual = self.arrived(self.actual, now, self.panel.calendar.year)[1]
+        means = np.concatenate(
+            [each.mean for each in self._applied(fitted, prediction, np.arange(part.start, part.stop))]
+        )
+        return replace(
+            fitted,
+            mean_ratio=mean_ratio(means, actual, errors.block * len(self.panel.names) + self.series[part]),
+        )
+
+    def calibrated(
+        self, prediction: Prediction, scores: np.ndarray, wanted: np.ndarray, selected: bool
+    ) -> tuple[dict[str, np.ndarray], np.ndarray]:
+        """The columns of forecast.csv at the `wanted` origins, and their deciles. A member keeps its own point."""
+        task, parts, deciles = self.panel.task, [], []
+        for now, part in self.stages(_STAGES if selected else _MEMBER_STAGES):
+            for each in self._applied(
+                self.calibration(prediction, scores, now),
+                prediction,
+                part.start + np.flatnonzero(wanted[part]),
+            ):
+                parts.append(each.columns(task))
+                deciles.append(each.quantiles(DECILES))
+        numbers = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+        if not selected and prediction.deviations is None:
+            numbers["forecast"] = prediction.point(task.squared)[wanted]
+        return numbers, np.concatenate(deciles)
+
+    def copula(self, calibration: Calibration, scores: np.ndarray) -> Copula:
+        panel, (part, errors) = self.panel, self.errors(scores, len(self.panel.timeline))
+        size = np.zeros(len(panel.names))
+        size[self.series[part]] = (
+            errors.conditions.scale[:, :1]
+            * np.hypot(errors.conditions.knee, errors.conditions.anchor.mean(axis=1, keepdims=True))
+        )[:, 0]
+        return Copula.fit(
+            calibration.normalised(errors),
+            self.series[part],
+            self.issued[part],
+            size,
+            panel.calendar.periods[0],
+        )
+
+    def _applied(
+        self, calibration: Calibration, prediction: Prediction, rows: np.ndarray
+    ) -> Iterator[Distribution]:
+        return (
+            calibration.apply(prediction.take(at), self.predictions.conditions.take(at))
+            for at in self._batches(rows)
+        )
+
+    def _batches(self, rows: np.ndarray) -> list[np.ndarray]:
+        size = max(_CELLS_AT_ONCE // self.panel.task.horizon, 1)
+        return [rows[at : at + size] for at in range(0, len(rows), size)]
+
+
 def _against_naive(
-    panel: Panel, truth: Truth, forecast: np.ndarray, reference: np.ndarray, issued: np.ndarray, lead: int
+    metric: Metric, truth: Truth, forecast: np.ndarray, reference: np.ndarray, issued: np.ndarray, lead: int
 ) -> dict[str, float]:
-    metric = panel.task.metric
     return {
         "skill": truth.skill(metric, forecast, reference),
-        "p_value": p_value(truth.losses(metric, forecast), truth.losses(metric, reference), issued, lead),
+        "p_value": p_value(
+            truth.losses(metric, forecast), truth.losses(metric, reference), issued, lead, truth.series
+        ),
     }
 
 
 def _by_step(
-    panel: Panel,
+    metric: Metric,
     truth: Truth,
     forecast: np.ndarray,
-    bounds: dict[str, np.ndarray],
     reference: np.ndarray,
+    numbers: dict[str, np.ndarray],
     issued: np.ndarray,
 ) -> pd.DataFrame:
     rows = []
-    for step in range(1, panel.task.horizon + 1):
+    for step in range(1, truth.actual.shape[1] + 1):
         at = slice(step - 1, step)
         part, ours, theirs = truth.take(slice(None), at), forecast[:, at], reference[:, at]
-        compared = _against_naive(panel, part, ours, theirs, issued, lead=step)
+        compared = _against_naive(metric, part, ours, theirs, issued, lead=step)
         rows.append(
-            {"step": step, "error": part.score(panel.task.metric, ours)}
-            | {"naive_error": part.score(panel.task.metric, theirs), **compared}
+            {
+                "step": step,
+                "error": part.score(metric, ours),
+                "naive_error": part.score(metric, theirs),
+                **compared,
+            }
             | {"verdict": verdict(compared["skill"], compared["p_value"])}
-            | part.interval_scores(ours, {name: values[:, at] for name, values in bounds.items()})
+            | part.interval_scores(
+                numbers["forecast"][:, at], {name: values[:, at] for name, values in numbers.items()}
+            )
         )
     return pd.DataFrame(rows)
+
+
+def _untested(actual: np.ndarray, tested: int, series: int) -> list[str]:
+    reached, notes = int(np.flatnonzero(np.isfinite(actual).any(axis=0))[-1]) + 1, []
+    if reached < actual.shape[1]:
+        notes.append(
+            f"The history is too short to test steps {reached + 1} to {actual.shape[1]}, or their ranges."
+        )
+    if tested < series:
+        notes.append(
+            f"{series - tested:,} of the {series:,} series are untested, for lack of values in the backtest."
+        )
+    return notes

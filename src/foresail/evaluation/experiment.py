@@ -2,20 +2,24 @@
 
 import time
 import zlib
-from dataclasses import dataclass, field
+from collections import defaultdict
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from foresail.errors import ForesailError
+from foresail.data.settings import DataSettings
 from foresail.evaluation.folds import Fold, Role
+from foresail.execution.workers import Workers
 from foresail.features.panel import Panel
 from foresail.features.scalers import Scalers
 from foresail.features.view import Scaled, View
 from foresail.features.windows import Training, training_origins
-from foresail.memo import remembered
-from foresail.models.base import Model
+from foresail.forecaster.ensemble import Ensemble
+from foresail.forecaster.forecaster import Forecaster, Manifest
+from foresail.forecaster.members import ask, attempt, no_forecast
+from foresail.models.base import Model, Prediction
 from foresail.models.catalogue import build_model, slowest_first
 from foresail.models.settings import ModelSettings
 
@@ -35,11 +39,6 @@ def index_windows(panel: Panel, folds: tuple[Fold, ...], scalers: list[Scalers])
         if fold.role == "validation":
             # A series that skips days needs longer for its horizon, which must still end before the test.
             forecast = forecast[panel.tick[forecast + panel.task.horizon] <= first_test]
-        if not len(train):
-            raise ForesailError(
-                f"Too little history: no series has enough values up to {panel.timeline[fold.until]} to fill one "
-                "training window. Add history, start the backtest later, or shorten the horizon, window or lags."
-            )
         for use, rows in (("train", train), ("forecast", forecast)):
             parts.append(pd.DataFrame({"fold": number, "use": use, "row": rows}))
     return pd.concat(parts, ignore_index=True)
@@ -53,7 +52,7 @@ class Experiment:
     folds: tuple[Fold, ...]
     scalers: list[Scalers]
     _rows: dict[tuple[int, str], np.ndarray]
-    _trainings: dict[int, Training] = field(default_factory=dict)
+    _kept: dict[int, tuple[Training, View]] = field(default_factory=dict)
 
     @classmethod
     def of(
@@ -80,19 +79,28 @@ class Experiment:
             if fold.role in roles and (fold.role == "final" or (number, "forecast") in self._rows)
         ]
 
+    def origins(self, number: int, use: str = "forecast") -> np.ndarray:
+        return self._rows.get((number, use), np.empty(0, dtype=int))
+
     def training(self, number: int) -> Training:
-        """Kept for the next job, because every model on a fold learns from the same examples."""
-        if number not in self._trainings:
-            while len(self._trainings) >= _FOLDS_KEPT:
-                del self._trainings[next(iter(self._trainings))]
-            data = Scaled(self.panel, self.scalers[number])
-            self._trainings[number] = Training(data, self._rows[number, "train"], self.folds[number].until)
-        return self._trainings[number]
+        return self._fold(number)[0]
 
     def view(self, number: int) -> View:
         """The origins that a fold forecasts from."""
-        training = self.training(number)
-        return remembered(training, "view", None, lambda: training.data.view(self._rows[number, "forecast"]))
+        return self._fold(number)[1]
+
+    def _fold(self, number: int) -> tuple[Training, View]:
+        """Kept for the next job, because every model on a fold learns from the same examples."""
+        if number not in self._kept:
+            while len(self._kept) >= _FOLDS_KEPT:
+                del self._kept[next(iter(self._kept))]
+            data = Scaled(self.panel, self.scalers[number])
+            training = Training(data, self.origins(number, "train"), self.folds[number].until)
+            self._kept[number] = training, data.view(self.origins(number))
+        return self._kept[number]
+
+    def __getstate__(self) -> dict[str, object]:
+        return vars(self) | {"_kept": {}}
 
 
 class Job(NamedTuple):
@@ -103,7 +111,8 @@ class Job(NamedTuple):
 
 
 class Outcome(NamedTuple):
-    forecasts: np.ndarray
+    prediction: Prediction
+    failure: str
     curves: dict[str, list[float]]
     seconds: float
 
@@ -129,11 +138,50 @@ def fit_model(experiment: Experiment, job: Job) -> Model:
 
 def fit_and_forecast(experiment: Experiment, job: Job) -> Outcome:
     """One fit, and all of its fold's origins in one batch."""
-    started = time.perf_counter()
-    model = fit_model(experiment, job)
-    forecasts = model.forecast(experiment.view(job.fold))
-    if not np.isfinite(forecasts).all():
-        raise ForesailError(
-            f"The model '{job.name}' diverged. Lower its learning_rate, or leave it out of `models`."
-        )
-    return Outcome(forecasts, model.curves, time.perf_counter() - started)
+    started, view = time.perf_counter(), experiment.view(job.fold)
+    model, failure = _attempt_fit(experiment, job)
+    prediction, failure = ask([model], view) if model else (no_forecast(view), failure)
+    return Outcome(prediction, failure, model.curves if model else {}, time.perf_counter() - started)
+
+
+def fit_forecaster(
+    experiment: Experiment,
+    models: dict[str, ModelSettings],
+    ensemble: Ensemble,
+    data: DataSettings,
+    seed: int,
+    workers: Workers,
+) -> Forecaster:
+    """Fit the members of the `ensemble` on the experiment's last fold."""
+    panel, fold = experiment.panel, len(experiment.folds) - 1
+    jobs = jobs_for({name: models[name] for name in ensemble.blend.members}, [fold], seed)
+    with workers.sharing(experiment) as pool:
+        fitted = pool.map(_attempt_fit, jobs, "Fitting on all data")
+    members, failures = defaultdict(list), {}
+    for job, (model, failure) in zip(jobs, fitted, strict=True):
+        if model:
+            members[job.name].append(model)
+        else:
+            failures[job.name] = (
+                f"The model '{job.name}' could not be fitted on all the data ({failure}), and is left out."
+            )
+    manifest = Manifest(
+        data=data,
+        columns=panel.schema,
+        task=panel.task,
+        models=models,
+        trained_until=panel.timeline[experiment.folds[fold].until].to_pydatetime(),
+        fingerprint=panel.fingerprint,
+        failed=tuple(failures),
+    )
+    whole = {name: seeds for name, seeds in members.items() if name not in failures}
+    return Forecaster(
+        manifest,
+        experiment.scalers[fold],
+        whole,
+        replace(ensemble, notes=(*ensemble.notes, *failures.values())),
+    )
+
+
+def _attempt_fit(experiment: Experiment, job: Job) -> tuple[Model | None, str]:
+    return attempt(lambda: fit_model(experiment, job))

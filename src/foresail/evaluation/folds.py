@@ -6,19 +6,23 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
+from foresail.data.table import Table
 from foresail.data.times import parse_bound, spell
 from foresail.errors import ForesailError
 from foresail.evaluation.settings import BacktestSettings, ValidationSettings
 from foresail.features.panel import Panel
-from foresail.features.scalers import MIN_TRAINING_VALUES
+from foresail.features.scalers import MIN_TRAINING_VALUES, is_skewed
+from foresail.features.settings import Task
 from foresail.options import Options
 
 Role = Literal["validation", "test", "final"]
 
-_VALIDATION_ROWS = 150_000
-_FEWEST_ORIGINS = 24
-_TEST_ROWS = 200_000
 MAX_BACKTEST_ROWS = 20_000_000
+_VALIDATION_ROWS, _TEST_ROWS = 150_000, 200_000
+_FEWEST_ORIGINS = 24
+_FEWEST_ALIGNED = 3
+_LEAST_TO_VALIDATE = 12
+_FEW_ALIVE = 0.3
 
 
 class Fold(Options):
@@ -31,47 +35,117 @@ class Fold(Options):
     since: int
     until: int
     origins: tuple[int, ...] = ()
+    steps: int = 1
+    """How many steps of data must follow an origin for it to be scored: the horizon, unless history is short."""
+    unscored: tuple[int, ...] = ()
+    """More origins, whose errors only teach the blend and the calibration."""
 
     def training_rows(self, panel: Panel) -> np.ndarray:
         rows = np.flatnonzero((panel.tick >= self.since) & (panel.tick <= self.until))
         return rows[rows <= panel.last[panel.series[rows]]]
 
     def origin_rows(self, panel: Panel) -> np.ndarray:
-        """Rows at the origins with a whole horizon after them, in time order."""
-        rows = np.flatnonzero(np.isin(panel.tick, self.origins))
-        rows = rows[rows + panel.task.horizon <= panel.last[panel.series[rows]]]
+        """In time order. Like a real forecast, each has a recent value to start from."""
+        rows = np.flatnonzero(np.isin(panel.tick, (*self.origins, *self.unscored)))
+        rows = rows[rows < panel.last[panel.series[rows]]]
+        recent = np.maximum(
+            rows[:, None] - np.arange(max(panel.calendar.periods[0], 3)),
+            panel.first[panel.series[rows], None],
+        )
+        rows = rows[np.isfinite(panel.target[recent]).any(axis=1)]
         return rows[np.argsort(panel.tick[rows], kind="stable")]
+
+    def scores(self, panel: Panel, rows: np.ndarray) -> np.ndarray:
+        """Whether each of its origin `rows` counts towards the leaderboard."""
+        return np.isin(panel.tick[rows], self.origins) & (rows + self.steps <= panel.last[panel.series[rows]])
+
+
+class Plan(Options):
+    """A study's folds, tied to the data and task for which they were made."""
+
+    task: Task
+    fingerprint: str
+    folds: tuple[Fold, ...]
+
+    @classmethod
+    def make(
+        cls, table: Table, task: Task, backtest: BacktestSettings, validation: ValidationSettings
+    ) -> "Plan":
+        """Where the study names no metric, skewed data is judged by one that rewards the mean, which adds up."""
+        panel = Panel.of(table, task)
+        folds = plan_folds(panel, backtest, validation)
+        skewed = is_skewed(panel, folds[0].training_rows(panel))
+        metric = "rmsse" if skewed and "metric" not in task.model_fields_set else task.metric
+        return cls(
+            task=task.model_copy(update={"skewed": skewed, "metric": metric}),
+            fingerprint=panel.fingerprint,
+            folds=folds,
+        )
+
+    def panel(self, table: Table) -> Panel:
+        panel = Panel.of(table, self.task)
+        if panel.fingerprint != self.fingerprint:
+            raise ForesailError(
+                "The data has changed since its folds were made. Run again from the split node."
+            )
+        return panel
 
 
 def plan_folds(panel: Panel, backtest: BacktestSettings, validation: ValidationSettings) -> tuple[Fold, ...]:
     """The folds in time order. They depend on the times in the data and never on its values."""
-    newest = int(panel.tick[panel.last].max())
-    stride = _stride(panel)
+    if backtest.window and backtest.window < _LEAST_TO_VALIDATE:
+        raise ForesailError(f"backtest.window must be at least {_LEAST_TO_VALIDATE} steps.")
+    horizon, ends = panel.task.horizon, panel.tick[panel.last]
+    newest, stride = int(ends.max()), _stride(panel)
     last_seen = _last_before(panel.timeline, backtest.start, panel) if backtest.start else newest
     steps = np.arange(last_seen % stride, newest + 1, stride)
-
-    def positions(chosen: np.ndarray) -> np.ndarray:
-        return (steps[chosen, None] + np.arange(1 - stride, 1)).ravel()
-
-    origins = _test_origins(panel, backtest, panel.timeline[steps])
-    group = len(origins) if backtest.refit == "never" else backtest.refit
-    earlier = _validation_origins(panel, validation, origins[0])
-    validating = np.array_split(earlier, min(validation.folds or 1, len(earlier)))
-    cuts: list[tuple[Role, np.ndarray]] = [
-        *(("validation", positions(part)) for part in validating),
-        *(("test", positions(origins[start : start + group])) for start in range(0, len(origins), group)),
-        ("final", np.array([newest])),
-    ]
-    if backtest.window and backtest.window < MIN_TRAINING_VALUES:
-        raise ForesailError(f"backtest.window must be at least {MIN_TRAINING_VALUES} steps.")
-    return tuple(
-        Fold(
-            role=role,
-            since=max(part[0] + 1 - stride * backtest.window, 0) if backtest.window else 0,
-            until=part[0],
-            origins=() if role == "final" else tuple(part.tolist()),
+    timeline = panel.timeline[steps]
+    if len(steps) <= MIN_TRAINING_VALUES:
+        raise ForesailError(
+            f"Too little history: the data has {len(steps)} steps, and a forecast needs at least "
+            f"{MIN_TRAINING_VALUES + 1}. Check the export, data.start and data.end."
         )
-        for role, part in cuts
+    alive = np.searchsorted(np.sort(panel.tick[panel.first]), steps, "right") - np.searchsorted(
+        np.sort(ends), steps, "right"
+    )
+    origins = (
+        _from_start(panel, backtest, timeline)
+        if backtest.start
+        else _recent(panel, backtest, timeline, alive)
+    )
+    if alive[origins].sum() * horizon > MAX_BACKTEST_ROWS:
+        raise ForesailError(
+            f"The backtest would hold over {MAX_BACKTEST_ROWS:,} forecasts for each model. "
+            "Raise backtest.every or start it later."
+        )
+    earlier, every = _validation_origins(panel, validation, origins[0])
+    later = np.arange(origins[0], len(steps) - 1, every)
+    later = (
+        _thinned(later, _VALIDATION_ROWS / horizon / 2, alive)
+        if len(later) > 1.5 * len(origins)
+        else later[:0]
+    )
+
+    def positions(chosen: np.ndarray) -> tuple[int, ...]:
+        return tuple((steps[chosen, None] + np.arange(1 - stride, 1)).ravel().tolist())
+
+    def fold(role: Role, until: int, **origins: tuple[int, ...]) -> Fold:
+        since = max(until + 1 - stride * backtest.window, 0) if backtest.window else 0
+        return Fold(role=role, since=since, until=until, steps=min(horizon, tested), **origins)
+
+    tested = horizon if origins[0] + horizon < len(steps) else 1
+    validating = np.array_split(earlier, min(validation.folds or 1, len(earlier))) if len(earlier) else []
+    group = len(origins) if backtest.refit == "never" else backtest.refit
+    tests, unscored = np.split(origins, np.arange(group, len(origins), group)), np.setdiff1d(later, origins)
+    return (
+        *(fold("validation", positions(part)[0], origins=positions(part)) for part in validating),
+        *(
+            fold("test", positions(part)[0], origins=positions(part), unscored=positions(more))
+            for part, more in zip(
+                tests, np.split(unscored, np.searchsorted(unscored, origins[group::group])), strict=True
+            )
+        ),
+        fold("final", newest),
     )
 
 
@@ -85,58 +159,107 @@ def _last_before(timeline: pd.DatetimeIndex, start: str, panel: Panel) -> int:
     return int(timeline.searchsorted(parse_bound(start, panel.schema.timezone, end=False))) - 1
 
 
-def _test_origins(panel: Panel, settings: BacktestSettings, timeline: pd.DatetimeIndex) -> np.ndarray:
+def _from_start(panel: Panel, settings: BacktestSettings, timeline: pd.DatetimeIndex) -> np.ndarray:
     """Positions on `timeline`, which has one time for each step up to the newest value."""
-    horizon, newest = panel.task.horizon, len(timeline) - 1
-    every = settings.every or horizon
-    earliest, latest = MIN_TRAINING_VALUES + horizon - 1, newest - horizon
-    if latest < earliest:
-        raise ForesailError(
-            f"Too little history: the data has {newest + 1} steps, and a horizon of {horizon} needs at least "
-            f"{earliest + horizon + 1} to train, validate and test. Add history or shorten the horizon."
-        )
-    if settings.start is None:
-        span = min((newest + 1) // 5, max(panel.year, 20 * horizon))
-        most = max(_TEST_ROWS // (horizon * len(panel.names)), 1)
-        return np.arange(latest, max(min(newest - span, latest), earliest) - 1, -every)[:most][::-1]
-    first = _last_before(timeline, settings.start, panel)
+    horizon, first = panel.task.horizon, _last_before(timeline, str(settings.start), panel)
+    earliest, latest = MIN_TRAINING_VALUES - 1, len(timeline) - 1 - horizon
     if not earliest <= first <= latest:
         cause = "Too little history before" if first < earliest else "No whole horizon of data follows"
-        raise ForesailError(
-            f"{cause} backtest.start ({settings.start}). With this data and horizon it can be from "
-            f"{spell(timeline[earliest + 1])} to {spell(timeline[latest + 1])}."
-        )
-    origins = np.arange(first, latest + 1, every)
-    if len(origins) * horizon * len(panel.names) > MAX_BACKTEST_ROWS:
-        raise ForesailError(
-            f"The backtest would hold over {MAX_BACKTEST_ROWS:,} forecasts for each model. "
-            "Raise backtest.every or start it later."
-        )
-    return origins
+        advice = "Leave it out."
+        if earliest <= latest:
+            since, until = spell(timeline[earliest + 1]), spell(timeline[latest + 1])
+            advice = f"With this data and horizon it can be from {since} to {until}."
+        raise ForesailError(f"{cause} backtest.start ({settings.start}). {advice}")
+    return np.arange(first, latest + 1, settings.every or horizon)
 
 
-def _validation_origins(panel: Panel, settings: ValidationSettings, first_test_origin: int) -> np.ndarray:
-    """Origins whose horizons end by the first test origin: about a year of them, at every phase of the season."""
-    horizon, history = panel.task.horizon, first_test_origin + 1
+def _recent(
+    panel: Panel, settings: BacktestSettings, timeline: pd.DatetimeIndex, alive: np.ndarray
+) -> np.ndarray:
+    """Origins over the last year or twenty horizons, at the clock time and weekday of the real forecast if they can."""
+    horizon, newest, wall = panel.task.horizon, len(timeline) - 1, timeline.tz_localize(None)
+    # Where most series end long before the last, the backtest must start while they are still there.
+    ragged = alive[newest - 1] < _FEW_ALIVE * len(panel.names)
+    end = (
+        int(timeline.searchsorted(panel.timeline[int(np.median(panel.tick[panel.last]))]))
+        if ragged
+        else newest
+    )
+    span = min((end + 1) // 5, max(panel.calendar.year, 20 * horizon))
+    earliest = max(MIN_TRAINING_VALUES - 1, min(end // 2, newest - 1))
+    first, latest = max(end - max(span, horizon), earliest), newest - horizon
+    if latest < first:
+        return np.array([first])
+    day, every = panel.schema.spacing.steps_per_day, settings.every or horizon
+    same_time = wall.time == wall[-1].time()
+    choices = [same_time & (wall.day_of_week == wall[-1].day_of_week)] * (every > day >= 1) + [same_time] * (
+        day > 1
+    )
+    origins = np.arange(latest, first - 1, -every)[::-1]
+    if settings.every and settings.every % day:  # such origins cannot keep to one time of day
+        choices = []
+    elif settings.every and settings.every % (
+        day * (len(panel.schema.spacing.weekdays) if panel.schema.spacing.keeps_own_rows else 7)
+    ):
+        choices = [same_time] * (day > 1)
+    for allowed in choices:
+        chosen: list[int] = []
+        limit = latest
+        for position in np.flatnonzero(allowed[: latest + 1])[::-1].tolist():
+            if position <= limit and position >= (first if chosen else max(first - 7 * day, earliest)):
+                chosen.append(position)
+                limit = (
+                    position - every + (every > 2 * day > 2 or every >= day > 2)
+                )  # a day may be an hour short
+        if len(chosen) >= min(len(origins), _FEWEST_ALIGNED):
+            origins = np.array(chosen[::-1])
+            break
+    if ragged:
+        return _thinned(np.append(first, origins[origins > first]), _TEST_ROWS / horizon, alive)
+    return origins[-max(_TEST_ROWS // (horizon * len(panel.names)), 1) :]
+
+
+def _thinned(origins: np.ndarray, most: float, alive: np.ndarray) -> np.ndarray:
+    """Evenly from the first on, until they make about `most` forecasts over all series."""
+    return origins[:: max(math.ceil(alive[origins].sum() / most), 1)]
+
+
+def _validation_origins(
+    panel: Panel, settings: ValidationSettings, first_test: int
+) -> tuple[np.ndarray, int]:
+    """About a year of origins whose horizons end by the first test origin, and the steps between them.
+
+    There are none if the fit before them would be too short to say anything about the later ones.
+    """
+    horizon, history, periods = panel.task.horizon, first_test + 1, panel.calendar.periods
     span = (
         round(settings.share * history)
         if settings.share
-        else min(history // 4, max(panel.year, 500, 10 * horizon))
+        else min(history // 4, max(panel.calendar.year, 500, 10 * horizon))
     )
-    latest = first_test_origin - horizon
-    earliest = max(min(first_test_origin - span, latest), MIN_TRAINING_VALUES - 1)
+    latest = first_test - horizon
+    least = _LEAST_TO_VALIDATE if settings.share else max(_LEAST_TO_VALIDATE, round(0.55 * history))
+    earliest = max(min(first_test - span, latest), least - 1)
     if settings.every:
-        return np.arange(latest, earliest - 1, -settings.every)[::-1]
+        return np.arange(latest, earliest - 1, -settings.every)[::-1], settings.every
     most = int(np.clip(_VALIDATION_ROWS // (horizon * len(panel.names)), 4, 500))
     every = math.ceil((latest - earliest + 1) / most)
-    if len(panel.names) > 1 and not settings.share:
-        every = min(
-            every, horizon // 2 + 1
-        )  # many series make up for a shorter stretch, which is more recent
+    if (
+        len(panel.names) > 1 and not settings.share
+    ):  # many series make up for a shorter stretch, which is more recent
+        every = min(every, horizon // 2 + 1)
     density = settings.per_horizon or horizon
     every = max(
-        every, int(min(horizon / density, (latest - earliest) / max(8 * density, _FEWEST_ORIGINS))), 1
+        every,
+        int(min(horizon / density, max(latest - earliest, 2 * horizon) / max(8 * density, _FEWEST_ORIGINS))),
+        1,
     )
-    while math.gcd(every, math.prod(panel.periods)) > 1:
-        every += 1
-    return np.arange(latest, earliest - 1, -every)[:most][::-1]
+    day = int(panel.schema.spacing.steps_per_day)
+    if day > 1 and (latest - earliest) // day >= _FEWEST_ALIGNED * 2:
+        # At the clock time of the backtest, on which its errors depend, and on every weekday in turn.
+        days = max(round(every / day), 1)
+        every, latest = day * (days + (days % 7 == 0)), first_test - day * math.ceil(horizon / day)
+    else:
+        while math.gcd(every, math.prod(periods)) > 1:
+            every += 1
+    return np.arange(latest, earliest - 1, -every)[:most][::-1], every

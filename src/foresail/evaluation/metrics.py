@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from foresail.features.panel import Panel
-from foresail.features.settings import Metric
-from foresail.forecaster.intervals import LEVELS
+from foresail.features.settings import SQUARED_METRICS, Metric
+from foresail.forecaster.distribution import DECILES, RANGES
 
 METRICS = ("mse", "rmse", "mae", "mape", "smape", "wape", "mase", "r2", "bias")
 PERCENTAGES = ("mape", "smape", "wape")
@@ -23,40 +23,58 @@ class Truth:
     """[N, 1] the seasonal-naive error, by which MASE divides."""
     size: np.ndarray
     """[N, 1] the mean absolute value, by which MAPE divides where the actual is zero."""
+    naive_rmse: np.ndarray
+    """[N, 1] by which RMSSE divides."""
+    series: np.ndarray
+    """[N]"""
 
     @classmethod
     def after(cls, panel: Panel, origins: np.ndarray, until: int) -> "Truth":
         """Yardsticks use the times up to position `until`, or all times for a series with no change by then."""
         before = np.flatnonzero(panel.tick <= until)
         size = panel.per_series_mean(before, np.abs(panel.target[before]))
-        error = panel.naive_error(before, panel.task.season)
+        error, rmse = (panel.naive_error(before, panel.task.season, power) for power in (1, 2))
         actual, series = panel.target[panel.ahead(origins)], panel.series[origins]
         if not ((error > 0) & (size > 0))[series].all():
             scored = panel.per_series_mean(np.repeat(origins, actual.shape[1]), np.abs(actual).ravel())
             size = np.select([size > 0, scored > 0], [size, scored], 1.0)
             one_step = panel.naive_error(before, 1)
             error = np.select([error > 0, one_step > 0], [error, one_step], size)
-        return cls(actual, error[series, None], size[series, None])
+        return cls(
+            actual, error[series, None], size[series, None], np.fmax(rmse, error)[series, None], series
+        )
 
     def take(self, origins: np.ndarray | slice, steps: slice = slice(None)) -> "Truth":
-        return Truth(self.actual[origins, steps], self.naive_error[origins], self.size[origins])
+        return Truth(self.actual[origins, steps], *(each[origins] for each in [*vars(self).values()][1:]))
 
     def losses(self, metric: Metric, forecast: np.ndarray) -> np.ndarray:
-        """Each forecast's loss, whose mean ranks models as `metric` does; NaN where the actual is missing."""
+        """Each forecast's loss, whose mean ranks models as `metric` does; NaN where the actual is missing.
+
+        For `sql` a forecast may be [N, H, DECILES]. A point is then a distribution with no width.
+        """
+        if forecast.ndim > self.actual.ndim:
+            errors = self.actual[..., None] - forecast
+            return (np.abs(errors) + errors * (2 * DECILES - 1)).mean(axis=-1) / self.naive_error
         error = np.abs(forecast - self.actual)
-        if metric in ("mse", "rmse", "r2"):
-            return error**2
+        if metric in SQUARED_METRICS:
+            return (error / self.naive_rmse if metric == "rmsse" else error) ** 2
         if metric == "mape":
             return 100 * error / np.where(self.actual == 0, self.size, np.abs(self.actual))
         if metric == "smape":
             return 200 * error / np.maximum(np.abs(self.actual) + np.abs(forecast), np.finfo(float).tiny)
-        return error / self.naive_error if metric == "mase" else error
+        return error / self.naive_error if metric in ("mase", "sql") else error
 
     def score(self, metric: str, forecast: np.ndarray) -> float:
-        """One of METRICS; NaN where it is undefined, as WAPE is when every actual is zero."""
+        """NaN where it is undefined, as WAPE is when every actual is zero."""
         if metric == "bias":
             return mean(forecast - self.actual)
-        loss = mean(self.losses(metric, forecast))  # type: ignore[arg-type]
+        losses = self.losses(metric, forecast)  # type: ignore[arg-type]
+        if metric == "rmsse":  # the root is taken in each series
+            sums, counts = (
+                np.bincount(self.series, np.nansum(each, axis=1)) for each in (losses, np.isfinite(losses))
+            )
+            return mean(np.sqrt(sums / np.where(counts > 0, counts, np.nan)))
+        loss = mean(losses)
         if metric == "wape":
             return 100 * ratio(loss, mean(np.abs(self.actual)))
         if metric == "r2":
@@ -65,14 +83,14 @@ class Truth:
 
     def skill(self, metric: Metric, forecast: np.ndarray, reference: np.ndarray) -> float:
         """The percentage of the reference's error that `forecast` removes. R² is compared as squared error."""
-        share = ratio(mean(self.losses(metric, forecast)), mean(self.losses(metric, reference)))
-        return 100 * (1 - (share**0.5 if metric == "rmse" else share))
+        compared = "mse" if metric == "r2" else metric
+        return 100 * (1 - ratio(self.score(compared, forecast), self.score(compared, reference)))
 
     def interval_scores(self, forecast: np.ndarray, bounds: dict[str, np.ndarray]) -> dict[str, float]:
         """Coverage in percent, mean width, and pinball loss averaged over the median and the four bounds."""
         seen, scores = ~np.isnan(self.actual), {}
         quantiles = {0.5: forecast}
-        for level in LEVELS:
+        for level in RANGES:
             low, high = bounds[f"lo{level}"], bounds[f"hi{level}"]
             scores[f"coverage{level}"] = 100 * mean(((low <= self.actual) & (self.actual <= high))[seen])
             scores[f"width{level}"] = mean((high - low)[seen])

@@ -1,19 +1,23 @@
 """Every model's out-of-sample forecasts on the validation and test folds."""
 
+import json
 from collections import defaultdict
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
-import pandas as pd
+from safetensors.numpy import load_file, save_file
 
 from foresail.errors import ForesailError
 from foresail.evaluation.experiment import Experiment, fit_and_forecast, jobs_for
 from foresail.execution.workers import Workers
-from foresail.forecaster.intervals import Spread
-from foresail.models.catalogue import build_model
+from foresail.forecaster.calibration import Conditions
+from foresail.forecaster.members import averaged, fallback_note
+from foresail.models.base import Prediction
+from foresail.models.catalogue import build_model, prior_weights
 from foresail.models.settings import ModelSettings
 
-_MODEL = "model:"
+_ARRAYS, _WORDS = ("origins", "in_test", "scored"), ("prior", "seconds", "curves", "notes")
 
 
 @dataclass(frozen=True)
@@ -23,35 +27,47 @@ class Predictions:
     origins: np.ndarray
     """[N] rows of the panel."""
     in_test: np.ndarray
-    """[N]"""
-    spread: Spread
-    forecasts: dict[str, np.ndarray]
-    """[N, horizon] by model, averaged over seeds."""
+    scored: np.ndarray
+    """[N] whether the origin counts towards a score, and does not only teach the blend and the calibration."""
+    conditions: Conditions
+    forecasts: dict[str, Prediction]
+    """By model, averaged over seeds."""
+    prior: dict[str, float]
+    """Each model's weight before any error is known."""
     seconds: dict[str, float]
     curves: dict[str, dict[str, list[float]]]
     """By model, from its first test fit."""
+    notes: list[str]
 
-    def to_frame(self) -> pd.DataFrame:
-        """One row for each origin and step."""
-        horizon = next(iter(self.forecasts.values())).shape[1]
-        by_origin = {"row": self.origins, "in_test": self.in_test, **vars(self.spread)}
-        frame = pd.DataFrame(
-            {name: np.repeat(values, horizon) for name, values in by_origin.items()}
-            | {_MODEL + name: values.ravel() for name, values in self.forecasts.items()}
+    def save(self, folder: Path) -> None:
+        arrays = {
+            f"{name}/{part}": v
+            for name, each in self.forecasts.items()
+            for part, v in vars(each).items()
+            if v is not None
+        }
+        arrays |= {name: getattr(self, name) for name in _ARRAYS}
+        save_file(
+            {name: np.ascontiguousarray(v) for name, v in arrays.items()}, folder / "forecasts.safetensors"
         )
-        frame.attrs = {"horizon": horizon, "seconds": self.seconds, "curves": self.curves}
-        return frame
+        self.conditions.save(folder / "conditions.safetensors")
+        (folder / "words.json").write_text(json.dumps({name: getattr(self, name) for name in _WORDS}))
 
     @classmethod
-    def from_frame(cls, frame: pd.DataFrame) -> "Predictions":
-        grid = {name: frame[name].to_numpy().reshape(-1, frame.attrs["horizon"]) for name in frame}
+    def load(cls, folder: Path) -> "Predictions":
+        arrays, words = (
+            load_file(folder / "forecasts.safetensors"),
+            json.loads((folder / "words.json").read_bytes()),
+        )
         return cls(
-            origins=grid["row"][:, 0],
-            in_test=grid["in_test"][:, 0],
-            spread=Spread(*(grid[name][:, :1] for name in ("knee", "scale", "floor"))),
-            forecasts={name: grid[_MODEL + name] for name in frame.attrs["seconds"]},
-            seconds=frame.attrs["seconds"],
-            curves=frame.attrs["curves"],
+            **{name: arrays[name] for name in _ARRAYS} | words,
+            conditions=Conditions.load(folder / "conditions.safetensors"),
+            forecasts={
+                name: Prediction(
+                    arrays[f"{name}/median"], arrays.get(f"{name}/deviations"), arrays.get(f"{name}/mean")
+                )
+                for name in words["prior"]
+            },
         )
 
 
@@ -59,37 +75,49 @@ def walk_forward(
     experiment: Experiment, models: dict[str, ModelSettings], seed: int, workers: Workers
 ) -> Predictions:
     """Send every (model, fold, seed) to the workers."""
-    tests, folds = experiment.numbers("test"), experiment.numbers("validation", "test")
-    if not tests or len(tests) == len(folds):
+    panel, tests, folds = (
+        experiment.panel,
+        experiment.numbers("test"),
+        experiment.numbers("validation", "test"),
+    )
+    origins = [experiment.origins(fold) for fold in folds]
+    scored = [experiment.folds[fold].scores(panel, rows) for fold, rows in zip(folds, origins, strict=True)]
+    if not any(each.any() for fold, each in zip(folds, scored, strict=True) if fold in tests):
         raise ForesailError(
-            f"No series has a whole horizon of values in the {'validation period' if tests else 'backtest'}. "
-            "Move backtest.start or shorten the horizon."
+            "No series has a whole horizon of values in the backtest. Move backtest.start or shorten the horizon."
         )
-    jobs = jobs_for(models, folds, seed)
+    jobs, conditions = jobs_for(models, folds, seed), list[Conditions]()
+
+    def meanwhile() -> None:
+        """This process will need the models' libraries too, and would later import them with every other core idle."""
+        conditions.extend(Conditions.at(experiment.view(fold)) for fold in folds)
+        for settings in models.values():
+            build_model(settings)
+
     with workers.sharing(experiment) as pool:
-        # This process will need the models' libraries too, and would later import them with every other core idle.
-        outcomes = pool.map(
-            fit_and_forecast, jobs, "Training", meanwhile=lambda: [*map(build_model, models.values())]
-        )
-    by_fit = defaultdict(list)
+        outcomes = pool.map(fit_and_forecast, jobs, "Training", meanwhile=meanwhile)
+    by_model, by_fit = defaultdict(list), defaultdict(list)
     for job, outcome in zip(jobs, outcomes, strict=True):
+        by_model[job.name].append(outcome)
         by_fit[job.name, job.fold].append(outcome)
-    origins, in_test, spreads = [], [], []
-    for fold in folds:
-        view = experiment.view(fold)
-        origins.append(view.origins)
-        in_test.append(np.full(len(view.origins), fold in tests))
-        spreads.append(vars(Spread.at(view)).values())
+    forecasts = {
+        name: Prediction.combined(
+            [averaged([each.prediction for each in by_fit[name, fold]]) for fold in folds]
+        )
+        for name in models
+    }
     return Predictions(
         origins=np.concatenate(origins),
-        in_test=np.concatenate(in_test),
-        spread=Spread(*map(np.concatenate, zip(*spreads, strict=True))),
-        forecasts={
-            name: np.concatenate(
-                [np.mean([o.forecasts for o in by_fit[name, fold]], axis=0) for fold in folds]
-            )
-            for name in models
-        },
-        seconds={name: sum(o.seconds for fold in folds for o in by_fit[name, fold]) for name in models},
+        in_test=np.repeat(np.isin(folds, tests), [len(rows) for rows in origins]),
+        scored=np.concatenate(scored),
+        conditions=Conditions.joined(conditions),
+        forecasts=forecasts,
+        prior=prior_weights(models, experiment.scalers[tests[0]].walks),
+        seconds={name: sum(each.seconds for each in by_model[name]) for name in models},
         curves={name: by_fit[name, tests[0]][0].curves for name in models},
+        notes=[
+            note
+            for name in models
+            for note in fallback_note(name, forecasts[name], max(each.failure for each in by_model[name]))
+        ],
     )

@@ -9,6 +9,8 @@ from foresail.data.holidays import public_holidays
 from foresail.data.spacing import Spacing
 from foresail.features.settings import Task
 
+DAY_KINDS = 4
+
 _MARGIN_DAYS = 100  # covers the neighbours of the first day and the whole of a last quarter
 _SUBSTITUTE = "substitute"
 _WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
@@ -30,6 +32,16 @@ class Calendar:
     """Days since the last holiday of the same name; 0 on other days and on its first occurrence."""
     since_rest_day: np.ndarray
     """Days since the last day of the latest weekend, 0..6."""
+    day_kind: np.ndarray
+    """One of DAY_KINDS: 0 a working day, 1 a weekend, 2 a holiday, 3 a day beside one. 0 for coarser data."""
+    clock_shift: np.ndarray
+    """Steps by which the local clock has been put forward since the first time."""
+    periods: tuple[int, ...]
+    """The cycles in the data, in steps, shortest first: the study's season, the spacing's and the day."""
+    year: int
+    """Steps back to the same weekday a year earlier."""
+    on_daily_grid: bool
+    """Whether every day has the same whole number of rows."""
 
     @classmethod
     def of(cls, times: pd.DatetimeIndex, spacing: Spacing, task: Task) -> "Calendar":
@@ -42,7 +54,13 @@ class Calendar:
         flags = _days_off(holiday, days.day_of_week.isin(weekend))
         flags["substitute_holiday"] = names == _SUBSTITUTE
         unusual = holiday | flags["bridge_day"] | flags["first_day_back"]
-        daily = spacing.steps_per_day >= 1
+        beside = unusual | flags["day_before_holiday"] | flags["day_after_holiday"] | flags["holiday_weekend"]
+        kind = np.select([holiday, beside, days.day_of_week.isin(weekend)], [2, 3, 1])
+        per_day = spacing.steps_per_day
+        daily, on_grid = per_day >= 1, per_day % 1 == 0 and spacing.steps_per_year > 360 * per_day
+        ahead_of_utc = (local - (times.tz_convert(None) if times.tz else local)) / pd.Timedelta(days=1)
+        shift = (ahead_of_utc - ahead_of_utc[0]).to_numpy() * per_day * (on_grid and per_day > 1)
+        cycles = {task.season, spacing.season, int(per_day) if per_day % 1 == 0 else 1} - {1}
         if not (task.holidays or task.extra_holidays):
             flags = {}
         elif not daily:
@@ -57,6 +75,11 @@ class Calendar:
             unusual=unusual[day] & daily,
             since_same_holiday=_since_same_name(names)[day],
             since_rest_day=(weekday - max(weekend)) % 7,
+            day_kind=(kind[day] * daily).astype(np.int8),
+            clock_shift=shift.round().astype(int),
+            periods=tuple(sorted(cycles)) or (1,),
+            year=round(per_day * 364 if on_grid else spacing.steps_per_year),
+            on_daily_grid=on_grid,
         )
 
 

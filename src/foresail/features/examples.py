@@ -10,6 +10,7 @@ from foresail.features.scalers import compress, expand
 Columns = dict[str, np.ndarray]
 
 _CELLS_IN_CACHE = 100_000
+_LARGEST = 50  # in compressed units, beyond which a float32 would overflow
 
 
 @dataclass(frozen=True)
@@ -32,6 +33,8 @@ class Examples:
     """[N, 1]"""
     names: tuple[str, ...]
     """Of the columns of `rows()`."""
+    linear: tuple[np.ndarray, np.ndarray] | None = None
+    """[N, K] an anchor and a unit without compression, in which a mean is learned; if the metric needs one."""
 
     def rows(self) -> np.ndarray:
         """[N * K, columns] for tabular learners, which take the window itself when there is no summary of it."""
@@ -46,8 +49,9 @@ class Examples:
         return ((values if self.knee is None else compress(values, self.knee)) - self.anchor) / self.unit
 
     def decode(self, outputs: np.ndarray) -> np.ndarray:
+        """`outputs` are [N, K], or several such stacked in front."""
         values = self.anchor + outputs * self.unit
-        return values if self.knee is None else expand(values, self.knee)
+        return values if self.knee is None else expand(values.clip(-_LARGEST, _LARGEST), self.knee)
 
 
 def stack(columns: Columns, shape: tuple[int, ...], limit: float = np.inf) -> np.ndarray:

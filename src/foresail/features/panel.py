@@ -8,7 +8,6 @@ import pandas as pd
 from foresail.data.table import Schema, Table
 from foresail.features.calendar import Calendar
 from foresail.features.settings import Task
-from foresail.memo import remembered
 
 
 @dataclass(frozen=True)
@@ -39,18 +38,15 @@ class Panel:
     """[R] the newest target value so far."""
     usual: np.ndarray
     """[R] the target with holidays and gaps replaced by the same time a cycle earlier."""
-    lowest: np.ndarray
-    """[R] the lowest target value so far."""
+    first_negative: np.ndarray
+    """[S] row of each series' first value below zero; R if it has none."""
+    first_fraction: np.ndarray
+    """[S] likewise of its first value that is not a whole number."""
     inputs: dict[str, np.ndarray]
-    """[R] for each past and known input."""
+    """[R] for each past, known and static input."""
 
     @classmethod
     def of(cls, table: Table, task: Task) -> "Panel":
-        """Made once, however many nodes ask for it."""
-        return remembered(table, "panel", task, lambda: cls._make(table, task))
-
-    @classmethod
-    def _make(cls, table: Table, task: Task) -> "Panel":
         frame, schema = table.frame, table.schema
         series, names = pd.factorize(frame["series"])
         tick, timeline = pd.factorize(frame["time"], sort=True)
@@ -60,7 +56,8 @@ class Panel:
         first = np.searchsorted(series, np.arange(len(names)))
         newest = np.maximum.accumulate(np.where(missing, 0, np.arange(len(target))))
         replaced = missing | calendar.unusual[tick]
-        stand_in = _stand_ins(replaced, first[series], periods_of(schema, task)[-1])
+        stand_in = _stand_ins(replaced, first[series], calendar.periods[-1])
+        rows = np.arange(len(target))
         return cls(
             task=task,
             schema=schema,
@@ -75,25 +72,10 @@ class Panel:
             target=target,
             latest=target[newest],
             usual=target[newest[stand_in]],
-            lowest=pd.Series(target[newest]).groupby(series).cummin().to_numpy(),
-            inputs={name: frame[name].to_numpy() for name in (*schema.past, *schema.known)},
+            first_negative=np.minimum.reduceat(np.where(target < 0, rows, len(rows)), first),
+            first_fraction=np.minimum.reduceat(np.where(target % 1 > 0, rows, len(rows)), first),
+            inputs={name: frame[name].to_numpy() for name in (*schema.past, *schema.known, *schema.static)},
         )
-
-    @property
-    def periods(self) -> tuple[int, ...]:
-        return periods_of(self.schema, self.task)
-
-    @property
-    def year(self) -> int:
-        """Steps back to the same weekday a year earlier."""
-        spacing = self.schema.spacing
-        return round(spacing.steps_per_day * 364 if self.on_daily_grid else spacing.steps_per_year)
-
-    @property
-    def on_daily_grid(self) -> bool:
-        """Whether every day has the same whole number of rows."""
-        spacing = self.schema.spacing
-        return spacing.steps_per_day % 1 == 0 and spacing.steps_per_year > 360 * spacing.steps_per_day
 
     def times(self, rows: np.ndarray) -> pd.DatetimeIndex:
         return self.timeline[self.tick[rows]]
@@ -121,17 +103,12 @@ class Panel:
         with np.errstate(invalid="ignore"):
             return np.bincount(series, values[finite], size) / np.bincount(series, minlength=size)
 
-    def naive_error(self, rows: np.ndarray, lag: int) -> np.ndarray:
-        """[S] mean absolute change over `lag` steps, into `rows`."""
+    def naive_error(self, rows: np.ndarray, lag: int, power: int = 1) -> np.ndarray:
+        """[S] mean absolute change over `lag` steps into `rows`, or with a `power` of 2 the root mean square."""
         rows = rows[rows - lag >= self.first[self.series[rows]]]
-        return self.per_series_mean(rows, np.abs(self.target[rows] - self.target[rows - lag]))
-
-
-def periods_of(schema: Schema, task: Task) -> tuple[int, ...]:
-    """The cycles in the data, in steps, shortest first: the study's season, the spacing's and the day."""
-    day = schema.spacing.steps_per_day
-    cycles = {task.season, schema.spacing.season, int(day) if day % 1 == 0 else 1} - {1}
-    return tuple(sorted(cycles)) or (1,)
+        return self.per_series_mean(rows, np.abs(self.target[rows] - self.target[rows - lag]) ** power) ** (
+            1 / power
+        )
 
 
 def _stand_ins(replaced: np.ndarray, first: np.ndarray, cycle: int) -> np.ndarray:

@@ -1,24 +1,25 @@
 """Everything about scale that is learned from a fold's training rows, and from nothing later."""
 
-import json
-from dataclasses import dataclass, fields, replace
-from pathlib import Path
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
-from safetensors import safe_open
-from safetensors.numpy import save_file
 
 from foresail.features.panel import Panel
+from foresail.tensors import Tensors
 
 _LOG_KNEE = 0.02  # as a share of the mean size; asinh(value / knee) is a logarithm well above the knee
-_PROBE_ROWS = 200_000
-MIN_TRAINING_VALUES = 12
+_PROBE_ROWS = 50_000
+_ANCHOR_CYCLES = (1, 4, 16)
+_CLEAR_GAIN = 0.08  # in log error, which a mean of several cycles must make over the newest alone
+_SKEWED = 0.9  # medians as a share of means
+_SMALL_COUNT = 3
+MIN_TRAINING_VALUES = 4
 
 
 @dataclass(frozen=True)
-class Scalers:
-    """For S series and C columns: the target, the past inputs, then the known inputs."""
+class Scalers(Tensors):
+    """For S series and C columns: the target, then the past, known and static inputs."""
 
     names: tuple[str, ...]
     low: np.ndarray
@@ -34,11 +35,13 @@ class Scalers:
     step_unit: np.ndarray
     """[horizon] how that change grows with the step, relative to `unit`."""
     learnable: np.ndarray
-    """[S] whether the series had enough training values; the others are forecast by their anchor."""
+    """[S] whether the series had enough training values; a learner forecasts no other."""
     anchor_period: int
     """Changes are measured from the value this many steps before the time forecast; 1 is the last value."""
     years: float
     """Length of the training history."""
+    anchor_cycles: int = 1
+    """The anchor is the mean of this many such values: more than one where they are noisy."""
 
     @classmethod
     def fit(cls, panel: Panel, rows: np.ndarray) -> "Scalers":
@@ -48,14 +51,20 @@ class Scalers:
         series = panel.series[rows]
         grouped = pd.DataFrame(values).groupby(series)
         low, high = (each.reindex(range(size)).to_numpy() for each in (grouped.min(), grouped.max()))
+        if static := len(panel.schema.static):  # constant in a series, so scaled across them
+            across = pd.DataFrame(low[:, -static:])
+            low, high = (
+                np.hstack([each[:, :-static], np.tile(bound, (size, 1))])
+                for each, bound in ((low, across.min()), (high, across.max()))
+            )
         typical = np.column_stack([panel.per_series_mean(rows, np.abs(column)) for column in values.T])
         knee = knee_for(low, typical)
         moves = np.abs(np.diff(compress(values, knee[series]), axis=0))
         moves[np.diff(series) != 0] = np.nan
         move = np.column_stack([panel.per_series_mean(rows[1:], column) for column in moves.T])
         counts = np.bincount(series, np.isfinite(values[:, 0]), size)
-        learnable = counts >= max(MIN_TRAINING_VALUES, min(2 * panel.task.season, counts.max() / 2))
-        period, unit, step_unit = _choose_anchor(panel, rows[learnable[series]], knee[:, 0])
+        learnable = counts >= MIN_TRAINING_VALUES
+        period, cycles, unit, step_unit = _choose_anchor(panel, rows[learnable[series]], knee[:, 0])
         return cls(
             names=tuple(panel.names),
             low=np.nan_to_num(low),
@@ -66,12 +75,18 @@ class Scalers:
             step_unit=step_unit,
             learnable=learnable,
             anchor_period=period,
+            anchor_cycles=cycles,
             years=float(np.bincount(series).max() / panel.schema.spacing.steps_per_year),
         )
 
     @property
     def seasonal(self) -> bool:
         return self.anchor_period > 1
+
+    @property
+    def walks(self) -> bool:
+        """Whether the last value is the best guide, as in a market."""
+        return self.anchor_period == self.anchor_cycles == 1
 
     def for_series(self, names: np.ndarray) -> "Scalers":
         """These scalers in the order of `names`. A series they never saw is not learnable."""
@@ -80,19 +95,6 @@ class Scalers:
         return replace(
             self, names=tuple(names), learnable=self.learnable[position] & (position >= 0), **picked
         )
-
-    def save(self, path: Path) -> None:
-        values = {field.name: getattr(self, field.name) for field in fields(self)}
-        arrays = {name: np.ascontiguousarray(v) for name, v in values.items() if isinstance(v, np.ndarray)}
-        save_file(arrays, path, {name: json.dumps(v) for name, v in values.items() if name not in arrays})
-
-    @classmethod
-    def load(cls, path: Path) -> "Scalers":
-        with safe_open(path, "numpy") as file:
-            values = {name: json.loads(text) for name, text in file.metadata().items()}
-            values |= {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
-        values["names"] = tuple(values["names"])
-        return cls(**values)
 
 
 def knee_for(lowest: np.ndarray, typical_size: np.ndarray) -> np.ndarray:
@@ -118,25 +120,58 @@ def _positive(values: np.ndarray) -> np.ndarray:
     return np.where(values > 0, values, 1.0)
 
 
-def _choose_anchor(panel: Panel, rows: np.ndarray, knee: np.ndarray) -> tuple[int, np.ndarray, np.ndarray]:
-    """The period whose naive forecast errs least in training, its error by series, and its error by step."""
+def _choose_anchor(
+    panel: Panel, rows: np.ndarray, knee: np.ndarray
+) -> tuple[int, int, np.ndarray, np.ndarray]:
+    """The period and cycles whose mean errs least in training, and its error by series and by step."""
     reach = panel.task.reach
     age = rows - panel.first[panel.series[rows]]
-    periods = [1, *(period for period in panel.periods if 1 < period <= age.max(initial=0) / 2)]
+    periods = [1, *(period for period in panel.calendar.periods if 1 < period <= age.max(initial=0) * 0.6)]
     rows, age = rows[age >= periods[-1]], age[age >= periods[-1]]
     # A random step for each row estimates the error over the horizon without visiting every pair.
     random = np.random.default_rng(0)
-    probes = random.integers(len(rows), size=max(_PROBE_ROWS, 100 * len(knee))) if len(rows) else rows
+    probes = random.integers(len(rows), size=max(_PROBE_ROWS, 20 * len(knee))) if len(rows) else rows
     rows, steps = rows[probes], random.integers(1, np.minimum(reach, age[probes]) + 1)
     series = panel.series[rows]
-    actual = compress(panel.target[rows], knee[series])
-    errors = {}
+    first, knee = panel.first[series], knee[series]
+    actual, errors = compress(panel.target[rows], knee), {}
     for period in periods:
-        anchor = np.maximum(rows - steps + seasonal_offset(steps, period), panel.first[series])
+        newest = np.maximum(rows - steps + seasonal_offset(steps, period), first)
         history = panel.latest if period == 1 else panel.usual
-        errors[period] = np.abs(actual - compress(history[anchor], knee[series]))
-    units = {period: np.fmax(panel.per_series_mean(rows, error), 1e-6) for period, error in errors.items()}
-    best = min(periods, key=lambda period: np.log(units[period]).mean())
-    relative = pd.Series(errors[best] / units[best][series]).groupby(steps).mean()
-    by_step = relative.reindex(range(1, reach + 1)).ffill().fillna(1.0).cummax().clip(lower=0.05)
-    return best, units[best], by_step.to_numpy()
+        total, count = np.zeros((2, len(rows)))
+        for cycle in range(max(_ANCHOR_CYCLES)):
+            at = newest - cycle * period
+            total += compress(history[np.maximum(at, first)], knee) * (at >= first)
+            count += at >= first
+            if cycle + 1 in _ANCHOR_CYCLES:
+                errors[period, cycle + 1] = actual - total / count
+    # Judged by squares, because the last value of a rare event is usually right and yet a poor guide.
+    losses = np.array([panel.per_series_mean(rows, error**2) for error in errors.values()])
+    losses = losses[:, losses.sum(axis=0) > 0]
+    relative = np.log(losses / losses.mean(axis=0) + 0.02).sum(axis=1) / max(2 * losses.shape[1], 1)
+    best = [*errors][np.argmin(relative + [_CLEAR_GAIN * (cycles > 1) for _, cycles in errors])]
+    unit = np.fmax(panel.per_series_mean(rows, np.abs(errors[best])), 1e-6)
+    by_step = pd.Series(np.abs(errors[best]) / unit[series]).groupby(steps).mean()
+    by_step = (by_step / by_step.mean()).reindex(range(1, reach + 1)).ffill().fillna(1.0)
+    by_step = by_step.rolling(1 + 2 * (reach // 50), center=True, min_periods=1).mean()
+    return *best, unit, by_step.cummax().clip(lower=0.05).to_numpy()
+
+
+def is_skewed(panel: Panel, rows: np.ndarray) -> bool:
+    """Whether `rows` hold small counts, or values whose local means lie well above their local medians."""
+    rows = rows[rows < panel.first_negative[panel.series[rows]]]
+    if not len(rows):
+        return False
+    rows = np.random.default_rng(0).choice(rows, 4000)
+    first, ratios = panel.first[panel.series[rows], None], []
+    for period in (1, *panel.calendar.periods):  # a pattern that repeats is no skew
+        at = rows[:, None] - period * np.arange(9)
+        windows = np.where(at >= first, panel.target[np.maximum(at, first)], np.nan)
+        windows = windows[np.isfinite(windows).all(axis=1)]
+        if windows.sum() > 0:
+            means, medians = windows.mean(axis=1), np.median(windows, axis=1)
+            shares = np.mean(medians[means > 0] / means[means > 0])
+            ratios.append(min(medians.sum() / means.sum(), shares + 0.15))  # by volume, or in most series
+    counts = rows < panel.first_fraction[panel.series[rows]]
+    small = counts.all() and np.nanmean(panel.target[rows]) < _SMALL_COUNT
+    return bool(small or max(ratios, default=1) < _SKEWED)

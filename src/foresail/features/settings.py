@@ -1,12 +1,19 @@
 """The `features` block of a study, and the task that every model is set."""
 
-from typing import Literal, Self
+from typing import Annotated, Literal, Self
 
-from pydantic import PositiveInt, model_validator
+from pydantic import Field, FiniteFloat, PositiveInt, model_validator
 
 from foresail.options import Many, Options
 
-Metric = Literal["mse", "rmse", "mae", "mape", "smape", "wape", "mase", "r2"]
+Metric = Literal["mse", "rmse", "mae", "mape", "smape", "wape", "mase", "r2", "sql", "rmsse"]
+SQUARED_METRICS = ("mse", "rmse", "r2", "rmsse")
+
+Quantiles = Annotated[Many[Annotated[float, Field(ge=0.001, le=0.999)]], Field(max_length=200)]
+Thresholds = Annotated[Many[FiniteFloat], Field(max_length=200)]
+
+INPUTS = ("running_scale", "local_clock", "cycles", "years", "holidays", "averages", "effects", "static")
+"""What a new learner reads. A stored one names its own, so a name's meaning never changes: add another."""
 
 
 class FeatureSettings(Options):
@@ -40,6 +47,16 @@ class Task(Options):
     features: FeatureSettings = FeatureSettings()
     holidays: str | None = None
     extra_holidays: tuple[str, ...] = ()
+    quantiles: Quantiles = ()
+    above: Thresholds = ()
+    skewed: bool = False
+    """Whether the data is so sparse or skewed that its medians add up to far less than its total."""
+    inputs: tuple[str, ...] = INPUTS
+
+    @property
+    def squared(self) -> bool:
+        """Whether the metric rewards the mean and not the median."""
+        return self.metric in SQUARED_METRICS
 
     @property
     def reach(self) -> int:

@@ -1,143 +1,253 @@
-"""What was known at a set of origins. Models read values through its methods, never from `panel`."""
+"""What was known at a set of origins: all that a model is handed."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Any, Literal, TypeVar
 
 import numpy as np
+import pandas as pd
 
 from foresail.features.panel import Panel
-from foresail.features.scalers import Scalers, compress, seasonal_offset
+from foresail.features.scalers import Scalers, compress, expand, seasonal_offset
+
+T = TypeVar("T")
 
 ORIGIN = np.zeros(1, dtype=int)
 """The offsets of the origin alone."""
 
+Measure = Literal["value", "compressed", "active", "change", "move", "squared_change", "joint_change"]
+"""What `View.average` can average, of the target or of an input:
+
+- `value` and `compressed`: the column, as it is and in compressed units;
+- `active`: 1 where it is not zero;
+- `change` and `move`: the size of its compressed change over the anchor's period, and over one step;
+- `squared_change`: the square of its change over that period, in its own units;
+- `joint_change`: an input's change in its own units, times the target's in compressed units.
+"""
+
 
 @dataclass(frozen=True)
 class Scaled:
-    """A panel under one fold's scalers. Arrays are [R], compressed on first use."""
+    """A whole panel under one fold's scalers. It holds the future, so a model gets only its views."""
 
     panel: Panel
     scalers: Scalers
+    _sums: dict[Hashable, tuple[np.ndarray, np.ndarray]] = field(default_factory=dict)
 
     @cached_property
     def latest(self) -> np.ndarray:
-        return self._compress(self.panel.latest, 0)
+        return self.compress(self.panel.latest)
 
     @cached_property
     def usual(self) -> np.ndarray:
-        return self._compress(self.panel.usual, 0)
+        return self.compress(self.panel.usual)
 
-    @cached_property
-    def inputs(self) -> dict[str, np.ndarray]:
-        return {name: self._compress(v, self.column(name)) for name, v in self.panel.inputs.items()}
-
-    def column(self, name: str) -> int:
-        """Position of an input among the scalers' columns."""
-        return 1 + list(self.panel.inputs).index(name)
+    def column(self, name: str | None) -> int:
+        """Position among the scalers' columns of an input, or without a name of the target."""
+        return 1 + list(self.panel.inputs).index(name) if name else 0
 
     def view(self, origins: np.ndarray) -> "View":
         return View(self, origins)
 
-    def _compress(self, values: np.ndarray, column: int) -> np.ndarray:
-        return compress(values, self.scalers.knee[self.panel.series, column])
+    def compress(self, values: np.ndarray, name: str | None = None) -> np.ndarray:
+        return compress(values, self.scalers.knee[self.panel.series, self.column(name)])
+
+    def sums(self, measure: Measure, name: str | None, period: int) -> tuple[np.ndarray, np.ndarray]:
+        """[R] the sum and the count of a measure over each row and those whole periods before it."""
+        if (key := (measure, name, period)) not in self._sums:
+            panel, values = self.panel, self._measure(measure, name)
+            seen = np.isfinite(values)
+            clock = np.arange(len(values)) + panel.calendar.clock_shift[panel.tick]
+            sums = pd.DataFrame({"sum": np.where(seen, values, 0), "count": seen.astype(float)}, copy=False)
+            sums = sums.groupby(panel.series * period + clock % period, sort=False).cumsum()
+            self._sums[key] = sums["sum"].to_numpy(), sums["count"].to_numpy(np.int32)
+        return self._sums[key]
+
+    def _measure(self, measure: Measure, name: str | None) -> np.ndarray:
+        """[R] NaN where the target is missing and, in seasonal data, on holidays."""
+        panel = self.panel
+        skipped = np.isnan(panel.target) | (panel.calendar.unusual[panel.tick] & self.scalers.seasonal)
+        values = np.where(skipped, np.nan, panel.inputs[name] if name else panel.target)
+
+        def change(values: np.ndarray, lag: int = self.scalers.anchor_period) -> np.ndarray:
+            before = np.arange(len(values)) - lag
+            return np.where(before >= panel.first[panel.series], values - np.roll(values, lag), np.nan)
+
+        measures: dict[Measure, Callable[[], np.ndarray]] = {
+            "value": lambda: values,
+            "compressed": lambda: self.compress(values, name),
+            "active": lambda: np.abs(np.sign(values)),
+            "change": lambda: np.abs(change(self.compress(values, name))),
+            "move": lambda: np.abs(change(self.compress(values, name), 1)),
+            "squared_change": lambda: change(values) ** 2,
+            "joint_change": lambda: change(values) * change(self.latest),
+        }
+        return measures[measure]()
 
 
-@dataclass(frozen=True)
 class View:
-    """N origins, each the row of the last time seen.
+    """N origins, each the last time seen of one series.
 
-    Offsets count steps from the origin and are [K] or [N, K]; results are [N, K]. An offset before the start of
-    a series gives its first value. An offset that would reach past what was known gives the newest known value,
-    so no feature can leak, however it is written.
+    Offsets count steps from the origin by the local clock and are [K] or [N, K]; results are [N, K]. An offset
+    before the start of a series gives its first value. An offset past what was known gives the newest known
+    value, so nothing read here can leak.
     """
 
-    data: Scaled
-    origins: np.ndarray
-    drafts: np.ndarray | None = None
-    """[N, D] forecasts already made, which a recursive forecast treats as history."""
+    def __init__(self, data: Scaled, origins: np.ndarray, drafts: np.ndarray | None = None) -> None:
+        self._data, self._panel, self._origins, self._drafts = data, data.panel, origins, drafts
+        self._drafted = 0 if drafts is None else drafts.shape[1]
+        self._series = data.panel.series[origins]
+        self._first = data.panel.first[self._series, None]
+        self._made: dict[Hashable, Any] = {}
+        self.task, self.schema, self.calendar = data.panel.task, data.panel.schema, data.panel.calendar
+        self.scalers = data.scalers
+        self._shifts = "local_clock" in self.task.inputs and bool(self.calendar.clock_shift.any())
+
+    def __len__(self) -> int:
+        return len(self._origins)
 
     @property
-    def panel(self) -> Panel:
-        return self.data.panel
+    def origins(self) -> np.ndarray:
+        """[N] a number for each origin, which rises with time within a series."""
+        return self._origins.copy()
 
     @property
-    def scalers(self) -> Scalers:
-        return self.data.scalers
-
-    @cached_property
     def series(self) -> np.ndarray:
-        return self.panel.series[self.origins]
+        """[N] positions in `scalers.names`."""
+        return self._series.copy()
 
-    @cached_property
+    @property
     def age(self) -> np.ndarray:
         """[N, 1] steps of history before the origin."""
-        return self.origins[:, None] - self._first + self._drafted
-
-    @property
-    def learnable(self) -> np.ndarray:
-        """[N, 1] whether there is history enough for a learner; if not, it forecasts the `anchor`."""
-        return self.scalers.learnable[self.series, None] & (self.age >= self.scalers.anchor_period - 1)
-
-    @property
-    def anchor(self) -> np.ndarray:
-        """[N, horizon] the naive forecast from which changes are measured."""
-        return self.seasonal_naive(self.scalers.anchor_period, usual=self.scalers.seasonal)
+        return self._origins[:, None] - self._first + self._drafted
 
     @property
     def steps(self) -> np.ndarray:
-        return np.arange(1, self.panel.task.horizon + 1)
+        return np.arange(1, self.task.horizon + 1)
 
     @property
     def floor(self) -> np.ndarray:
         """[N, 1] the least a forecast may be: 0 for a series that has never been negative."""
-        return np.where(self.panel.lowest[self.origins] < 0, -np.inf, 0.0)[:, None]
+        return np.where(self._origins < self._panel.first_negative[self._series], 0.0, -np.inf)[:, None]
 
-    def scaler(self, values: np.ndarray, column: int = 0) -> np.ndarray:
-        """[N, 1] each origin's entry in one of the scalers' arrays."""
-        return values.reshape(len(values), -1)[:, column][self.series, None]
+    @property
+    def whole(self) -> np.ndarray:
+        """[N, 1] whether the series has held only whole numbers, as counts do."""
+        return (self._origins < self._panel.first_fraction[self._series])[:, None]
+
+    @property
+    def learnable(self) -> np.ndarray:
+        """[N, 1] whether there is history enough for a learner."""
+        return self.scalers.learnable[self._series, None] & (self.age >= self.scalers.anchor_period - 1)
+
+    @property
+    def anchor(self) -> np.ndarray:
+        """[N, horizon] the naive forecast from which changes are measured, and on which a failing model falls back."""
+        naive = self.seasonal_naive(self.scalers.anchor_period, usual=self.scalers.seasonal)
+        if self.scalers.anchor_cycles == 1:
+            return naive
+        mean = expand(self.compressed_anchor(self.local(self.steps)), self.scaler(self.scalers.knee))
+        return np.where(self.learnable, mean, naive)
+
+    def compressed_anchor(self, steps: np.ndarray) -> np.ndarray:
+        period, cycles = self.scalers.anchor_period, self.scalers.anchor_cycles
+        offsets = seasonal_offset(steps, period)
+        newest = self.compressed(offsets, usual=self.scalers.seasonal)
+        if cycles == 1:
+            return newest
+        mean = self.average("compressed", cycles, period, offsets)
+        return np.where(np.isnan(mean), newest, mean)
+
+    def scaler(self, values: np.ndarray, name: str | None = None) -> np.ndarray:
+        """[N, 1] each origin's entry in one of the scalers' arrays, for the target or an input."""
+        return values.reshape(len(values), -1)[:, self._data.column(name)][self._series, None]
 
     def target(self, offsets: np.ndarray, usual: bool = False) -> np.ndarray:
         """The target with gaps filled from the past, and with `usual` its holidays too."""
-        values = self.past(self.panel.usual if usual else self.panel.latest, offsets)
-        return self._with_drafts(values, self.drafts, offsets)
+        values = (self._panel.usual if usual else self._panel.latest)[self._rows(offsets)]
+        return self._with_drafts(values, self._drafts, offsets)
 
     def compressed(self, offsets: np.ndarray, usual: bool = False) -> np.ndarray:
-        values = self.past(self.data.usual if usual else self.data.latest, offsets)
-        drafts = None if self.drafts is None else compress(self.drafts, self.scaler(self.scalers.knee))
+        values = (self._data.usual if usual else self._data.latest)[self._rows(offsets)]
+        drafts = None if self._drafts is None else compress(self._drafts, self.scaler(self.scalers.knee))
         return self._with_drafts(values, drafts, offsets)
+
+    def observed(self, offsets: np.ndarray) -> np.ndarray:
+        """The target with NaN in its gaps and before its start."""
+        values = self._with_drafts(self._panel.target[self._rows(offsets)], self._drafts, offsets)
+        return np.where(-offsets <= self.age, values, np.nan)
+
+    def input(self, name: str, offsets: np.ndarray = ORIGIN) -> np.ndarray:
+        """A past or static input up to the origin, or a known one up to the horizon. Text comes as codes."""
+        return self._panel.inputs[name][self._rows(offsets, self.task.horizon * (name in self.schema.known))]
+
+    def average(
+        self,
+        measure: Measure,
+        count: int,
+        period: int = 1,
+        offsets: np.ndarray = ORIGIN,
+        name: str | None = None,
+    ) -> np.ndarray:
+        """The mean of a measure at `offsets` and whole periods before, `count` times in all; NaN if all are gaps."""
+        sums, counts = self._data.sums(measure, name, period)
+        # Drafts are not in the sums, so a recursive forecast reads the same time of the last real cycle.
+        offsets = offsets - np.maximum(-(-(offsets + self._drafted) // period), 0) * period
+        earlier = offsets - count * period
+        now, then, begun = self._rows(offsets), self._rows(earlier), -earlier <= self.age
+        count_between = (counts[now] - counts[then] * begun) * (-offsets <= self.age)
+        return (sums[now] - sums[then] * begun) / np.where(count_between > 0, count_between, np.nan)
 
     def seasonal_naive(self, period: int, usual: bool = False) -> np.ndarray:
         """[N, horizon] the value a period earlier, or the last value where the history is shorter than that."""
-        offsets = seasonal_offset(self.steps, period)
+        offsets = seasonal_offset(self.local(self.steps), period)
         return self.target(np.where(-offsets <= self.age, offsets, 0), usual)
-
-    def past(self, column: np.ndarray, offsets: np.ndarray) -> np.ndarray:
-        return column[self._rows(offsets, 0)]
-
-    def known(self, column: np.ndarray, offsets: np.ndarray) -> np.ndarray:
-        return column[self._rows(offsets, self.panel.task.horizon)]
 
     def ticks(self, offsets: np.ndarray) -> np.ndarray:
         """Positions on the timeline, for indexing the calendar."""
-        return self.known(self.panel.tick, offsets)
+        return self._panel.tick[self._rows(offsets, self.task.horizon)]
+
+    def local(self, steps: np.ndarray) -> np.ndarray:
+        """The offsets of the `steps` ahead, which differ from them only beyond a change of the clocks."""
+        if not self._shifts:
+            return steps
+        rows = self._origins[:, None] + np.minimum(steps + self._drafted, self.task.horizon)
+        return np.maximum(steps + self._shift(rows), 1)
+
+    def by_step(self, forecasts: np.ndarray) -> np.ndarray:
+        """[N, horizon, ...] forecasts for the offsets 1 to horizon, as those for the steps."""
+        if not self._shifts:
+            return forecasts
+        return forecasts[
+            np.arange(len(self))[:, None], np.minimum(self.local(self.steps), self.task.horizon) - 1
+        ]
 
     def take(self, which: np.ndarray | slice) -> "View":
-        return View(self.data, self.origins[which], None if self.drafts is None else self.drafts[which])
+        return View(self._data, self._origins[which], None if self._drafts is None else self._drafts[which])
 
     def advanced(self, drafts: np.ndarray) -> "View":
-        return replace(self, drafts=drafts)
+        """With the [N, D] forecasts already made, which a recursive forecast treats as history."""
+        return View(self._data, self._origins, drafts)
 
-    @cached_property
-    def _first(self) -> np.ndarray:
-        return self.panel.first[self.series, None]
+    def shared(self, what: str, how: Hashable, make: Callable[[], T]) -> T:
+        """Made once for all the models that are handed this view, until one asks for `what` with another `how`."""
+        if what not in self._made or self._made[what][0] != how:
+            self._made[what] = how, make()
+        return self._made[what][1]
 
-    @property
-    def _drafted(self) -> int:
-        return 0 if self.drafts is None else self.drafts.shape[1]
+    def _rows(self, offsets: np.ndarray, furthest: int = 0) -> np.ndarray:
+        origins = self._origins[:, None]
+        rows = np.maximum(origins + np.minimum(offsets + self._drafted, furthest), self._first)
+        if self._shifts:
+            rows = np.clip(
+                origins + offsets + self._drafted - self._shift(rows), self._first, origins + furthest
+            )
+        return rows
 
-    def _rows(self, offsets: np.ndarray, furthest: int) -> np.ndarray:
-        rows = self.origins[:, None] + np.minimum(offsets + self._drafted, furthest)
-        return np.maximum(rows, self._first, out=rows)
+    def _shift(self, rows: np.ndarray) -> np.ndarray:
+        shift, tick = self.calendar.clock_shift, self._panel.tick
+        return shift[tick[rows]] - shift[tick[self._origins + self._drafted], None]
 
     def _with_drafts(self, values: np.ndarray, drafts: np.ndarray | None, offsets: np.ndarray) -> np.ndarray:
         if drafts is None:

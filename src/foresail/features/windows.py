@@ -5,35 +5,17 @@ from functools import cached_property
 
 import numpy as np
 
-from foresail.features.changes import change_examples
 from foresail.features.examples import Examples
-from foresail.features.levels import level_examples
+from foresail.features.inputs import examples_at
 from foresail.features.panel import Panel
 from foresail.features.scalers import Scalers
-from foresail.features.view import Scaled, View
-from foresail.memo import remembered
+from foresail.features.view import Scaled
 
 _MIN_STEPS_PER_WINDOW = 8
 
 
-def examples_at(view: View, steps: np.ndarray) -> Examples:
-    """Inputs for the [N, K] `steps` of a view's origins."""
-    build = level_examples if view.panel.task.features.scaling == "level" else change_examples
-    return build(view, steps)
-
-
-def examples_ahead(view: View, count: int) -> Examples:
-    """Inputs for the next `count` steps, which every member of an ensemble and every trial of a search asks for."""
-    return remembered(
-        view,
-        "examples",
-        count,
-        lambda: examples_at(view, np.tile(view.steps[:count], (len(view.origins), 1))),
-    )
-
-
 def training_origins(panel: Panel, scalers: Scalers, rows: np.ndarray) -> np.ndarray:
-    """Origins among the training `rows` that have history behind them and a training row ahead.
+    """Origins among the training `rows` that have a value, history behind them and a training row ahead.
 
     When there are more than `features.max_rows` allows, they are thinned at random.
     """
@@ -44,7 +26,9 @@ def training_origins(panel: Panel, scalers: Scalers, rows: np.ndarray) -> np.nda
         needed = max(settings.window or (1 if settings.lags else panel.task.season), *settings.lags, 0) - 1
     else:
         needed = min(max(2 * scalers.anchor_period, 3), age.max(initial=0) // 2)
-    origins = origins[(age >= needed) & scalers.learnable[panel.series[origins]]]
+    origins = origins[
+        (age >= needed) & scalers.learnable[panel.series[origins]] & np.isfinite(panel.target[origins])
+    ]
     most = settings.max_rows // min(panel.task.reach, _MIN_STEPS_PER_WINDOW)
     if len(origins) > most:
         origins = np.sort(np.random.default_rng(0).choice(origins, most, replace=False))
@@ -60,64 +44,67 @@ class Targets:
     """0 where the target is missing or later than the training rows."""
     age: np.ndarray
     """Where the time forecast lies in the training period, from 0 to 1."""
+    linear: np.ndarray | None
+    """The values in the units of `Examples.linear`."""
 
 
-@dataclass(frozen=True)
 class Training:
-    """One fold's training data: the windows at `origins`, with targets no later than the time at `until`."""
+    """One fold's training data: the windows at some origins, with no target later than the tick `until`."""
 
-    data: Scaled
-    origins: np.ndarray
-    until: int
-    """Position on the timeline of the last training time."""
-
-    @cached_property
-    def ends(self) -> np.ndarray:
-        """[S] each series' last training row; the row before its first if it has none."""
-        panel = self.data.panel
-        seen = np.bincount(panel.series[panel.tick <= self.until], minlength=len(panel.names))
-        return np.minimum(panel.first + seen - 1, panel.last)
+    def __init__(self, data: Scaled, origins: np.ndarray, until: int) -> None:
+        self._data, self._origins = data, origins
+        self.task, self.scalers, panel = data.panel.task, data.scalers, data.panel
+        self.view = data.view(origins)
+        """What was known at the origin of each window."""
+        seen = np.bincount(panel.series[panel.tick <= until], minlength=len(panel.names))
+        ends = np.minimum(panel.first + seen - 1, panel.last)
+        self.newest = data.view(ends[seen > 0])
+        """What was known of each series when training ended."""
+        self.final = bool((ends == panel.last).all())
+        """Whether this is the fit on all the data."""
+        self.room = ends[panel.series[origins]] - origins
+        """[N] training steps after each window."""
 
     @property
     def horizons_held(self) -> float:
         """How many horizons fit in the training history end to end: roughly its count of independent examples."""
-        panel = self.data.panel
-        series, first = np.unique(panel.series[self.origins], return_index=True)
-        return float((self.ends[series] - self.origins[first]).sum() / panel.task.reach)
+        return float(self.room[np.unique(self.view.series, return_index=True)[1]].sum() / self.task.reach)
 
     @cached_property
     def examples(self) -> Examples:
         """Every step of each window, or a random few when all would exceed `features.max_rows`."""
-        task, count = self.data.panel.task, len(self.origins)
+        task, count = self.task, len(self._origins)
+        if not count:
+            raise ValueError("the history is too short to fill one training window")
         each = min(task.reach, max(task.features.max_rows // count, 1))
         # One step from each equal part of the horizon, so that every window teaches near and far.
         parts = (np.arange(each) + np.random.default_rng(0).random((count, each))) * task.reach / each
-        return examples_at(self.data.view(self.origins), parts.astype(int) + 1)
+        return examples_at(self.view, parts.astype(int) + 1)
 
     @cached_property
     def targets(self) -> Targets:
-        panel, examples = self.data.panel, self.examples
-        rows = self.origins[:, None] + examples.steps
-        ends = self.ends[panel.series[self.origins]][:, None]
-        values = examples.encode(np.where(rows <= ends, panel.target[np.minimum(rows, ends)], np.nan))
-        weight = np.where(np.isnan(values), 0, self._importance())
-        ticks = panel.tick[np.minimum(rows, ends)]
+        panel, examples = self._data.panel, self.examples
+        rows = self._origins[:, None] + np.minimum(examples.steps, self.room[:, None])
+        actual = np.where(examples.steps <= self.room[:, None], panel.target[rows], np.nan)
+        weight, ticks = np.where(np.isnan(actual), 0, self._importance()), panel.tick[rows]
+        linear = None if examples.linear is None else (actual - examples.linear[0]) / examples.linear[1]
         return Targets(
-            values=np.nan_to_num(values).astype(np.float32),
+            values=np.nan_to_num(examples.encode(actual)).astype(np.float32),
             weight=(weight / weight[weight > 0].mean()).astype(np.float32),
             age=(ticks - ticks.min()) / (np.ptp(ticks) + 1),
+            linear=None if linear is None else np.nan_to_num(linear).astype(np.float32),
         )
 
     def _importance(self) -> np.ndarray:
         """How much an error of one unit costs under the study's metric, with every step counting alike."""
-        panel, examples = self.data.panel, self.examples
+        examples, metric = self.examples, self.task.metric
         if examples.knee is None:
             return np.ones(examples.steps.shape)
-        cost = examples.unit / self.data.scalers.step_unit[examples.steps - 1]
-        if panel.task.metric not in ("mape", "smape"):
+        cost = examples.unit / self.scalers.step_unit[examples.steps - 1]
+        if metric not in ("mape", "smape"):
             cost = cost * np.cosh(examples.anchor) * examples.knee
-        if panel.task.metric == "mase":
-            scale = panel.naive_error(self.origins, panel.task.season)[panel.series[self.origins]]
+        if metric in ("mase", "sql", "rmsse"):
+            scale = self._data.panel.naive_error(self._origins, self.task.season)[self.view.series]
             cost = cost / np.where(scale > 0, scale, np.inf)[:, None]
         typical = cost.mean()
         return np.clip(cost / typical, 0.02, 20) if typical > 0 else np.ones(cost.shape)

@@ -1,1 +1,1 @@
-"""What is fitted, saved and served: scalers, members, weights and intervals."""
+"""What is fitted, saved and served: members, their blend and calibration, and all that is read off a forecast."""

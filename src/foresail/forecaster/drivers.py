@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from foresail.features.examples import Examples
+from foresail.features.inputs import examples_ahead, examples_at
 from foresail.features.view import Scaled, View
-from foresail.features.windows import examples_ahead, examples_at
 from foresail.forecaster.forecaster import Forecaster
 from foresail.models.learner import Learner
 
@@ -26,13 +26,13 @@ class Driver(NamedTuple):
 
 CALENDAR, RECENT = Driver("calendar"), Driver("recent")
 MEMBERS = Driver("members")
-"""The members that have no inputs to mute, such as a baseline or a pretrained model."""
+"""The members that have no inputs to mute, such as a baseline or a pretrained model, and the rounding of counts."""
 
 _RULES = (
     (Driver("holidays"), r"holiday|break|bridge|day_back|lost|as_observed"),
-    (CALENDAR, r"^(time_of_.*|\w+day|hour|month|step|nearness|cycles_ahead|volatility|regularity)$"),
+    (CALENDAR, r"^(time_of_.*|\w+day|hour|month|step|nearness|cycles_ahead|volatility.*|regularity)$"),
     (Driver("years"), r"year"),
-    (RECENT, r"_back$|trend|^last_plus|just_"),
+    (RECENT, r"_back$|trend|^level_(over|now)|^drift|^last_plus|just_"),
     (Driver("cycles"), r"_before$|^lag_"),
 )
 
@@ -59,62 +59,65 @@ def explain(forecaster: Forecaster, scaled: Scaled, series: np.ndarray, issued: 
     """
     panel, period = scaled.panel, scaled.scalers.anchor_period
     typical, reach = _typical_examples(scaled), panel.task.reach
-    groups = len({_driver_of(name, scaled) for name in typical.names})
+    groups = len({_driver_of(name, scaled.view(panel.last)) for name in typical.names})
     view = scaled.view(panel.last[series[: max(_MOST_ROWS // (2 * groups * reach), 1)]])
     start = view.anchor[:, :reach]
     drivers, variants = _variants(view, typical)
 
     blended = np.zeros((len(variants), *start.shape))
-    for name, models in forecaster.members.items():
-        weight = np.array(forecaster.manifest.recipe.weights[name][:reach]) / len(models)
-        for model in models:
+    blend = forecaster.ensemble_for(scaled.scalers).blend
+    weights = blend.weights(view.series, panel.task.squared)[..., :reach]
+    for name, weight in zip(blend.members, weights / weights.sum(axis=0), strict=True):
+        for model in (models := forecaster.members.get(name, [])):
             if isinstance(model, Learner):
-                forecasts = np.array([each.decode(model.outputs(each)) for each in variants])
-                blended += weight * (
-                    np.maximum(np.where(view.learnable, forecasts, start), view.floor) - start
+                forecasts = np.array([model.decoded(each).point(panel.task.squared) for each in variants])
+                blended += (
+                    weight
+                    / len(models)
+                    * (np.maximum(np.where(view.learnable, forecasts, start), view.floor) - start)
                 )
     forward, backward = np.split(blended.sum(axis=1), 2)
     shares = (np.diff(forward, axis=0) + np.diff(backward, axis=0)[::-1]) / 2
     effects = dict(zip(drivers, shares, strict=True)) | {CALENDAR: forward[0]}
-    if not all(isinstance(models[0], Learner) for models in forecaster.members.values()):
-        # Theirs is what the learners leave unexplained, so a slow one need not forecast again.
-        effects[MEMBERS] = (issued[view.series, :reach] - start).sum(axis=0) - forward[-1]
-    noise = 1e-7 * np.abs(start).sum(axis=0).max()
+    # What the learners leave unexplained, so that a slow member need not forecast again.
+    effects[MEMBERS] = (issued[view.series, :reach] - start).sum(axis=0) - forward[-1]
+    noise = 1e-6 * np.abs(start).sum(axis=0).max()
     moving = {driver: effect for driver, effect in effects.items() if np.abs(effect).max() > noise}
     return Drivers(start.sum(axis=0), period, moving, len(start))
 
 
-def _driver_of(feature: str, scaled: Scaled) -> Driver:
-    panel = scaled.panel
-    if panel.task.features.scaling == "level":
-        column = feature if feature in panel.inputs else re.sub(r"_\d+_back$", "", feature)
-        if column == panel.schema.target:
-            return RECENT
-    else:
-        column = feature.rpartition(":")[0]
-    if column in panel.inputs:
-        return Driver("input", column)
+def _driver_of(feature: str, view: View) -> Driver:
+    schema, plain = view.schema, re.sub(r"_\d+_back$", "", feature)
+    columns = [
+        feature.rpartition(":")[0],
+        *([feature, plain] if view.task.features.scaling == "level" else []),
+    ]
+    for column in columns:
+        if column in (*schema.past, *schema.known, *schema.static):
+            return Driver("input", column)
+    if schema.target in columns[1:]:
+        return RECENT
     return next((driver for driver, pattern in _RULES if re.search(pattern, feature)), Driver("other"))
 
 
 def _typical_examples(scaled: Scaled) -> Examples:
     panel, random = scaled.panel, np.random.default_rng(0)
     series = random.integers(len(panel.names), size=_TYPICAL_ORIGINS)
-    ages = random.integers(np.minimum(panel.last - panel.first, panel.year)[series] + 1)
+    ages = random.integers(np.minimum(panel.last - panel.first, panel.calendar.year)[series] + 1)
     steps = random.integers(1, panel.task.reach + 1, (_TYPICAL_ORIGINS, _TYPICAL_STEPS))
     return examples_at(scaled.view(panel.last[series] - ages), steps)
 
 
 def _variants(view: View, typical: Examples) -> tuple[list[Driver], list[Examples]]:
     """G groups, and the examples with 0..G of them restored in order, then with 0..G restored in reverse."""
-    task = view.panel.task
+    task = view.task
     examples = examples_ahead(view, task.reach)
-    owners = [_driver_of(name, view.data) for name in examples.names]
+    owners = [_driver_of(name, view) for name in examples.names]
     # The window has the target's channel, then each past input's; every channel names a column for its newest step.
     channels = [RECENT] * (task.features.scaling != "level" or task.features.own_past) + [
         owner
         for owner, name in zip(owners, examples.names, strict=True)
-        if owner.column in view.panel.schema.past and name.endswith("_0_back")
+        if owner.column in view.schema.past and name.endswith("_0_back")
     ]
     parts = {
         "window": [

@@ -1,9 +1,11 @@
 """The fitted ensemble: what is registered, loaded and served."""
 
 import json
-from dataclasses import dataclass
+import warnings
+from dataclasses import dataclass, replace
 from datetime import datetime
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -17,13 +19,17 @@ from foresail.features.panel import Panel
 from foresail.features.scalers import Scalers
 from foresail.features.settings import Task
 from foresail.features.view import Scaled, View
-from foresail.forecaster.intervals import Spread
-from foresail.forecaster.recipe import Recipe
+from foresail.forecaster.calibration import Conditions
+from foresail.forecaster.distribution import Distribution
+from foresail.forecaster.ensemble import Ensemble
+from foresail.forecaster.forecast import Forecast
+from foresail.forecaster.members import ask, fallback_note, no_forecast
+from foresail.forecaster.migration import from_format_1
 from foresail.models.base import Model
-from foresail.models.catalogue import SELECTED, Models, build_model
+from foresail.models.catalogue import Models, build_model
 from foresail.options import Options
 
-FORMAT = 1
+FORMAT = 2
 
 
 class Manifest(Options):
@@ -34,9 +40,10 @@ class Manifest(Options):
     columns: Schema
     task: Task
     models: Models
-    recipe: Recipe
     trained_until: datetime
     fingerprint: str
+    failed: tuple[str, ...] = ()
+    """Members of the blend that could not be fitted on all the data."""
 
 
 @dataclass(frozen=True)
@@ -46,6 +53,7 @@ class Forecaster:
     manifest: Manifest
     scalers: Scalers
     members: dict[str, list[Model]]
+    ensemble: Ensemble
 
     def table(self, history: pd.DataFrame) -> Table:
         """A raw frame read as the training data was, without the study's `start` and `end`."""
@@ -54,52 +62,78 @@ class Forecaster:
         return build_table(sources, settings, self.manifest.task.horizon, self.manifest.columns)
 
     def forecast(self, data: pd.DataFrame | Table) -> pd.DataFrame:
-        """The steps after each series' last value: series, origin, time, step, model, forecast and bounds."""
-        table = data if isinstance(data, Table) else self.table(data)
-        scaled = self.scaled(table)
-        view = scaled.view(scaled.panel.last)
-        _require_known_inputs(view)
-        spread, forecast = Spread.at(view), self.predict(view)
-        bounds = spread.bounds(forecast, np.array(self.manifest.recipe.radii)[:, None])
-        frame = view.panel.long_frame(view.origins, {"forecast": forecast, **bounds})
-        frame.insert(4, "model", SELECTED)
-        return frame
+        """The rows of forecast.csv for the steps after each series' last value."""
+        forecast = self.issue(data)
+        for note in forecast.notes:
+            warnings.warn(note, stacklevel=2)
+        return forecast.frame
+
+    def issue(self, data: pd.DataFrame | Table) -> Forecast:
+        """The forecast as a distribution, from which totals, peaks and chances can be read too."""
+        scaled = self.scaled(data if isinstance(data, Table) else self.table(data))
+        panel = scaled.panel
+        _require_known_inputs(panel)
+        distribution, notes = self.predict(scaled.view(panel.last))
+        return Forecast(panel, panel.last, distribution, self.ensemble_for(scaled.scalers).copula, notes)
+
+    def asking(self, quantiles: Any = None, above: Any = None) -> "Forecaster":
+        """The same model, giving other quantiles or chances. What is None stays as it was."""
+        asked = {
+            name: value for name, value in (("quantiles", quantiles), ("above", above)) if value is not None
+        }
+        task = Task.parse(dict(self.manifest.task) | asked)
+        return replace(self, manifest=self.manifest.model_copy(update={"task": task}))
 
     def scaled(self, table: Table) -> Scaled:
         """`table` under this forecaster's scalers, to be viewed from any origins."""
         self._require_same_kind(table.schema)
-        panel = Panel.of(table, self.manifest.task)
+        panel = Panel.of(table.recoded(self.manifest.columns.categories), self.manifest.task)
         return Scaled(panel, self.scalers.for_series(panel.names))
 
-    def predict(self, view: View) -> np.ndarray:
-        """[N, horizon] point forecasts."""
-        forecasts = {
-            name: np.mean([model.forecast(view) for model in models], axis=0)
-            for name, models in self.members.items()
-        }
-        return self.manifest.recipe.blend(forecasts)
+    def ensemble_for(self, scalers: Scalers) -> Ensemble:
+        """With its series in the order of other `scalers`."""
+        return self.ensemble.for_series(pd.Index(self.scalers.names).get_indexer(pd.Index(scalers.names)))
+
+    def predict(self, view: View) -> tuple[Distribution, tuple[str, ...]]:
+        """The members' predictions, blended and calibrated, and a note for each member that failed."""
+        ensemble, conditions = self.ensemble_for(view.scalers), Conditions.at(view)
+        predictions, notes = {name: no_forecast(view) for name in ensemble.blend.members}, []
+        for name, models in self.members.items():
+            predictions[name], failure = ask(models, view)
+            notes += fallback_note(name, predictions[name], failure)
+        return ensemble.calibration.apply(ensemble.blend.apply(predictions, conditions), conditions), tuple(
+            notes
+        )
 
     def save(self, folder: Path) -> None:
         folder.mkdir(parents=True, exist_ok=True)
-        (folder / "forecaster.json").write_text(self.manifest.model_dump_json(indent=1), encoding="utf-8")
+        manifest = self.manifest.model_copy(update={"format": FORMAT})
+        (folder / "forecaster.json").write_text(manifest.model_dump_json(indent=1), encoding="utf-8")
         self.scalers.save(folder / "scalers.safetensors")
+        self.ensemble.save(folder)
         for name, models in self.members.items():
             for seed, model in enumerate(models):
                 (folder / name / str(seed)).mkdir(parents=True, exist_ok=True)
                 model.save(folder / name / str(seed))
 
     @classmethod
-    def load(cls, folder: Path) -> "Forecaster":
+    def load(cls, folder: Path | str) -> "Forecaster":
+        folder = Path(folder).absolute()
         stored = json.loads((folder / "forecaster.json").read_text(encoding="utf-8"))
         if stored["format"] > FORMAT:
             raise ForesailError(f"The model in {folder} was saved by a newer Foresail. Upgrade to open it.")
+        scalers = Scalers.load(folder / "scalers.safetensors")
+        if stored["format"] == 1:
+            stored, ensemble = from_format_1(stored, scalers, folder.parent.parent / "evidence")
+        else:
+            ensemble = Ensemble.load(folder)
         manifest = Manifest.parse(stored, "forecaster.json")
         members = {}
-        for name in manifest.recipe.weights:
+        for name in (name for name in ensemble.blend.members if name not in manifest.failed):
             members[name] = [build_model(manifest.models[name]) for _ in range(manifest.models[name].seeds)]
             for seed, model in enumerate(members[name]):
                 model.load(folder / name / str(seed))
-        return cls(manifest, Scalers.load(folder / "scalers.safetensors"), members)
+        return cls(manifest, scalers, members, ensemble)
 
     def _with_fitted_ids(self, history: pd.DataFrame, series: str | None) -> pd.DataFrame:
         """pandas reads the id 000660 as the number 660, which is still the series that was fitted."""
@@ -121,6 +155,8 @@ class Forecaster:
             ("target", fitted.target, given.target),
             ("past inputs", list(fitted.past), list(given.past)),
             ("known inputs", list(fitted.known), list(given.known)),
+            ("static inputs", list(fitted.static), list(given.static)),
+            ("text inputs", sorted(fitted.categories), sorted(given.categories)),
             ("spacing", fitted.spacing.describe(), given.spacing.describe()),
             ("steps in a season", fitted.spacing.season, given.spacing.season),
         ):
@@ -130,11 +166,12 @@ class Forecaster:
                 )
 
 
-def _require_known_inputs(view: View) -> None:
-    for name in view.panel.schema.known:
-        missing = np.isnan(view.known(view.panel.inputs[name], view.steps))
+def _require_known_inputs(panel: Panel) -> None:
+    rows = panel.ahead(panel.last)
+    for name in panel.schema.known:
+        missing = np.isnan(panel.inputs[name][rows])
         if missing.any():
-            times = view.panel.times(view.panel.ahead(view.origins)[missing])
+            times = panel.times(rows[missing])
             raise ForesailError(
                 f"The known input '{name}' has no value from {times.min()} to {times.max()}. "
                 "Add rows that give it for the whole horizon, with the target left blank."

@@ -18,4 +18,4 @@ class SeasonalNaive(Model[ModelSettings]):
     """The value one season earlier."""
 
     def predict(self, view: View) -> np.ndarray:
-        return view.seasonal_naive(view.panel.task.season)
+        return view.seasonal_naive(view.task.season)

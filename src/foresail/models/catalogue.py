@@ -2,6 +2,7 @@
 
 import pkgutil
 import re
+from collections import Counter
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
 
@@ -24,26 +25,41 @@ class Entry(NamedTuple):
     """Its rank in running time, so that the longest jobs can start first."""
     by_origin: bool = False
     """Whether its time goes into each forecast, and not into a fit."""
+    family: str = "own"
+    """Models of one family err alike, so they share one weight before any error is known."""
 
 
-_NETWORK = Entry("foresail.models.network.Network", options.NetworkSettings, ("foresail.models.training",))
+_NETWORK = Entry(
+    "foresail.models.network.Network",
+    options.NetworkSettings,
+    ("foresail.models.training",),
+    family="network",
+)
 CATALOGUE = {
-    "naive": Entry("foresail.models.baselines.Naive", ModelSettings, cost=0),
-    "seasonal_naive": Entry("foresail.models.baselines.SeasonalNaive", ModelSettings, cost=0),
-    "linear": Entry("foresail.models.linear.Linear", options.LinearSettings, cost=1),
-    "xgboost": Entry("foresail.models.trees.Trees", options.TreeSettings, cost=4),
+    "naive": Entry("foresail.models.baselines.Naive", ModelSettings, cost=0, family="baseline"),
+    "seasonal_naive": Entry(
+        "foresail.models.baselines.SeasonalNaive", ModelSettings, cost=0, family="baseline"
+    ),
+    "linear": Entry("foresail.models.linear.Linear", options.LinearSettings, cost=1, family="linear"),
+    "xgboost": Entry("foresail.models.trees.Trees", options.TreeSettings, cost=4, family="trees"),
     "mlp": _NETWORK._replace(cost=1),
     "rnn": _NETWORK._replace(cost=2),
     "lstm": _NETWORK._replace(cost=3),
     "gru": _NETWORK._replace(cost=3),
-    "ets": Entry("foresail.models.classical.Smoothing", ModelSettings, by_origin=True),
+    "ets": Entry("foresail.models.classical.Smoothing", ModelSettings, by_origin=True, family="statistical"),
     "chronos": Entry(
-        "foresail.models.pretrained.Chronos", options.ChronosSettings, ("chronos",), by_origin=True
+        "foresail.models.pretrained.Chronos",
+        options.ChronosSettings,
+        ("chronos",),
+        by_origin=True,
+        family="pretrained",
     ),
 }
 BASELINES = ("naive", "seasonal_naive")
 DEFAULT = ("linear", "xgboost", "mlp", "rnn", "lstm", "gru")
 SELECTED = "selected"
+
+_FAMILY_WEIGHTS = {"pretrained": 2.5}
 
 
 def build_model(settings: ModelSettings) -> "Model":
@@ -51,13 +67,21 @@ def build_model(settings: ModelSettings) -> "Model":
 
 
 def slow_imports(models: Mapping[str, ModelSettings]) -> list[str]:
-    """Modules that a worker will need in order to fit `models`. A user's own may not be safe to fork after."""
+    """Modules that a worker will need in order to fit `models`."""
     entries = [CATALOGUE[settings.kind] for settings in models.values() if settings.kind in CATALOGUE]
     return sorted({name for entry in entries for name in (entry.path.rpartition(".")[0], *entry.needs)})
 
 
 def slowest_first(models: Mapping[str, ModelSettings]) -> list[tuple[str, ModelSettings]]:
     return sorted(models.items(), key=lambda model: -_entry(model[1].kind).cost)
+
+
+def prior_weights(models: Mapping[str, ModelSettings], walks: bool) -> dict[str, float]:
+    """Before any error is known. Where a series `walks` at random, the last value is hard to beat."""
+    families = {name: _entry(settings.kind).family for name, settings in models.items()}
+    sizes = Counter(families.values())
+    weights = {name: _FAMILY_WEIGHTS.get(family, 1.0) / sizes[family] for name, family in families.items()}
+    return weights | {"naive": 0.5 if walks else 0.01, "seasonal_naive": 0.01 if walks else 0.05}
 
 
 def costs_by_origin(models: Mapping[str, ModelSettings]) -> bool:

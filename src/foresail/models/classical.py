@@ -22,8 +22,8 @@ class Smoothing(Model[ModelSettings]):
     """
 
     def predict(self, view: View) -> np.ndarray:
-        period, horizon = view.scalers.anchor_period, view.panel.task.horizon
-        period = period if period > 1 else view.panel.periods[0]
+        period, horizon = view.scalers.anchor_period, view.task.horizon
+        period = period if period > 1 else view.calendar.periods[0]
         length = max(_CYCLES * period, _MIN_HISTORY)
         knees = view.scaler(view.scalers.knee)
         histories = compress(view.target(np.arange(1 - length, 1), usual=True), knees)

@@ -5,11 +5,11 @@ from typing import Any
 
 import torch
 from torch import nn
+from torch.nn.functional import linear
 
-from foresail.models.recurrence import QuickGru, QuickRnn, Stepped
 from foresail.models.settings import EncoderSettings
 
-_RECURRENT = {"rnn": QuickRnn, "lstm": nn.LSTM, "gru": QuickGru}
+_RECURRENT = {"rnn": nn.RNN, "lstm": nn.LSTM, "gru": nn.GRU}
 _ACTIVATIONS: dict[str, type[nn.Module]] = {"tanh": nn.Tanh, "relu": nn.ReLU, "sigmoid": nn.Sigmoid}
 
 
@@ -52,11 +52,56 @@ class LastState(nn.Module):
             with torch.no_grad():
                 state = self.recurrent(window[:, : -self.truncate], None, *extras)[1]
             window = window[:, -self.truncate :]
-        outputs, state = self.recurrent(window, state, *extras)
-        if isinstance(self.recurrent, Jordan):
-            return outputs[:, -1]
-        # Going back from the final state is a quarter faster than from a slice of the outputs.
-        return (state[0] if isinstance(state, tuple) else state)[-1]
+        return self.recurrent(window, state, *extras)[0][:, -1]
+
+
+class Stepped(nn.Module):
+    """The torch layer `weights` run step by step, for the published variants that it cannot run itself."""
+
+    def __init__(self, weights: nn.RNNBase, settings: EncoderSettings) -> None:
+        super().__init__()
+        self.weights, self.dropout = weights, nn.Dropout(settings.recurrent_dropout)
+        self.activation = _ACTIVATIONS[settings.activation or "tanh"]()
+        self.input_gate = hard_sigmoid if settings.input_gate == "hard_sigmoid" else torch.sigmoid
+
+    def forward(self, inputs: torch.Tensor, state: Any = None) -> tuple[torch.Tensor, Any]:
+        zeros = inputs.new_zeros(self.weights.num_layers, len(inputs), self.weights.hidden_size)
+        starts = state if isinstance(state, tuple) else (zeros if state is None else state, zeros)
+        ends = []
+        for (w_input, w_state, b_input, b_state), hidden, memory in zip(
+            self.weights.all_weights, *starts, strict=True
+        ):
+            mask = self.dropout(
+                torch.ones_like(hidden)
+            )  # a fresh one at each step would wear the memory away
+            outputs = []
+            for from_input in linear(inputs, w_input, b_input).unbind(1):
+                hidden, memory = self._cell(
+                    from_input, linear(hidden * mask, w_state, b_state), hidden, memory
+                )
+                outputs.append(hidden)
+            inputs = torch.stack(outputs, dim=1)
+            ends.append((hidden, memory))
+        hiddens, memories = map(torch.stack, zip(*ends, strict=True))
+        return inputs, (hiddens, memories) if self.weights.mode == "LSTM" else hiddens
+
+    def _cell(
+        self, from_input: torch.Tensor, from_state: torch.Tensor, hidden: torch.Tensor, memory: torch.Tensor
+    ) -> tuple[torch.Tensor, torch.Tensor]:
+        if self.weights.mode == "LSTM":
+            admit, forget, candidate, emit = (from_input + from_state).chunk(4, dim=1)
+            memory = forget.sigmoid() * memory + self.input_gate(admit) * self.activation(candidate)
+            return emit.sigmoid() * self.activation(memory), memory
+        if self.weights.mode == "GRU":
+            reset, update, _ = (from_input + from_state).sigmoid().chunk(3, dim=1)
+            candidate = self.activation(from_input.chunk(3, dim=1)[2] + reset * from_state.chunk(3, dim=1)[2])
+            return candidate + update * (hidden - candidate), memory
+        return self.activation(from_input + from_state), memory
+
+
+def hard_sigmoid(values: torch.Tensor) -> torch.Tensor:
+    """Rises between -1 and 1, three times as steeply as torch's own."""
+    return (0.5 * values + 0.5).clamp(0, 1)
 
 
 class Jordan(nn.Module):

@@ -1,14 +1,15 @@
 """What the models that learn from examples share: the holdout, and direct and recursive forecasting."""
 
 from abc import abstractmethod
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
 from foresail.features.examples import Examples
+from foresail.features.inputs import examples_ahead
 from foresail.features.view import View
-from foresail.features.windows import Targets, Training, examples_ahead
-from foresail.models.base import Model
+from foresail.features.windows import Targets
+from foresail.models.base import LEVELS, Model, Prediction
 from foresail.models.settings import LearnerSettings
 
 L = TypeVar("L", bound=LearnerSettings)
@@ -17,35 +18,65 @@ _ROWS_AT_ONCE = 50_000
 _HOLDOUT_BLOCKS = 8
 
 
+class Outputs(NamedTuple):
+    """What a learner gives for N origins and K steps."""
+
+    values: np.ndarray
+    """[N, K] points or [N, K, LEVELS] quantiles, on the scale of `Targets.values`."""
+    mean: np.ndarray | None = None
+    """[N, K] on the scale of `Targets.linear`."""
+
+
 class Learner(Model[L]):
     """One global model over the windows of every series."""
 
     @abstractmethod
-    def outputs(self, examples: Examples) -> np.ndarray:
-        """[N, K] predictions on the scale of `Targets.values`."""
+    def outputs(self, examples: Examples) -> np.ndarray | Outputs:
+        """Or just the `values`."""
 
-    def predict(self, view: View) -> np.ndarray:
-        count, size = len(view.origins), max(_ROWS_AT_ONCE // self.steps_at_once(view), 1)
-        parts = [view] if count <= size else [view.take(slice(at, at + size)) for at in range(0, count, size)]
-        forecasts = np.concatenate([self._roll_forward(part) for part in parts])
-        return np.where(view.learnable, forecasts, view.anchor)
+    def decoded(self, examples: Examples) -> Prediction:
+        """`outputs` in the target's units."""
+        values, mean = found if isinstance(found := self.outputs(examples), Outputs) else (found, None)
+        mean = (
+            None
+            if mean is None or examples.linear is None
+            else examples.linear[0] + mean * examples.linear[1]
+        )
+        if values.ndim == 2:
+            return Prediction(examples.decode(values), None, mean)
+        return Prediction.of_quantiles(
+            LEVELS, np.moveaxis(examples.decode(np.moveaxis(values, -1, 0)), 0, -1), mean
+        )
+
+    def predict(self, view: View) -> Prediction:
+        size = max(_ROWS_AT_ONCE // self.steps_at_once(view), 1)
+        parts = (
+            [view]
+            if len(view) <= size
+            else [view.take(slice(at, at + size)) for at in range(0, len(view), size)]
+        )
+        found, unlearnable = (
+            Prediction.combined([self._roll_forward(part) for part in parts]),
+            ~view.learnable[:, 0],
+        )
+        if unlearnable.any():
+            for values in vars(found).values():
+                if values is not None:
+                    values[unlearnable] = np.nan
+            found.median[unlearnable] = view.take(unlearnable).anchor
+        return found
 
     def steps_at_once(self, view: View) -> int:
-        return view.panel.task.reach
+        return view.task.reach
 
-    def _roll_forward(self, view: View) -> np.ndarray:
-        """A direct forecast reaches the horizon in one pass; a recursive one feeds each step back in."""
-        forecasts = np.empty((len(view.origins), 0))
-        while forecasts.shape[1] < view.panel.task.horizon:
-            examples = examples_ahead(view, self.steps_at_once(view))
-            forecasts = np.hstack([forecasts, examples.decode(self.outputs(examples))])
-            view = view.advanced(forecasts)
-        return forecasts
-
-    def squared_loss(self, training: Training) -> bool:
-        if self.settings.loss == "auto":
-            return training.data.panel.task.metric in ("mse", "rmse", "r2")
-        return self.settings.loss == "squared"
+    def _roll_forward(self, view: View) -> Prediction:
+        """A direct forecast reaches the horizon in one pass; a recursive one feeds each step's point back in."""
+        found = self.decoded(examples_ahead(view, self.steps_at_once(view)))
+        while found.median.shape[1] < view.task.horizon:
+            drafts = found.point(view.task.squared)
+            further = self.decoded(examples_ahead(view.advanced(drafts), self.steps_at_once(view)))
+            found = Prediction(np.hstack([drafts, further.point(view.task.squared)]))
+        return found
 
 
 def split_weights(targets: Targets, share: float, spread: bool, seed: int) -> tuple[np.ndarray, np.ndarray]:

@@ -3,6 +3,7 @@
 import json
 import math
 import warnings
+from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple
 
@@ -14,21 +15,29 @@ from torch import nn
 from foresail.errors import ForesailError
 from foresail.features.examples import Examples
 from foresail.features.windows import Training
+from foresail.models.base import LEVELS, MEDIAN, normal_scores
 from foresail.models.encoders import Jordan, LastState, build_encoder
-from foresail.models.learner import Learner, split_weights
+from foresail.models.learner import Learner, Outputs, split_weights
 from foresail.models.settings import HOLDOUT, SAFE_STEPS, NetworkSettings
 
 _MANY_WINDOWS = 500
+_MEAN_WEIGHT = 0.3
+_GAP, _LEVEL = np.ogrid[: len(LEVELS) - 1, : len(LEVELS)]
+_SUMS = torch.from_numpy(
+    (1.0 * (_GAP < _LEVEL) - (_GAP < MEDIAN)) * np.diff(normal_scores(LEVELS))[:, None]
+).float()
+"""[gaps, LEVELS] from the gaps between quantiles, relative to a normal distribution's, to distances from the median."""
 
 
 class Shape(NamedTuple):
-    """The sizes of `Examples`, and the number of steps predicted."""
+    """The sizes of `Examples`, the number of steps predicted, and of outputs for each."""
 
     length: int
     channels: int
     summary: int
     ahead: int
     reach: int
+    outputs: int = 1
 
 
 class Net(nn.Module):
@@ -39,7 +48,7 @@ class Net(nn.Module):
 
     def __init__(self, settings: NetworkSettings, shape: Shape) -> None:
         super().__init__()
-        self.feeds_output_back = settings.feedback == "output"
+        self.feeds_output_back, self.outputs = settings.feedback == "output", shape.outputs
         self.encoder = (
             LastState(Jordan(shape.channels, settings), settings)
             if self.feeds_output_back
@@ -49,29 +58,45 @@ class Net(nn.Module):
         self.direct = nn.Parameter(torch.zeros(shape.ahead))
         width = settings.units + shape.summary
         self.head = (
-            _DeepHead(width, shape.ahead, settings.head) if settings.head else nn.Linear(width, shape.reach)
+            _DeepHead(width, shape.ahead, (*settings.head, shape.outputs))
+            if settings.head
+            else nn.Linear(width, shape.reach * shape.outputs)
         )
 
     def forward(
         self, window: torch.Tensor, summary: torch.Tensor, ahead: torch.Tensor, steps: torch.Tensor
     ) -> torch.Tensor:
-        """[N, K] outputs, with `steps` counted from 0."""
+        """[N, K, outputs], with `steps` counted from 0: a point; or the quantiles, then perhaps a mean."""
         if self.feeds_output_back:
             # Within the window the output fed back is the first step's, without the inputs of any time forecast.
             blank, first = torch.zeros_like(ahead[:, :1]), torch.zeros_like(steps[:, :1])
-            encoded = self.encoder(window, lambda hidden: self._read_out(hidden, summary, blank, first))
+            encoded = self.encoder(
+                window, lambda hidden: self._read_out(hidden, summary, blank, first)[..., 0]
+            )
         else:
             encoded = self.encoder(window)
         outputs = self._read_out(self.dropout(encoded), summary, ahead, steps)
-        return outputs + ahead @ self.direct if ahead.numel() else outputs
+        point = outputs[..., :1] + (ahead @ self.direct)[..., None]
+        if outputs.shape[2] == 1:
+            return point
+        # Each quantile lies a positive gap beyond its neighbour, so none can cross.
+        gaps = nn.functional.softplus(outputs[..., 1 : len(LEVELS)] + 0.5)
+        return torch.cat([point + gaps @ _SUMS.to(gaps), outputs[..., len(LEVELS) :]], dim=2)
 
     def _read_out(
         self, encoded: torch.Tensor, summary: torch.Tensor, ahead: torch.Tensor, steps: torch.Tensor
     ) -> torch.Tensor:
-        state = torch.cat([encoded, summary], dim=1) if summary.numel() else encoded
-        return (
-            self.head(state, ahead) if isinstance(self.head, _DeepHead) else self.head(state).gather(1, steps)
-        )
+        state = torch.cat([encoded, summary], dim=1)
+        if isinstance(self.head, _DeepHead):
+            return self.head(state, ahead)
+        return self.head(state).unflatten(1, (-1, self.outputs)).take_along_dim(steps[..., None], dim=1)
+
+
+def pinball_loss(outputs: torch.Tensor, values: torch.Tensor) -> torch.Tensor:
+    """Over the quantiles, plus the squared error of any mean. `values` are [N, K, 1 or 2], the second for that."""
+    errors = values[..., :1] - outputs[..., : len(LEVELS)]
+    loss = (errors.abs() + errors * torch.as_tensor(2 * LEVELS - 1).to(errors)).mean(dim=2)
+    return loss + _MEAN_WEIGHT * (values[..., 1:] - outputs[..., len(LEVELS) :]).square().sum(dim=2)
 
 
 class _DeepHead(nn.Module):
@@ -83,14 +108,13 @@ class _DeepHead(nn.Module):
             action="ignore"
         ):  # torch objects when the steps have no inputs of their own
             self.from_ahead = nn.Linear(ahead, widths[0], bias=False)
-        linears = [nn.Linear(*sizes) for sizes in zip(widths, (*widths[1:], 1), strict=True)]
+        linears = [nn.Linear(*sizes) for sizes in pairwise(widths)]
         for weights in linears[-1].parameters():
             nn.init.zeros_(weights)
-        self.layers = nn.Sequential(*(layer for each in linears for layer in (nn.ReLU(inplace=True), each)))
+        self.layers = nn.Sequential(*(layer for each in linears for layer in (nn.ReLU(), each)))
 
     def forward(self, state: torch.Tensor, ahead: torch.Tensor) -> torch.Tensor:
-        sums = self.from_state(state)[:, None]
-        return self.layers(self.from_ahead(ahead).add_(sums) if ahead.numel() else sums).squeeze(2)
+        return self.layers(self.from_state(state)[:, None] + self.from_ahead(ahead))
 
 
 class Network(Learner[NetworkSettings]):
@@ -104,25 +128,36 @@ class Network(Learner[NetworkSettings]):
         if settings.weight_decay is None:
             # The fewer horizons the history holds, the more a network must be held back.
             settings = settings.model_copy(update={"weight_decay": min(2.5, 1500 / training.horizons_held)})
-        reach = training.data.panel.task.reach
         _, length, channels = examples.window.shape
         if not length * channels:
             raise ForesailError(
                 f"The {settings.kind} has no window to read. Set features.window as well as features.lags, and "
                 "with `own_past: false` list some inputs under data.past."
             )
-        self.shape = Shape(length, channels, examples.summary.shape[1], examples.ahead.shape[2], reach)
+        quantiles = settings.loss == "auto"
+        learned = [targets.values, *([targets.linear] if quantiles and targets.linear is not None else [])]
+        outputs = len(LEVELS) + len(learned) - 1 if quantiles else 1
+        self.shape = Shape(
+            length, channels, examples.summary.shape[1], examples.ahead.shape[2], training.task.reach, outputs
+        )
         torch.set_num_threads(1)
         torch.manual_seed(seed)
         self.net = Net(settings, self.shape)
-        inputs, values = _tensors(examples), torch.from_numpy(targets.values)
+        inputs, values = _tensors(examples), torch.from_numpy(np.stack(learned, axis=2))
         weights = split_weights(targets, _holdout(settings, training), settings.holdout_at == "spread", seed)
         fitting, stopping = (Rows(inputs, values, torch.from_numpy(weight)) for weight in weights)
-        self.curves = train(self.net, fitting, stopping, settings, self.squared_loss(training))
+        power = 2 if settings.loss == "squared" else 1
+        loss = pinball_loss if quantiles else lambda point, value: (point - value)[..., 0].abs() ** power
+        self.curves = train(self.net, fitting, stopping, settings, loss=loss)
 
-    def outputs(self, examples: Examples) -> np.ndarray:
+    def outputs(self, examples: Examples) -> np.ndarray | Outputs:
         with torch.inference_mode():
-            return self.net.eval()(*_tensors(examples)).numpy()
+            outputs = self.net.eval()(*_tensors(examples)).numpy()
+        if self.shape.outputs == 1:
+            return outputs[..., 0]
+        return Outputs(
+            outputs[..., : len(LEVELS)], outputs[..., -1] if self.shape.outputs > len(LEVELS) else None
+        )
 
     def save(self, folder: Path) -> None:
         save_file(self.net.state_dict(), folder / "weights.safetensors")
@@ -139,11 +174,7 @@ def _holdout(settings: NetworkSettings, training: Training) -> float:
     if settings.holdout is not None:
         return settings.holdout
     short = (settings.max_steps or math.inf) <= SAFE_STEPS
-    return (
-        0.0
-        if short and training.data.scalers.seasonal and len(training.origins) >= _MANY_WINDOWS
-        else HOLDOUT
-    )
+    return 0.0 if short and training.scalers.seasonal and len(training.view) >= _MANY_WINDOWS else HOLDOUT
 
 
 def _tensors(examples: Examples) -> tuple[torch.Tensor, ...]:

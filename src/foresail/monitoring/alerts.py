@@ -9,6 +9,9 @@ from foresail.data.gate.result import GateResult
 from foresail.data.settings import DataSettings, parse_delay
 from foresail.data.table import Table
 from foresail.data.times import spell
+from foresail.evaluation.backtest import Backtest
+from foresail.evaluation.significance import outcome
+from foresail.models.catalogue import SELECTED
 from foresail.monitoring.accuracy import judge_accuracy, window_steps
 from foresail.monitoring.ledger import Issue, Stamp, issues_up_to, with_actuals
 from foresail.monitoring.settings import MonitorSettings
@@ -42,6 +45,8 @@ def status_of(
     figures, inaccurate = judge_accuracy(scored, champion.backtest, table.schema.spacing)
     alerts = (
         *inaccurate,
+        *(Alert(kind="fallback", message=note) for note in issue.forecast.attrs.get("notes", ())),
+        *_of_skill(champion.backtest),
         *_staleness(stamp, issues, table, data, settings),
         *_of_decision(decision, data),
         *(Alert(kind=check.name, message=check.message) for check in checks.alerts),
@@ -67,6 +72,14 @@ def _staleness(
         cause = f"was already the newest {age.days} days ago"
     message = f"The data is stale: its newest value, for {spell(origin)}, {cause}. Check the export."
     return [Alert(kind="stale", message=message)] if stale else []
+
+
+def _of_skill(backtest: Backtest) -> list[Alert]:
+    score = backtest.leaderboard.set_index("model").loc[SELECTED]
+    message = f"In its backtest this model had {-score['skill']:.0f}% more error than {backtest.ensemble.reference}."
+    return (
+        [Alert(kind="skill", message=message)] if outcome(score["skill"], score["p_value"]) == "worse" else []
+    )
 
 
 def _of_decision(decision: Decision | None, data: DataSettings) -> list[Alert]:

@@ -1,16 +1,18 @@
 """A challenger against the champion, on recent origins that neither was trained on."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 
 from foresail.data.table import Table
-from foresail.evaluation.experiment import Experiment
-from foresail.evaluation.final_fit import fit_forecaster
+from foresail.evaluation.experiment import Experiment, fit_forecaster
 from foresail.evaluation.folds import Fold
 from foresail.evaluation.metrics import Truth, mean, ratio
 from foresail.evaluation.significance import p_worse
 from foresail.execution.workers import Workers
 from foresail.features.panel import Panel
+from foresail.forecaster.distribution import DECILES
 from foresail.forecaster.forecaster import Forecaster
 from foresail.monitoring.versions import Candidate, Comparison
 
@@ -26,7 +28,7 @@ def compare(table: Table, challenger: Candidate, champion: Candidate, workers: W
 
     The champion competes as it stands from the end of its training. If that leaves nothing, or only part of the
     recent stretch although the settings differ, its settings and weights are refitted up to the same cut. The
-    cut is never before the end of either's validation. None if no value follows it.
+    cut is never before either's backtest, whose first weights a refit takes. None if no value follows it.
     """
     panel = Panel.of(table, challenger.forecaster.manifest.task)
     newest, horizon = int(panel.tick[panel.last].max()), panel.task.horizon
@@ -36,7 +38,7 @@ def compare(table: Table, challenger: Candidate, champion: Candidate, workers: W
 
     cut = max(
         newest - max(_RECENT_STEPS, _RECENT_HORIZONS * horizon),
-        *(position(each.backtest.validation["time"].max()) for each in (challenger, champion)),
+        *(position(_first_scored(each)) for each in (challenger, champion)),
     )
     trained = position(champion.card.trained_until)
     refitted = trained == newest or (trained > cut and bool(champion.card.changes(challenger.card.settings)))
@@ -48,8 +50,11 @@ def compare(table: Table, challenger: Candidate, champion: Candidate, workers: W
         _refit(challenger, table, cut, workers),
         _refit(champion, table, cut, workers) if refitted else champion.forecaster,
     )
-    ours, theirs = (each.predict(each.scaled(table).view(origins)) for each in rivals)
     truth, metric = Truth.after(panel, origins, until=cut), panel.task.metric
+    forecasts = (each.predict(each.scaled(table).view(origins))[0] for each in rivals)
+    ours, theirs = (
+        each.quantiles(DECILES) if metric == "sql" else each.point(panel.task) for each in forecasts
+    )
     losses, standing = truth.losses(metric, ours), truth.losses(metric, theirs)
     p = p_worse(losses - standing, panel.tick[panel.ahead(origins)])
     usual = mean(truth.losses(metric, truth.actual + truth.naive_error))
@@ -67,6 +72,10 @@ def compare(table: Table, challenger: Candidate, champion: Candidate, workers: W
     )
 
 
+def _first_scored(model: Candidate) -> pd.Timestamp:
+    return model.backtest.forecasts["origin"].min()
+
+
 def _origins(panel: Panel, cut: int, newest: int) -> np.ndarray:
     """Rows from `cut` on that a target value follows, thinned if there are many."""
     most = max(_MAX_FORECASTS // (panel.task.horizon * len(panel.names)), 4)
@@ -80,6 +89,8 @@ def _refit(model: Candidate, table: Table, until: int, workers: Workers) -> Fore
     panel = Panel.of(table, manifest.task)
     folds = (Fold(role="final", since=max(until + 1 - window, 0) if window else 0, until=until),)
     experiment = Experiment.prepare(panel, folds)
-    return fit_forecaster(
-        experiment, manifest.models, manifest.recipe, manifest.data, model.card.seed, workers
+    unaware = replace(
+        model.forecaster, ensemble=replace(model.forecaster.ensemble, blend=model.backtest.first_blend)
     )
+    ensemble = unaware.ensemble_for(experiment.scalers[0])
+    return fit_forecaster(experiment, manifest.models, ensemble, manifest.data, model.card.seed, workers)

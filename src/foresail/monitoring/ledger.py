@@ -80,4 +80,5 @@ def with_actuals(issues: Sequence[Issue], table: Table) -> pd.DataFrame:
     actuals = observed(table)
     rows = rows.merge(actuals[actuals["time"] >= rows["time"].min()], how="left", on=["series", "time"])
     rows.insert(rows.columns.get_loc("forecast"), "actual", rows.pop("actual"))
-    return rows
+    first = [*rows.loc[:, :"hi95"], *stamps]  # other columns come and go with the settings
+    return rows[[*first, *rows.columns.drop(first)]]

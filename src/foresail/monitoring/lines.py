@@ -35,16 +35,16 @@ class Line(Options):
     def difference(self, table: Table, horizon: int) -> str | None:
         """Why `table` is not on this line, as a clause; None if it is. Revised values are no difference."""
         for what, now in _task(table, horizon).items():
-            if now != self.task[what]:
-                return f"the {what} changed from {self.task[what]} to {now}"
-        then = pd.DataFrame(list(self.sample), columns=["series", "at", "then"])
+            if now != (then := self.task.get(what, "none")):
+                return f"the {what} changed from {then} to {now}"
+        sampled = pd.DataFrame(list(self.sample), columns=["series", "at", "then"])
         history = observed(table)
-        history = history[history["series"].isin(then["series"])]
+        history = history[history["series"].isin(sampled["series"])]
         if history.empty:
             return "the data holds other series"
-        both = then.merge(history.assign(at=_microseconds(history)))
+        both = sampled.merge(history.assign(at=_microseconds(history)))
         if both.empty:
-            follows = _microseconds(history).min() > then["at"].max()
+            follows = _microseconds(history).min() > sampled["at"].max()
             return None if follows else "the data covers another period"
         telling = both[(both["then"] != 0) | (both["actual"] != 0)]
         tolerance = _SAME_VALUE if len(telling) > _FEW else _SAME_SIZE
@@ -73,6 +73,7 @@ def _task(table: Table, horizon: int) -> dict[str, str]:
         "horizon": str(horizon),
         "past inputs": str(list(schema.past) or "none"),
         "known inputs": str(list(schema.known) or "none"),
+        "static inputs": str(list(schema.static) or "none"),
     }
 
 

@@ -6,7 +6,7 @@ from foresail.data.table import Table
 from foresail.data.times import spell
 from foresail.errors import ForesailError
 from foresail.execution.workers import Workers
-from foresail.forecaster.intervals import BOUNDS
+from foresail.forecaster.distribution import BOUNDS
 from foresail.monitoring.contest import compare
 from foresail.monitoring.lines import newest_time, observed
 from foresail.monitoring.settings import RetrainSettings
@@ -112,13 +112,13 @@ def _seen_beyond(version: Version, table: Table) -> str:
 def _same_model(ours: Candidate, theirs: Candidate) -> bool:
     return all(
         getattr(ours.forecaster.manifest, part) == getattr(theirs.forecaster.manifest, part)
-        for part in ("fingerprint", "models", "recipe")
+        for part in ("fingerprint", "models", "task")
     )
 
 
 def _fault(challenger: Candidate, table: Table, check_range: bool) -> str | None:
     """What is plainly wrong with the forecast that the challenger would issue."""
-    forecast = challenger.forecaster.forecast(table)
+    forecast = challenger.forecaster.issue(table).frame
     if not np.isfinite(forecast[["forecast", *BOUNDS]].to_numpy()).all():
         return "its forecast is not finite"
     seen = observed(table).groupby("series")["actual"].agg(["min", "max"]).loc[forecast["series"]]

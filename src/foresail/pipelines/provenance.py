@@ -16,7 +16,17 @@ from foresail.study import BaseStudy
 _READS = {
     "ingest": {"data", "horizon", "season", "columns", "splits"},
     "validate": {"data"},
-    "split": {"horizon", "season", "metric", "features", "backtest", "validation", "capital"},
+    "split": {
+        "horizon",
+        "season",
+        "metric",
+        "quantiles",
+        "above",
+        "features",
+        "backtest",
+        "validation",
+        "capital",
+    },
     "tune": {"models", "search", "seed", "agent", "costs", "capital", "learners", "modes"},
     "train": {"seed", "seeds", "threshold"},
     "fit": {"seed"},

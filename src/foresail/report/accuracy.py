@@ -21,7 +21,7 @@ class Accuracy:
     def of(cls, backtest: Backtest, panel: Panel) -> "Accuracy":
         forecasts = backtest.forecasts
         ours, theirs = (
-            forecasts[forecasts["model"] == name] for name in (SELECTED, backtest.recipe.reference)
+            forecasts[forecasts["model"] == name] for name in (SELECTED, backtest.ensemble.reference)
         )
         # Every model is scored on the same rows, in the same order.
         return cls(ours.assign(naive=theirs["forecast"].to_numpy()).reset_index(drop=True), panel)

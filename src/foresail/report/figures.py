@@ -7,8 +7,8 @@ import pandas as pd
 
 from foresail.data.table import Table
 from foresail.errors import ForesailError, suggest
+from foresail.forecaster.distribution import RANGES
 from foresail.forecaster.drivers import Drivers
-from foresail.forecaster.intervals import LEVELS
 from foresail.report.charts import BLUE, GREY, INK, ORANGE, PALETTE, Figure, axis, styled
 from foresail.report.text import Language, Text, number, percent
 from foresail.report.wording import Wording, short
@@ -28,7 +28,7 @@ def forecast_figure(
     if name not in names:
         raise ForesailError(f"There is no series '{name}' in the forecast. {suggest(name, names)}")
     ahead = forecast[forecast["series"] == name]
-    figure = outlook_figure(history_before(table, ahead), ahead, schema.target, words)
+    figure = fan_chart(history_before(table, ahead), ahead, schema.target, words)
     title = f"{name} ({words.t('shell.simulated_short')})" if schema.simulated else name
     figure["layout"] |= {"title": {"text": title}, "margin": {"t": 70}}
     return styled(figure)
@@ -41,7 +41,7 @@ def history_before(table: Table, ahead: pd.DataFrame) -> pd.DataFrame:
     return pd.DataFrame({"time": rows["time"], "actual": rows[table.schema.target]})
 
 
-def outlook_figure(history: pd.DataFrame, ahead: pd.DataFrame, target: str, words: Wording) -> Figure:
+def fan_chart(history: pd.DataFrame, ahead: pd.DataFrame, target: str, words: Wording) -> Figure:
     """`history` has time and actual. Enough of it is shown to judge the forecast by, and no more."""
     t, lone = words.t, len(ahead) == 1
     recent = history.tail(max(len(ahead) * 3 // 2, min(2 * words.spacing.season, 4 * len(ahead)), 24))
@@ -52,7 +52,7 @@ def outlook_figure(history: pd.DataFrame, ahead: pd.DataFrame, target: str, word
             [dict.fromkeys(ahead, last["actual"]) | {"time": last["time"]}, ahead.iloc[0].to_dict()]
         )
     traces: list[dict[str, Any]] = []
-    for level in reversed(LEVELS):
+    for level in reversed(RANGES):
         name = t("page.range", level=level)
         edge = {"x": ranged["time"], "mode": "lines", "line": {"width": 0}, "name": name, "legendgroup": name}
         traces.append(edge | {"y": ranged[f"hi{level}"], "showlegend": False})
@@ -132,7 +132,7 @@ def error_by_step(by_step: pd.DataFrame, metric: str, naive: str, words: Wording
 
 def coverage_by_step(by_step: pd.DataFrame, words: Wording) -> Figure:
     traces, promised = [], []
-    for level, colour in zip(LEVELS, (BLUE, GREY), strict=True):
+    for level, colour in zip(RANGES, (BLUE, GREY), strict=True):
         traces.append(
             line(by_step["step"], by_step[f"coverage{level}"], words.t("page.range", level=level), colour)
         )

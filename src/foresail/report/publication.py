@@ -2,22 +2,24 @@
 
 import pandas as pd
 
+from foresail.evaluation.significance import VERDICTS
+from foresail.models.catalogue import SELECTED
 from foresail.monitoring.ledger import with_actuals
-from foresail.report.brief import Brief
-from foresail.report.console import summary_text
 from foresail.report.findings import Findings
+from foresail.report.headline import forecast_cards
 from foresail.report.outputs import Outputs
 from foresail.report.page import Page
 from foresail.report.workbook import workbook
 
+_MOST_ALERTS = 5
+
 
 def build_outputs(findings: Findings) -> Outputs:
-    brief = Brief(findings)
     files: dict[str, pd.DataFrame | str | bytes] = {
         "forecast.csv": findings.forecast,
-        "aggregates.csv": brief.outlook.aggregates,
-        "forecast.xlsx": workbook(brief),
-        "report.html": Page(brief).html(),
+        "aggregates.csv": findings.aggregates.table,
+        "forecast.xlsx": workbook(findings),
+        "report.html": Page(findings).html(),
     }
     if tested := findings.tested:
         files |= {
@@ -27,4 +29,36 @@ def build_outputs(findings: Findings) -> Outputs:
         }
     if findings.issues:
         files["ledger.csv"] = with_actuals(findings.issues, findings.table)
-    return Outputs(files, findings.table.schema, summary_text(brief))
+    return Outputs(files, findings.table.schema, summary_text(findings))
+
+
+def summary_text(findings: Findings) -> str:
+    """The leaderboard if there is a new one, the forecast, then what needs attention."""
+    lines = []
+    if findings.tested:
+        lines += [_leaderboard_text(findings.tested.leaderboard, findings.panel.task.metric), ""]
+        if not findings.trained:
+            lines.append(f"Those models were not promoted. From version {findings.status.version}:")
+    lines.append(f"{SELECTED} against {findings.backtest.ensemble.reference}: {VERDICTS[findings.verdict]}.")
+    of = f"{findings.label(findings.focus)}. " if len(findings.sizes) > 1 else ""
+    lines += [
+        f"{of}{card.label}: {card.value} ({card.note.splitlines()[0]})" for card in forecast_cards(findings)
+    ]
+    lines += [f"Note: {note}" for note in findings.notes]
+    lines += [f"ALERT: {message}" for message in findings.alerts[:_MOST_ALERTS]]
+    if len(findings.alerts) > _MOST_ALERTS:
+        lines.append(f"And {len(findings.alerts) - _MOST_ALERTS} more alerts in the report.")
+    return "\n".join([*lines, *filter(None, [findings.status.decision])])
+
+
+def _leaderboard_text(leaderboard: pd.DataFrame, metric: str) -> str:
+    shown = leaderboard.set_index("model")[[metric, "skill", "p_value", "coverage80", "weight", "seconds"]]
+    digits = {
+        metric: "{:.4g}",
+        "skill": "{:.1f}%",
+        "p_value": "{:.3f}",
+        "coverage80": "{:.0f}%",
+        "weight": "{:.2f}",
+    }
+    formats = {name: digits.get(name, "{:.1f}").format for name in shown}
+    return shown.rename_axis(None).to_string(formatters=formats, na_rep="", col_space=9)

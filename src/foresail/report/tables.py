@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import pandas as pd
 
 from foresail.evaluation.metrics import PERCENTAGES
-from foresail.report.brief import Brief
+from foresail.report.findings import Findings
 from foresail.report.headline import metric_name
 from foresail.report.text import BLANK, number, percent
 from foresail.report.wording import short
@@ -20,38 +20,38 @@ class PeriodRow(NamedTuple):
     """For each statistic, its value and its 80% range."""
 
 
-def statistics(brief: Brief) -> list[str]:
+def statistics(findings: Findings) -> list[str]:
     """A market's prices are not added up."""
-    return ["mean", "peak"] if brief.words.spacing.keeps_own_rows else ["total", "mean", "peak"]
+    return ["mean", "peak"] if findings.words.spacing.keeps_own_rows else ["total", "mean", "peak"]
 
 
-def period_tables(brief: Brief, name: str) -> dict[str, list[PeriodRow]]:
+def period_tables(findings: Findings, name: str) -> dict[str, list[PeriodRow]]:
     """Rows by kind of period, longest first. The whole horizon is left out where another row is the same."""
-    figures = brief.outlook.aggregates[brief.outlook.aggregates["series"] == name]
+    figures = findings.periods(name)
     figures = figures[~(figures.duplicated(["start", "end", "statistic"]) & (figures["period"] == "horizon"))]
     tables: dict[str, dict[pd.Timestamp, dict[str, Any]]] = {}
     for row in figures.itertuples():
         tables.setdefault(row.period, {}).setdefault(row.start, {})[row.statistic] = row
     return {
-        period: [_period_row(brief, each) for each in list(rows.values())[:_MOST_PERIODS]]
+        period: [_period_row(findings, each) for each in list(rows.values())[:_MOST_PERIODS]]
         for period, rows in reversed(tables.items())
     }
 
 
-def _period_row(brief: Brief, by_statistic: dict[str, Any]) -> PeriodRow:
-    words, t, peak = brief.words, brief.words.t, by_statistic["peak"]
+def _period_row(findings: Findings, by_statistic: dict[str, Any]) -> PeriodRow:
+    words, t, peak = findings.words, findings.words.t, by_statistic["peak"]
     notes = [t("periods.partial", span=words.span(peak.steps))] if peak.partial else []
     if peak.actual_steps:
         notes.append(t("periods.with_actuals", span=words.span(peak.actual_steps)))
-    rows = [by_statistic[name] for name in statistics(brief)]
+    rows = [by_statistic[name] for name in statistics(findings)]
     cells = [(number(row.forecast), words.interval(row.lo80, row.hi80)) for row in rows]
     if peak.actual_steps and peak.lo80 == peak.hi80:
         cells[-1] = (cells[-1][0], t("periods.reached"))
     return PeriodRow(words.between(peak.start, peak.end), notes, cells)
 
 
-def leaderboard(brief: Brief) -> tuple[list[str], list[list[str]]]:
-    t, metric = brief.words.t, brief.scaled.panel.task.metric
+def leaderboard(findings: Findings) -> tuple[list[str], list[list[str]]]:
+    t, metric = findings.words.t, findings.panel.task.metric
     beside = "mae" if metric in PERCENTAGES else "wape"
     header = [
         t("board.model"),
@@ -73,15 +73,17 @@ def leaderboard(brief: Brief) -> tuple[list[str], list[list[str]]]:
             percent(row["coverage95"], 0),
             percent(100 * row["weight"], 0),
         ]
-        for row in brief.findings.backtest.leaderboard.to_dict("records")
+        for row in findings.backtest.leaderboard.to_dict("records")
     ]
     return header, rows
 
 
-def series_table(brief: Brief, by_series: pd.DataFrame, names: pd.Index) -> tuple[list[str], list[list[str]]]:
-    t = brief.words.t
+def series_table(
+    findings: Findings, by_series: pd.DataFrame, names: pd.Index
+) -> tuple[list[str], list[list[str]]]:
+    t = findings.words.t
     header = [t("series.name"), t("series.size"), "WAPE", t("series.naive"), t("board.inside", level=80)]
-    forecast = brief.findings.forecast
+    forecast = findings.forecast
     means = forecast[forecast["series"].isin(names)].groupby("series")["forecast"].mean()
     rows = [
         [short(name), number(means[name]), percent(error), percent(naive), percent(inside, 0)]

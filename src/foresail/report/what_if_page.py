@@ -5,12 +5,11 @@ from dataclasses import dataclass
 import pandas as pd
 
 from foresail.data.table import Table
+from foresail.forecaster.periods import period_start, periods_for
 from foresail.report import figures
 from foresail.report.charts import BLUE, ORANGE, Figure
 from foresail.report.headline import Card
-from foresail.report.outlook import own_total
 from foresail.report.outputs import Outputs
-from foresail.report.periods import period_start, periods_for
 from foresail.report.shell import render
 from foresail.report.text import Language, Text, number
 from foresail.report.wording import Wording, change, short
@@ -21,13 +20,15 @@ _MOST_SERIES = 10
 @dataclass(frozen=True)
 class WhatIf:
     forecast: pd.DataFrame
-    """series, origin, time, step, base, what_if, difference, and the what-if's bounds."""
+    """series, origin, time, step, base, what_if, difference, and the what-if's bounds, mean, quantiles and chances."""
     base: Table
     scenario: Table
     changes: dict[str, pd.Series]
     """For each input that was changed, whether it was in each row of the tables."""
     unseen: tuple[str, ...]
     """The changed inputs that leave the range of the training data."""
+    total: str | None
+    """The series that is the sum of the others, if one is."""
 
 
 def what_if_outputs(result: WhatIf, name: str, language: Language = "en") -> Outputs:
@@ -35,7 +36,7 @@ def what_if_outputs(result: WhatIf, name: str, language: Language = "en") -> Out
     schema, rows = result.base.schema, result.forecast
     words = Wording(Text(language), schema.spacing)
     t, changes, count = words.t, result.changes, rows["series"].nunique()
-    whole = own_total(result.base.frame, schema.target)
+    whole = result.total
     summed = (rows[rows["series"] == whole] if whole else rows).groupby("time")[["base", "what_if"]].sum()
     cards = [
         _card(t(f"what_if.{key}"), summed.agg(how), t) for key, how in (("mean", "mean"), ("highest", "max"))
@@ -62,7 +63,7 @@ def what_if_outputs(result: WhatIf, name: str, language: Language = "en") -> Out
         cards=cards,
         total=whole or (t("series.total", count=f"{count:,}") if count > 1 else ""),
         overall=_beside(summed, schema.target, t),
-        movers={series: _outlook(result, series, words) for series in movers},
+        movers={series: _fan_chart(result, series, words) for series in movers},
         series_rows=[_row(short(series), pair) for series, pair in means.iterrows()],
         periods=_periods(summed, words),
         inputs=[(column, _input(result, column, changed, t)) for column, changed in changes.items()],
@@ -89,10 +90,10 @@ def _periods(summed: pd.DataFrame, words: Wording) -> list[list[str]]:
     return [_row(words.between(part.index[0], part.index[-1]), part.mean()) for _, part in parts]
 
 
-def _outlook(result: WhatIf, series: str, words: Wording) -> Figure:
+def _fan_chart(result: WhatIf, series: str, words: Wording) -> Figure:
     ahead = result.forecast[result.forecast["series"] == series].rename(columns={"what_if": "forecast"})
     history = figures.history_before(result.base, ahead)
-    figure = figures.outlook_figure(history, ahead, result.base.schema.target, words)
+    figure = figures.fan_chart(history, ahead, result.base.schema.target, words)
     figure["data"][-1]["name"] = words.t("what_if.scenario")
     base = figures.line(ahead["time"], ahead["base"], words.t("what_if.base"), ORANGE, width=1.5)
     figure["data"].append(base | {"legendrank": 3})

@@ -9,7 +9,7 @@ from xlsxwriter.worksheet import Worksheet
 
 from foresail.data.spacing import Spacing
 from foresail.data.times import format_times
-from foresail.report.brief import Brief
+from foresail.report.findings import Findings
 from foresail.report.headline import cards
 
 MOST_ROWS = 200_000
@@ -17,21 +17,22 @@ _FIRST_DAY = pd.Timestamp("1900-03-01")  # Excel has no earlier dates that it co
 _DAY_ZERO = pd.Timestamp("1899-12-30")
 
 
-def workbook(brief: Brief) -> bytes:
+def workbook(findings: Findings) -> bytes:
     """Columns are named as in the CSV files, and times are by the local clock. Text is never a formula."""
-    findings, outlook, t = brief.findings, brief.outlook, brief.words.t
+    aggregates, t = findings.aggregates, findings.words.t
     schema = findings.table.schema
     sheets = {"forecast": findings.forecast}
-    if outlook.total:
-        sheets["total"] = brief.ahead(outlook.total)
-    sheets |= {"periods": outlook.aggregates, "leaderboard": findings.backtest.leaderboard}
+    if aggregates.total is not None:
+        sheets["total"] = aggregates.total
+    sheets |= {"periods": aggregates.table, "leaderboard": findings.backtest.leaderboard}
     about = [
         (t("book.study"), findings.name, ""),
-        (t("book.target"), schema.target, brief.label(brief.focus)),
+        (t("book.target"), schema.target, findings.label(findings.focus)),
     ]
-    about += [(card.label, card.value, card.note.replace("\n", "; ")) for card in cards(brief)]
+    about += [(card.label, card.value, card.note.replace("\n", "; ")) for card in cards(findings)]
     about += [(t("book.zone"), schema.timezone, "")] if schema.timezone else []
-    about += [(t("page.alert"), "", message) for message in brief.alerts]
+    about += [("", "", note) for note in findings.notes]
+    about += [(t("page.alert"), "", message) for message in findings.alerts]
     about += [
         (t(f"book.{name}"), "", t("book.cut", shown=f"{MOST_ROWS:,}", count=f"{len(frame):,}"))
         for name, frame in sheets.items()
@@ -45,7 +46,7 @@ def workbook(brief: Brief) -> bytes:
         for name, frame in sheets.items():
             rows = frame.head(MOST_ROWS)
             rows = rows.assign(data="simulated") if schema.simulated else rows
-            _write(book, book.add_worksheet(t(f"book.{name}")), rows, brief.words.spacing)
+            _write(book, book.add_worksheet(t(f"book.{name}")), rows, findings.words.spacing)
     return content.getvalue()
 
 

@@ -13,6 +13,7 @@ from foresail.evaluation.experiment import Experiment, Job, fit_model, jobs_for
 from foresail.evaluation.metrics import Truth
 from foresail.execution.workers import Workers
 from foresail.features.view import View
+from foresail.forecaster.members import ask, attempt
 from foresail.models.base import Model
 from foresail.models.catalogue import Models
 from foresail.models.importances import Importances
@@ -56,8 +57,13 @@ def tune_models(
     from foresail.search.optimise import optimise  # a study without a search need not import Optuna
 
     panel, numbers = experiment.panel, experiment.numbers("validation")
+    if spaces and not numbers:
+        raise ForesailError(
+            "The history is too short for a search, which needs a validation period before the backtest. "
+            "Leave `search` out, or shorten the horizon."
+        )
     held = len(numbers) <= _FOLDS_HELD
-    folds = [_Fold(replace(experiment, _trainings={}) if held else experiment, number) for number in numbers]
+    folds = [_Fold(replace(experiment, _kept={}) if held else experiment, number) for number in numbers]
     with_training = search.method == "grid"
     problems = {
         name: Problem(
@@ -94,12 +100,11 @@ class _Fold:
     @cached_property
     def training(self) -> tuple[View, Truth]:
         """As many origins as the fold has for validation, drawn from those whose whole horizon was trained on."""
-        training, panel = self.experiment.training(self.number), self.experiment.panel
-        origins = training.origins
-        origins = origins[origins + panel.task.horizon <= training.ends[panel.series[origins]]]
-        count = min(len(origins), len(self.validation[0].origins))
+        training = self.experiment.training(self.number)
+        whole = np.flatnonzero(training.room >= training.task.horizon)
+        count = min(len(whole), len(self.validation[0]))
         return self._with_truth(
-            training.data.view(np.random.default_rng(0).choice(origins, count, replace=False))
+            training.view.take(np.random.default_rng(0).choice(whole, count, replace=False))
         )
 
     def _with_truth(self, view: View) -> tuple[View, Truth]:
@@ -118,18 +123,20 @@ def _score(
     """The study's metric on one fold. The seeds are those of the backtest, which so repeats the best trial."""
     fold = shared[1][position]
     jobs = jobs_for({settings.kind: settings}, [fold.number], seed)
-    fitted = [fit_model(fold.experiment, job) for job in jobs]
+    fitted, failure = attempt(lambda: [fit_model(fold.experiment, job) for job in jobs])
+    if not fitted:
+        raise ForesailError(f"The model failed: {failure}")
     return _metric(fitted, *fold.validation), _metric(fitted, *fold.training) if with_training else None
 
 
 def _metric(fitted: list[Model], view: View, truth: Truth) -> float:
-    if not len(view.origins):
+    if not len(view):
         return np.nan
+    prediction, failure = ask(fitted, view)
+    if np.isnan(prediction.median).any():
+        raise ForesailError(f"The model failed: {failure}" if failure else "The model diverged.")
     with np.errstate(over="ignore", invalid="ignore"):
-        forecasts = np.mean([model.forecast(view) for model in fitted], axis=0)
-        if not np.isfinite(forecasts).all():
-            raise ForesailError("The model diverged.")
-        return truth.score(view.panel.task.metric, forecasts)
+        return truth.score(view.task.metric, prediction.judged(view.task))
 
 
 def _importances(shared: tuple[Experiment, list[_Fold]], job: Job) -> Importances:

@@ -94,7 +94,7 @@ class Registry:
             model = Path(scratch)
             save_model(candidate.forecaster, model)
             (model / _EVIDENCE).mkdir()
-            kept = backtest.forecasts["model"].isin([SELECTED, backtest.recipe.reference])
+            kept = backtest.forecasts["model"].isin([SELECTED, backtest.ensemble.reference])
             replace(backtest, forecasts=backtest.forecasts[kept].reset_index(drop=True)).save(
                 model / _EVIDENCE
             )
@@ -162,4 +162,7 @@ class RegisteredVersion:
     def model(self) -> Candidate:
         with self.registry.files(self.number) as folder:
             tuning = Tuning.model_validate_json((folder / _EVIDENCE / "tuning.json").read_bytes())
-            return Candidate(self.card, load_forecaster(folder), Backtest.load(folder / _EVIDENCE), tuning)
+            forecaster = load_forecaster(folder)
+            return Candidate(
+                self.card, forecaster, Backtest.load(folder / _EVIDENCE, forecaster.ensemble), tuning
+            )

@@ -4,6 +4,7 @@ import sys
 import threading
 import time
 from collections.abc import Awaitable, Callable
+from contextvars import ContextVar
 from typing import Any
 
 import numpy as np
@@ -19,12 +20,15 @@ from foresail.tracking.wrapper import Served
 
 MAX_REQUEST_BYTES = 200 * 2**20
 _CHECK_SECONDS = 5
+_OUTPUT = ContextVar("output", default="forecast")
 
 
 class ServedChampion:
     """The champion, as the scoring server expects a model. A promotion or rollback takes effect within seconds."""
 
-    def __init__(self, registry: Registry) -> None:
+    def __init__(self, registry: Registry, params: dict[str, Any] | None = None) -> None:
+        """`params` hold for a request that does not give its own."""
+        self.params = params or {}
         self.registry, self.version = registry, registry.champion().number
         self.served = Served(registry.load(self.version))
         self._checked = time.monotonic()
@@ -39,8 +43,10 @@ class ServedChampion:
         with self._turn:
             if time.monotonic() - self._checked > _CHECK_SECONDS:
                 self._follow_alias()
-            forecast = self.served.predict(history)
-        return forecast.assign(origin=_as_text(forecast["origin"]), time=_as_text(forecast["time"]))
+            rows = self.served.predict(history, self.params | {"output": _OUTPUT.get()} | (params or {}))
+        return rows.assign(
+            **{name: _as_text(column) for name, column in rows.items() if column.dtype.kind == "M"}
+        )
 
     def _follow_alias(self) -> None:
         try:
@@ -67,6 +73,9 @@ def create_app(model: ServedChampion) -> FastAPI:
                 return _refusal(
                     413, f"A request may hold {MAX_REQUEST_BYTES // 2**20} MB. Send fewer series."
                 )
+        if request.url.path == "/aggregates":  # the same request and refusals as for a forecast
+            request.scope["path"] = "/invocations"
+            _OUTPUT.set("aggregates")
         response = await answer(request)
         response.headers["X-Model-Version"] = model.version
         return response
@@ -77,7 +86,7 @@ def create_app(model: ServedChampion) -> FastAPI:
 def _as_text(times: pd.Series) -> np.ndarray:
     """As MLflow's encoder would spell them, but each only once."""
     which, distinct = pd.factorize(times)
-    return np.array([each.isoformat() for each in distinct], dtype=object)[which]
+    return np.array([*(each.isoformat() for each in distinct), None], dtype=object)[which]
 
 
 def _refusal(status: int, message: str) -> Response:

@@ -1,8 +1,9 @@
 """A forecaster as an MLflow model: `mlflow.pyfunc.load_model(...).predict(history)`."""
 
+import logging
 import platform
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import mlflow
 import pandas as pd
@@ -12,7 +13,10 @@ from mlflow.models import Model
 
 from foresail import __version__
 from foresail.errors import ForesailError
+from foresail.features.settings import Quantiles, Thresholds
+from foresail.forecaster.aggregates import aggregate
 from foresail.forecaster.forecaster import Forecaster
+from foresail.options import Options
 
 _DATA = "data/forecaster"
 
@@ -24,12 +28,25 @@ class Served:
         self.forecaster = forecaster
 
     def predict(self, history: Any, params: dict[str, Any] | None = None) -> pd.DataFrame:
-        """The rows of forecast.csv. A refusal is MLflow's own kind of error, which its server answers with 400."""
+        """The rows of forecast.csv or, with `output: aggregates` among the `params`, of aggregates.csv.
+
+        A refusal is MLflow's own kind of error, which its server answers with 400.
+        """
         try:
-            forecast = self.forecaster.forecast(_as_frame(history))
+            asked = _Params.parse(params or {}, "params")
+            issued = self.forecaster.asking(asked.quantiles, asked.above).issue(_as_frame(history))
         except ForesailError as error:
             raise MlflowException.invalid_parameter_value(error.message) from None
-        return forecast.assign(data="simulated") if self.forecaster.manifest.columns.simulated else forecast
+        for note in issued.notes:
+            logging.getLogger(__name__).warning(note)
+        rows = aggregate(issued).table if asked.output == "aggregates" else issued.frame
+        return rows.assign(data="simulated") if self.forecaster.manifest.columns.simulated else rows
+
+
+class _Params(Options):
+    output: Literal["forecast", "aggregates"] = "forecast"
+    quantiles: Quantiles | None = None
+    above: Thresholds | None = None
 
 
 def _as_frame(history: Any) -> pd.DataFrame:

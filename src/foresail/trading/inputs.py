@@ -8,7 +8,6 @@ from foresail.data.table import Schema, Table
 from foresail.features.panel import Panel
 from foresail.features.scalers import Scalers
 from foresail.features.settings import Task
-from foresail.features.view import Scaled
 from foresail.trading.bars import Bars
 
 CHANNELS = ("change", "gap", "above", "below", "activity")
@@ -44,10 +43,6 @@ def windows_of(moves: Panel, scalers: Scalers, length: int) -> np.ndarray:
     Each channel is min-max scaled, and then shifted so that no move stays 0. Nothing exceeds the training range's
     width, however wild a later day is.
     """
-    view = Scaled(moves, scalers).view(np.arange(len(moves.target)))
-    offsets = np.arange(1 - length, 1)
-    columns = (moves.target, *moves.inputs.values())
-    scaled = [
-        np.clip(column / span, -1, 1) * _WIDTH for column, span in zip(columns, scalers.span[0], strict=True)
-    ]
-    return np.stack([view.past(column.astype(np.float32), offsets) for column in scaled], axis=2)
+    days = np.maximum(np.arange(len(moves.target))[:, None] + np.arange(1 - length, 1), 0)
+    columns = np.column_stack([moves.target, *moves.inputs.values()])
+    return (np.clip(columns / scalers.span[0], -1, 1) * _WIDTH).astype(np.float32)[days]

@@ -7,6 +7,7 @@ import pandas as pd
 from foresail.data.gate.result import GateResult
 from foresail.data.table import Table
 from foresail.evaluation.backtest import Backtest
+from foresail.forecaster.aggregates import Aggregates, aggregate
 from foresail.monitoring.alerts import status_of
 from foresail.monitoring.ledger import Issue, Stamp, issues_up_to
 from foresail.monitoring.lines import newest_time
@@ -21,10 +22,15 @@ from foresail.workflows.steps import Steps
 from foresail.workflows.train import Retraining
 
 
-def forecast(table: Table, checks: GateResult, champion: Version, study: Study) -> pd.DataFrame:
+def forecast(
+    table: Table, checks: GateResult, champion: Version, study: Study
+) -> tuple[pd.DataFrame, Aggregates]:
+    """With the quantiles and chances that the study now asks for. Notes on failed members go in the `attrs`."""
     checks.raise_if_failed()
     require_fit_to_forecast(champion, table, study.task(table.schema.spacing).horizon)
-    return champion.model.forecaster.forecast(table)
+    issued = champion.model.forecaster.asking(study.quantiles, study.above).issue(table)
+    issued.frame.attrs["notes"] = list(issued.notes)
+    return issued.frame, aggregate(issued)
 
 
 def monitor(
@@ -52,6 +58,8 @@ def report(
     checks: GateResult,
     champion: Version,
     issue: Issue,
+    forecasts: pd.DataFrame,
+    aggregates: Aggregates,
     ledger: list[Issue],
     status: Status,
     unreported: list[Backtest],
@@ -74,7 +82,8 @@ def report(
         table=table,
         checks=checks,
         forecaster=model.forecaster,
-        forecast=issue.forecast,
+        forecast=forecasts,
+        aggregates=aggregates,
         backtest=tested if tested and champions_own else model.backtest,
         tuning=model.tuning,
         status=status,
@@ -84,4 +93,4 @@ def report(
     return build_outputs(findings)
 
 
-FORECASTING: Steps = {forecast: "forecasts", monitor: ["issue", "status"], report: "outputs"}
+FORECASTING: Steps = {forecast: ["forecasts", "aggregates"], monitor: ["issue", "status"], report: "outputs"}

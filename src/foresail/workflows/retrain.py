@@ -18,7 +18,18 @@ from foresail.study import Study
 from foresail.workflows.steps import Steps
 from foresail.workflows.train import Retraining
 
-_SHAPING = ("season", "metric", "features", "models", "search", "seed", "backtest", "validation")
+_SHAPING = (
+    "season",
+    "metric",
+    "quantiles",
+    "above",
+    "features",
+    "models",
+    "search",
+    "seed",
+    "backtest",
+    "validation",
+)
 _NOT_SHAPING = {"path", "start", "end", "gate"}  # of `data`: the fingerprint tells what these change
 
 

@@ -14,9 +14,8 @@ from foresail.data.table import Table
 from foresail.data.times import parse_bound
 from foresail.evaluation import backtest as backtesting
 from foresail.evaluation.backtest import Backtest
-from foresail.evaluation.experiment import Experiment, fit_scalers, index_windows
-from foresail.evaluation.final_fit import fit_forecaster
-from foresail.evaluation.plan import Plan
+from foresail.evaluation.experiment import Experiment, fit_forecaster, fit_scalers, index_windows
+from foresail.evaluation.folds import Plan
 from foresail.evaluation.predictions import Predictions, walk_forward
 from foresail.features.panel import Panel
 from foresail.features.scalers import Scalers
@@ -109,7 +108,7 @@ def fit(
 ) -> Forecaster:
     experiment = _experiment(panel, plan, scalers, windows)
     return fit_forecaster(
-        experiment, tuning.models, backtest.recipe, study.data, study.seed, study.executor()
+        experiment, tuning.models, backtest.ensemble, study.data, study.seed, study.executor()
     )
 
 

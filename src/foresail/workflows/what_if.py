@@ -3,6 +3,7 @@
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
 from foresail.data.reading.files import read_sheets
@@ -14,8 +15,8 @@ from foresail.data.sources import read_sources
 from foresail.data.table import Table
 from foresail.data.times import are_dates, spell, wall_clock
 from foresail.errors import ForesailError, suggest
+from foresail.forecaster.aggregates import own_total
 from foresail.forecaster.forecaster import Forecaster
-from foresail.forecaster.intervals import BOUNDS
 from foresail.monitoring.promotion import require_fit_to_forecast
 from foresail.monitoring.versions import Version
 from foresail.report.outputs import Outputs
@@ -28,14 +29,14 @@ def report_what_if(champion: Version, forecaster: Forecaster, study: Study, inpu
     """The files of a what-if on the study's newest data. `forecaster` is the champion's."""
     table = ingest(read_sources(study.data), study)
     require_fit_to_forecast(champion, table, study.task(table.schema.spacing).horizon)
-    result = what_if(forecaster, table, inputs)
+    result = what_if(forecaster.asking(study.quantiles, study.above), table, inputs)
     validate(table, study).raise_if_failed()
     return what_if_outputs(result, study.name, study.report.language)
 
 
 def what_if(forecaster: Forecaster, table: Table, inputs: str | Path | pd.DataFrame) -> WhatIf:
     """Forecast `table` as it is, and again with the known-ahead values in `inputs`. Nothing is stored."""
-    base = forecaster.forecast(table)
+    base, table = forecaster.forecast(table), table.recoded(forecaster.manifest.columns.categories)
     scenario = _with_other_inputs(table, base, inputs, forecaster.manifest.data)
     other = forecaster.forecast(scenario)
     compared = base[["series", "origin", "time", "step"]].assign(
@@ -49,7 +50,8 @@ def what_if(forecaster: Forecaster, table: Table, inputs: str | Path | pd.DataFr
         position = (scenario.frame.loc[changed, name] - scaled.scalers.low[at]) / scaled.scalers.span[at]
         if not position.round(9).between(0, 1).all():
             unseen.append(name)
-    return WhatIf(compared.join(other[list(BOUNDS)]), table, scenario, changes, tuple(unseen))
+    total = own_total(scaled.panel, np.arange(len(scaled.panel.names)))
+    return WhatIf(compared.join(other.loc[:, "lo80":]), table, scenario, changes, tuple(unseen), total)
 
 
 def _with_other_inputs(
@@ -118,6 +120,11 @@ def _read(sheets: tuple[Sheet, ...], table: Table, settings: DataSettings) -> pd
     first, *others = headers.values()
     records = read_records(sheets, reading, Wanted(first, known=tuple(others)), table.schema)
     given = records.values.set_axis(list(headers), axis=1).assign(time=records.times)
+    for name in given.columns.intersection(list(table.schema.categories)):
+        labels, found = table.schema.categories[name], records.labels[records.values.columns[list(headers).index(name)]]
+        if new := [found[int(code)] for code in given[name].dropna().unique() if code >= len(labels) and found[int(code)]]:
+            raise ForesailError(f"{sheets[0].source}: the model has never seen '{new[0]}' in '{name}'. {suggest(new[0], labels)}")
+        given[name] = given[name].where(given[name] < len(labels))
     if series is None:
         return given
     names = table.frame["series"].unique()

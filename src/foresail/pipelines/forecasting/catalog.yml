@@ -1,6 +1,6 @@
 "{study}.plan":
   type: foresail.pipelines.datasets.JsonFile
-  holds: foresail.evaluation.plan.Plan
+  holds: foresail.evaluation.folds.Plan
   filepath: data/04_feature/{study}/plan.json
 
 "{study}.windows":
@@ -18,8 +18,9 @@
   filepath: data/06_models/{study}/forecaster
 
 "{study}.predictions":
-  type: foresail.pipelines.forecasting.datasets.PredictionsFile
-  filepath: data/07_model_output/{study}/predictions.parquet
+  type: foresail.pipelines.datasets.Folder
+  holds: foresail.evaluation.predictions.Predictions
+  filepath: data/07_model_output/{study}/predictions
 
 "{study}.backtest":
   type: foresail.pipelines.datasets.Folder
@@ -64,3 +65,8 @@
 "{study}.forecasts":
   type: foresail.pipelines.datasets.ParquetFile
   filepath: data/07_model_output/{study}/forecast.parquet
+
+"{study}.aggregates":
+  type: foresail.pipelines.datasets.Folder
+  holds: foresail.forecaster.aggregates.Aggregates
+  filepath: data/07_model_output/{study}/aggregates

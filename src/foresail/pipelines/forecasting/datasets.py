@@ -3,12 +3,10 @@
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-import pandas as pd
 from kedro.io import AbstractDataset
 
 from foresail.errors import ForesailError
 from foresail.evaluation.backtest import Backtest
-from foresail.evaluation.predictions import Predictions
 from foresail.files import replacing
 from foresail.monitoring.ledger import Issue, append_issue, read_ledger
 from foresail.monitoring.versions import ChampionHistory, Promotion, Version
@@ -16,14 +14,6 @@ from foresail.pipelines.datasets import MlflowDataset, StoredDataset
 
 if TYPE_CHECKING:
     from foresail.tracking.registry import Registry
-
-
-class PredictionsFile(StoredDataset):
-    def _read(self) -> Predictions:
-        return Predictions.from_frame(pd.read_parquet(self.path))
-
-    def _write(self, data: Predictions, path: Path) -> None:
-        data.to_frame().to_parquet(path)
 
 
 class UnreportedBacktest(StoredDataset):

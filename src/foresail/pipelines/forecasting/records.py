@@ -46,9 +46,13 @@ def _record_models(
     scores = backtest.leaderboard.set_index("model")
     for name, forecasts in backtest.forecasts.groupby("model", sort=False):
         child = run.child(name, tags)
-        settings = models[name].model_dump() if name in models else {"members": list(backtest.recipe.weights)}
+        settings = (
+            models[name].model_dump()
+            if name in models
+            else {"members": list(backtest.ensemble.blend.members)}
+        )
         child.log(
-            params={"model": name, **task.model_dump(), **settings},
+            params={"model": name, **task.model_dump(exclude={"inputs"}), **settings},
             metrics=scores.loc[name].to_dict() | curves.get(name, {}),
         )
         title = f"{name} on simulated data" if simulated else name
@@ -56,7 +60,7 @@ def _record_models(
         if curves.get(name):
             child.log_text(loss_plot(curves[name], title), "loss.svg")
         child.end_after(scores.loc[name, "seconds"])
-    run.log(metrics=scores.loc[SELECTED].to_dict(), tags={"reference": backtest.recipe.reference})
+    run.log(metrics=scores.loc[SELECTED].to_dict(), tags={"reference": backtest.ensemble.reference})
 
 
 def _record_decision(run: Run, decision: Decision) -> None:

@@ -18,8 +18,7 @@ def periods_for(spacing: Spacing, horizon: int) -> list[Period]:
     """The periods that hold several steps and of which the horizon fills half, then the horizon itself."""
     step_days = 1 / spacing.steps_per_day
     horizon_days = 365.25 * horizon / spacing.steps_per_year
-    fitting = [name for name, days in _DAYS.items() if 1.9 * step_days < days <= 2 * horizon_days]
-    return [*(name for name in fitting if name in ("day", "week", "month") or step_days > 1), "horizon"]
+    return [*(name for name, days in _DAYS.items() if 1.9 * step_days < days <= 2 * horizon_days), "horizon"]
 
 
 def period_start(wall: np.ndarray, period: Period) -> np.ndarray:
