@@ -62,7 +62,9 @@ class Table:
             return self
         frame = self.frame.copy(deep=False)
         for name, ours in self.schema.categories.items():
-            theirs = folded(pd.Index(categories[name], dtype="str")).get_indexer(folded(pd.Index(ours, dtype="str")))
+            theirs = folded(pd.Index(categories[name], dtype="str")).get_indexer(
+                folded(pd.Index(ours, dtype="str"))
+            )
             frame[name] = frame[name].map({UNSEEN: UNSEEN} | dict(enumerate(theirs))).astype(float)
         return replace(self, frame=frame, schema=self.schema.model_copy(update={"categories": categories}))
 

@@ -4,6 +4,7 @@ import time
 import zlib
 from collections import defaultdict
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -20,7 +21,7 @@ from foresail.forecaster.ensemble import Ensemble
 from foresail.forecaster.forecaster import Forecaster, Manifest
 from foresail.forecaster.members import ask, attempt, no_forecast
 from foresail.models.base import Model, Prediction
-from foresail.models.catalogue import build_model, slowest_first
+from foresail.models.catalogue import Profile, build_model, slowest_first
 from foresail.models.settings import ModelSettings
 
 _FOLDS_KEPT = 2
@@ -78,6 +79,20 @@ class Experiment:
             for number, fold in enumerate(self.folds)
             if fold.role in roles and (fold.role == "final" or (number, "forecast") in self._rows)
         ]
+
+    @cached_property
+    def profile(self) -> Profile:
+        first = next(number for number, fold in enumerate(self.folds) if fold.role != "validation")
+        scalers, task = self.scalers[first], self.panel.task
+        return Profile(
+            steps_per_year=self.panel.schema.spacing.steps_per_year,
+            years=scalers.years,
+            horizon=task.horizon,
+            horizons_held=self.training(first).horizons_held,
+            origins=sum(len(self.origins(number)) for number in range(len(self.folds))),
+            walks=scalers.walks,
+            skewed=task.skewed,
+        )
 
     def origins(self, number: int, use: str = "forecast") -> np.ndarray:
         return self._rows.get((number, use), np.empty(0, dtype=int))

@@ -14,7 +14,7 @@ from foresail.execution.workers import Workers
 from foresail.forecaster.calibration import Conditions
 from foresail.forecaster.members import averaged, fallback_note
 from foresail.models.base import Prediction
-from foresail.models.catalogue import build_model, prior_weights
+from foresail.models.catalogue import build_model, prior_weights, suited
 from foresail.models.settings import ModelSettings
 
 _ARRAYS, _WORDS = ("origins", "in_test", "scored"), ("prior", "seconds", "curves", "notes")
@@ -75,6 +75,7 @@ def walk_forward(
     experiment: Experiment, models: dict[str, ModelSettings], seed: int, workers: Workers
 ) -> Predictions:
     """Send every (model, fold, seed) to the workers."""
+    models = suited(models, experiment.profile)
     panel, tests, folds = (
         experiment.panel,
         experiment.numbers("test"),
@@ -112,7 +113,7 @@ def walk_forward(
         scored=np.concatenate(scored),
         conditions=Conditions.joined(conditions),
         forecasts=forecasts,
-        prior=prior_weights(models, experiment.scalers[tests[0]].walks),
+        prior=prior_weights(models, experiment.profile),
         seconds={name: sum(each.seconds for each in by_model[name]) for name in models},
         curves={name: by_fit[name, tests[0]][0].curves for name in models},
         notes=[

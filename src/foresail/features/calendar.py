@@ -22,6 +22,8 @@ class Calendar:
 
     clock: dict[str, np.ndarray]
     annual: dict[str, np.ndarray]
+    time_of_year: np.ndarray
+    """From 0 to 1."""
     days_off: dict[str, np.ndarray]
     plain: dict[str, np.ndarray]
     """Hour 1..24, weekday 0..6 and month 1..12."""
@@ -65,10 +67,11 @@ class Calendar:
             flags = {}
         elif not daily:
             flags = {"holidays_in_step": _count_ahead(holiday, round(1 / spacing.steps_per_day))}
-        weekday = local.day_of_week.to_numpy()
+        weekday, time_of_year = local.day_of_week.to_numpy(), (local.day_of_year.to_numpy() - 1) / 365.25
         return cls(
             clock=_clock(local, spacing),
-            annual=_waves("year", (local.day_of_year.to_numpy() - 1) / 365.25, harmonics=2),
+            annual=_waves("year", time_of_year, harmonics=2),
+            time_of_year=time_of_year,
             days_off={name: values[day].astype(np.float32) for name, values in flags.items()},
             plain={"hour": local.hour.to_numpy() + 1, "weekday": weekday, "month": local.month.to_numpy()},
             holiday=holiday[day] & daily,

@@ -1,7 +1,7 @@
 """The inputs that every learner receives, and the way back from its output to the target's units."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -10,7 +10,6 @@ from foresail.features.scalers import compress, expand
 Columns = dict[str, np.ndarray]
 
 _CELLS_IN_CACHE = 100_000
-_LARGEST = 50  # in compressed units, beyond which a float32 would overflow
 
 
 @dataclass(frozen=True)
@@ -35,6 +34,8 @@ class Examples:
     """Of the columns of `rows()`."""
     linear: tuple[np.ndarray, np.ndarray] | None = None
     """[N, K] an anchor and a unit without compression, in which a mean is learned; if the metric needs one."""
+    limit: np.ndarray | float = 50.0
+    """[N, K] the compressed size beyond which a forecast grows in a straight line, and no longer exponentially."""
 
     def rows(self) -> np.ndarray:
         """[N * K, columns] for tabular learners, which take the window itself when there is no summary of it."""
@@ -45,13 +46,27 @@ class Examples:
         repeated = np.broadcast_to(state[:, None], (count, steps, state.shape[1]))
         return np.concatenate([repeated, self.ahead], axis=2).reshape(count * steps, -1)
 
+    def ranges(self) -> np.ndarray:
+        """[2, D + F] a little beyond the lowest and highest of each column of `summary` and `ahead`."""
+        low, high = (
+            np.append(end(self.summary, axis=0), end(self.ahead, axis=(0, 1))) for end in (np.min, np.max)
+        )
+        return np.array([low - (high - low) / 10, high + (high - low) / 10])
+
+    def within(self, ranges: np.ndarray) -> "Examples":
+        summary, ahead = np.split(ranges, [self.summary.shape[1]], axis=1)
+        return replace(self, summary=self.summary.clip(*summary), ahead=self.ahead.clip(*ahead))
+
     def encode(self, values: np.ndarray) -> np.ndarray:
         return ((values if self.knee is None else compress(values, self.knee)) - self.anchor) / self.unit
 
     def decode(self, outputs: np.ndarray) -> np.ndarray:
         """`outputs` are [N, K], or several such stacked in front."""
         values = self.anchor + outputs * self.unit
-        return values if self.knee is None else expand(values.clip(-_LARGEST, _LARGEST), self.knee)
+        if self.knee is None:
+            return values
+        near = values.clip(-self.limit, self.limit)
+        return expand(near, self.knee) + (values - near) * np.cosh(self.limit) * self.knee
 
 
 def stack(columns: Columns, shape: tuple[int, ...], limit: float = np.inf) -> np.ndarray:

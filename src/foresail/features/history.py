@@ -12,6 +12,7 @@ _TARGET_EDGES = (0, 1, 2, 3, 5, 8, 14, 24, 48, 96, 168, 336)
 _INPUT_EDGES = (0, 1, 2, 5)
 _PROBES = 32
 _YEARS = 5
+_SEASON_SIZE, _DECAY = 2.0, 1
 _OCCURRENCES = 3
 
 
@@ -177,6 +178,30 @@ def averages(view: View, steps: np.ndarray, anchor: np.ndarray) -> Columns:
         if period == view.scalers.anchor_period and view.scalers.anchor_cycles > 1:
             columns[f"1x{period}_before"] = view.compressed(at, usual=True) - anchor
     return columns
+
+
+def yearly_season(view: View, steps: np.ndarray, _anchor: np.ndarray) -> Columns:
+    """For long horizons and markets: how far five yearly Fourier pairs move between the anchor and the step."""
+    year, scalers = view.calendar.year, view.scalers
+    if (
+        scalers.years < 4
+        or year < 50
+        or scalers.anchor_period >= year
+        or view.task.reach * (30 if scalers.walks else 4) < year
+    ):
+        return {}
+    then, before = (
+        view.calendar.time_of_year[view.ticks(at)]
+        for at in (steps, seasonal_offset(steps, scalers.anchor_period))
+    )
+    size = _SEASON_SIZE * view.average("change", 4 * year) * np.sqrt(year / scalers.anchor_period)
+    return {
+        f"yearly_{wave.__name__}{k}": size
+        * (wave(2 * np.pi * k * then) - wave(2 * np.pi * k * before))
+        / k**_DECAY
+        for k in range(1, 6)
+        for wave in (np.sin, np.cos)
+    }
 
 
 def _usual_change(view: View, start: np.ndarray, stop: np.ndarray) -> np.ndarray:

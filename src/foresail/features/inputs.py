@@ -9,12 +9,15 @@ from foresail.features.scalers import seasonal_offset
 from foresail.features.view import Measure, View
 
 _LIMIT = 30.0
+_FURTHEST = 2.0  # from the anchor, in logarithms
+_SPELL = 20  # cycles after which half of a calm or stormy spell has passed
 _MAX_TOKENS = 14
 _HISTORY = {
     "cycles": history.last_cycles,
     "years": history.last_years,
     "holidays": history.last_holidays,
     "averages": history.averages,
+    "yearly_season": history.yearly_season,
 }
 """Groups of inputs by the names in `Task.inputs`."""
 
@@ -53,7 +56,8 @@ def _changes(view: View, steps: np.ndarray) -> Examples:
     # Calm and stormy spells persist in a market, so its unit follows them fully; a seasonal series' half way.
     volatility = (np.abs(changes).mean(axis=1, keepdims=True) / typical + unseen + 0.1) / 1.1
     spell = volatility ** (1.0 if scalers.walks else 0.5 if scalers.anchor_cycles == 1 else 0.25)
-    unit = usual * spell * scalers.step_unit[steps - 1]
+    lasting = _SPELL / (_SPELL + (steps - 1) // period) if "running_scale" in named else 1
+    unit = usual * spell**lasting * scalers.step_unit[steps - 1]
 
     window = {"change": changes / (typical * spell)} | covariates.past_window(view, offsets, typical * spell)
     summary = history.recent_changes(window) | {
@@ -84,6 +88,7 @@ def _changes(view: View, steps: np.ndarray) -> Examples:
         knee=view.scaler(scalers.knee),
         names=(*summary, *ahead),
         linear=_linear(view, steps, anchor_at) if view.task.squared else None,
+        limit=np.abs(anchor) + _FURTHEST if "running_scale" in named else Examples.limit,
     )
 
 

@@ -57,7 +57,10 @@ class Scalers(Tensors):
                 np.hstack([each[:, :-static], np.tile(bound, (size, 1))])
                 for each, bound in ((low, across.min()), (high, across.max()))
             )
-        typical = np.column_stack([panel.per_series_mean(rows, np.abs(column)) for column in values.T])
+        typical = np.column_stack(
+            [panel.per_series_mean(rows, np.where(column, np.abs(column), np.nan)) for column in values.T]
+        )
+        # Sized by the values that are not zero, or the step from no sale to one would count as a tenfold rise.
         knee = knee_for(low, typical)
         moves = np.abs(np.diff(compress(values, knee[series]), axis=0))
         moves[np.diff(series) != 0] = np.nan

@@ -12,7 +12,17 @@ SQUARED_METRICS = ("mse", "rmse", "r2", "rmsse")
 Quantiles = Annotated[Many[Annotated[float, Field(ge=0.001, le=0.999)]], Field(max_length=200)]
 Thresholds = Annotated[Many[FiniteFloat], Field(max_length=200)]
 
-INPUTS = ("running_scale", "local_clock", "cycles", "years", "holidays", "averages", "effects", "static")
+INPUTS = (
+    "running_scale",
+    "local_clock",
+    "cycles",
+    "years",
+    "holidays",
+    "averages",
+    "yearly_season",
+    "effects",
+    "static",
+)
 """What a new learner reads. A stored one names its own, so a name's meaning never changes: add another."""
 
 

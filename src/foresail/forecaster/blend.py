@@ -7,7 +7,6 @@ from typing import Self
 
 import numpy as np
 
-from foresail.features.scalers import compress, expand
 from foresail.forecaster.calibration import Conditions, evidence
 from foresail.models.base import LEVELS, Prediction
 from foresail.tensors import Tensors
@@ -100,15 +99,12 @@ class Blend(Tensors):
         assert median is not None
         if not self.spread.any():
             return Prediction(median, None, mean)
-        spreads = [
-            conditions.spread(each) for each, weight in zip(members, self.spread, strict=True) if weight
-        ]
-        spread, knee = (
-            np.average(spreads, axis=0, weights=self.spread[self.spread > 0]),
-            conditions.knee[..., None],
+        deviations = sum(
+            weight * conditions.deviations(each)
+            for each, weight in zip(members, self.spread.tolist(), strict=True)
+            if weight
         )
-        quantiles = expand((compress(median[..., None], knee) + spread).clip(-50, 50), knee)
-        return Prediction(median, (quantiles - median[..., None]).astype(np.float32), mean)
+        return Prediction(median, np.asarray(deviations, np.float32), mean)
 
 
 def _weighted(points: list[np.ndarray], weights: np.ndarray, otherwise: np.ndarray) -> np.ndarray:

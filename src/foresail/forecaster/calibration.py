@@ -19,6 +19,7 @@ from foresail.models.base import LEVELS, Prediction, normal_scores
 from foresail.tensors import Tensors
 
 _LEVEL_SCORES = normal_scores(LEVELS)
+_GRID = np.append(_LEVEL_SCORES, _LEVEL_SCORES[-1] + 1)
 _PRIOR = 1.1 * SCORES * (1 + 0.03 * SCORES**2)  # a little wider than the model's own, with heavier tails
 _UPPER = (SCORES > 0).astype(int)
 _UNKNOWN_SCALE = 0.2
@@ -60,7 +61,6 @@ class Conditions(Tensors):
         short, long = max(period, 20), max(8 * period, 250)
         offsets = np.arange(1 - long - period, 1)
         history, observed = view.target(offsets, usual=view.scalers.seasonal), view.observed(offsets)
-        # Sized by the values that are not zero, or the step from no sale to one would count as a tenfold rise.
         active = np.maximum((history != 0).mean(axis=1, keepdims=True), 1 / len(offsets))
         knee = knee_for(
             history.min(axis=1, keepdims=True), np.abs(history).mean(axis=1, keepdims=True) / active
@@ -97,28 +97,42 @@ class Conditions(Tensors):
     def take(self, which: np.ndarray | slice) -> Self:
         return type(self)(*(values[which] for values in vars(self).values()))
 
-    def spread(self, prediction: Prediction) -> np.ndarray:
-        """[N, H, LEVELS] each quantile's compressed distance from the median: the model's own, or else lent."""
-        lent = self.scale[..., None] * _LEVEL_SCORES
-        if prediction.deviations is None:
-            return lent
-        median, knee = prediction.median[..., None], self.knee[..., None]
-        own = compress(median + prediction.deviations, knee) - compress(median, knee)
-        return np.where(np.isnan(own), lent, own)
+    def deviations(self, prediction: Prediction) -> np.ndarray:
+        """[N, H, LEVELS] a prediction's own, and lent ones wherever it has none."""
+        own = prediction.deviations
+        if own is not None and np.isfinite(own).all():
+            return own
+        median, knee = (
+            np.where(np.isnan(prediction.median), self.anchor, prediction.median)[..., None],
+            self.knee[..., None],
+        )
+        lent = expand(compress(median, knee) + self.scale[..., None] * _LEVEL_SCORES, knee) - median
+        return lent if own is None else np.where(np.isnan(own), lent, own)
 
-    def _knots(self, prediction: Prediction) -> tuple[np.ndarray, np.ndarray]:
-        """Normal scores, and the compressed quantiles at them, with one more that sets the upper tail's slope."""
-        middle, spread = compress(prediction.median, self.knee), self.spread(prediction)
-        slope = (spread[..., -1] - spread[..., -2]) / (_LEVEL_SCORES[-1] - _LEVEL_SCORES[-2])
+    def _values(self, prediction: Prediction, scores: np.ndarray) -> np.ndarray:
+        """[N, H, K] the prediction's quantiles at normal `scores` of that shape."""
         if prediction.deviations is not None:
-            spread += _LEAST_SPREAD * self.scale[..., None] * _LEVEL_SCORES
-            # All the quantiles of a rare event may be zero, yet when it comes it has the usual size.
-            slope = np.maximum(
-                slope,
-                np.where(self.has_zeros & (middle < 0.25), _RARE_EVENT_SLOPE, _LEAST_SPREAD * self.scale),
-            )
-        knots = middle[..., None] + np.concatenate([spread, (spread[..., -1] + slope)[..., None]], axis=2)
-        return np.append(_LEVEL_SCORES, _LEVEL_SCORES[-1] + 1), knots
+            return prediction.median[..., None] + along(_GRID, self._knots(prediction), scores)
+        moved = compress(prediction.median, self.knee)[..., None] + self.scale[..., None] * scores
+        return expand(moved.clip(-50, 50), self.knee[..., None])
+
+    def _scores(self, prediction: Prediction, values: np.ndarray) -> np.ndarray:
+        """The inverse of `_values`, for [K, N, H]."""
+        if prediction.deviations is not None:
+            knots = self._knots(prediction)
+            return np.array([score_of(each - prediction.median, _GRID, knots) for each in values])
+        return (compress(values, self.knee) - compress(prediction.median, self.knee)) / self.scale
+
+    def _knots(self, prediction: Prediction) -> np.ndarray:
+        """The deviations at _GRID, whose last sets the slope of the upper tail."""
+        least = _LEAST_SPREAD * self.scale * np.hypot(prediction.median, self.knee)
+        knots = self.deviations(prediction) + least[..., None] * _LEVEL_SCORES
+        slope = (knots[..., -1] - knots[..., -2]) / (_GRID[-2] - _GRID[-3])
+        # All the quantiles of a rare event may be zero, yet when it comes it has the usual size.
+        slope = np.maximum(
+            slope, _RARE_EVENT_SLOPE * self.knee * (self.has_zeros & (prediction.median < 0.25 * self.knee))
+        )
+        return np.concatenate([knots, (knots[..., -1] + slope)[..., None]], axis=2)
 
     def _asleep(self, prediction: Prediction) -> np.ndarray:
         """Idle steps, unless the model expects something, as when a shop plans to open on a Sunday."""
@@ -128,14 +142,11 @@ class Conditions(Tensors):
         """[N, H] NaN where there is nothing to learn. `chance` places a tie, such as a count, within its interval."""
         from scipy.special import ndtr, ndtri  # slow to import
 
-        grid, knots = self._knots(prediction)
-        scores = score_of(compress(actual, self.knee), grid, knots)
+        scores = self._scores(prediction, actual[None])[0]
         bounded = (actual == self.floor) & self.has_zeros, actual == self.ceiling
-        if (tied := (self.whole & (self.knee < 100)) | bounded[0] | bounded[1]).any():
+        if (tied := (self.whole & (actual < 100)) | bounded[0] | bounded[1]).any():
             margin = np.where(self.whole, 0.5, 0.02 * self.knee)
-            low, high = (
-                ndtr(score_of(compress(actual + side * margin, self.knee), grid, knots)) for side in (-1, 1)
-            )
+            low, high = ndtr(self._scores(prediction, np.array([actual - margin, actual + margin])))
             low, high = np.where(bounded[0], 0, low), np.where(bounded[1], 1, high)
             drawn = ndtri(low + chance * (high - low))
             scores = np.where(tied & (np.abs(drawn) < 6), drawn, scores)
@@ -211,9 +222,7 @@ class Calibration(Tensors):
         return replace(self, by_series=self.by_series[positions] * (positions >= 0)[:, None])
 
     def apply(self, prediction: Prediction, conditions: Conditions) -> Distribution:
-        grid, knots = conditions._knots(prediction)
-        scores = self.by_step * self._stretch(conditions)[..., _UPPER]
-        values = expand(along(grid, knots, scores).clip(-50, 50), conditions.knee[..., None])
+        values = conditions._values(prediction, self.by_step * self._stretch(conditions)[..., _UPPER])
         median = prediction.median[..., None]
         values = np.where(_UPPER, np.maximum(values, median), np.minimum(values, median))
         values[..., len(KNOTS) // 2] = prediction.median

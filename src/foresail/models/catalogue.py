@@ -3,7 +3,7 @@
 import pkgutil
 import re
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
 
 from pydantic import BeforeValidator, SerializeAsAny
@@ -16,50 +16,92 @@ if TYPE_CHECKING:
     from foresail.models.base import Model
 
 
+class Profile(NamedTuple):
+    """What the data is like before the backtest, by which default models are chosen and first weighted."""
+
+    steps_per_year: float
+    years: float
+    horizon: int
+    horizons_held: float
+    """Roughly the count of independent examples."""
+    origins: int
+    """How many forecasts validation and the backtest make, over all series."""
+    walks: bool
+    skewed: bool
+
+    def affords(self, origins: int) -> bool:
+        """Statistical models add most to coarse or short data, and take time for each of the `origins`."""
+        few_examples = self.steps_per_year < 60 or (self.steps_per_year < 400 and self.years < 1)
+        return few_examples and not self.skewed and self.origins <= origins
+
+
 class Entry(NamedTuple):
     path: str
-    settings: type[ModelSettings]
-    needs: tuple[str, ...] = ()
-    """Slow modules that it imports only when it is used."""
-    cost: int = 5
-    """Its rank in running time, so that the longest jobs can start first."""
-    by_origin: bool = False
-    """Whether its time goes into each forecast, and not into a fit."""
+    settings: type[ModelSettings] = ModelSettings
     family: str = "own"
     """Models of one family err alike, so they share one weight before any error is known."""
+    suits: Callable[[Profile], bool] | None = None
+    """For a model of the default set, the data for which it is chosen."""
+    cost: int = 5
+    """Its rank in running time, so that the longest jobs can start first."""
+    needs: tuple[str, ...] = ()
+    """Slow modules that it imports only when it is used."""
 
 
-_NETWORK = Entry(
-    "foresail.models.network.Network",
-    options.NetworkSettings,
-    ("foresail.models.training",),
-    family="network",
+def _ours(path: str, *arguments: Any, **named: Any) -> Entry:
+    return Entry(f"foresail.models.{path}", *arguments, **named)
+
+
+def _statistical(name: str, most_origins: int) -> Entry:
+    return _ours(f"statistical.{name}", family="statistical", suits=lambda data: data.affords(most_origins))
+
+
+_NETWORK = _ours(
+    "network.Network", options.NetworkSettings, "network", cost=3, needs=("foresail.models.training",)
 )
 CATALOGUE = {
-    "naive": Entry("foresail.models.baselines.Naive", ModelSettings, cost=0, family="baseline"),
-    "seasonal_naive": Entry(
-        "foresail.models.baselines.SeasonalNaive", ModelSettings, cost=0, family="baseline"
+    "naive": _ours("baselines.Naive", family="baseline", cost=0),
+    "seasonal_naive": _ours("baselines.SeasonalNaive", family="baseline", cost=0),
+    "last_year": _ours(
+        "baselines.LastYear",
+        family="last_year",
+        suits=lambda data: (
+            data.steps_per_year > 60 and data.years > 1 and data.horizon > data.steps_per_year / 13
+        ),
+        cost=0,
     ),
-    "linear": Entry("foresail.models.linear.Linear", options.LinearSettings, cost=1, family="linear"),
-    "xgboost": Entry("foresail.models.trees.Trees", options.TreeSettings, cost=4, family="trees"),
-    "mlp": _NETWORK._replace(cost=1),
-    "rnn": _NETWORK._replace(cost=2),
-    "lstm": _NETWORK._replace(cost=3),
-    "gru": _NETWORK._replace(cost=3),
-    "ets": Entry("foresail.models.classical.Smoothing", ModelSettings, by_origin=True, family="statistical"),
-    "chronos": Entry(
-        "foresail.models.pretrained.Chronos",
-        options.ChronosSettings,
-        ("chronos",),
-        by_origin=True,
-        family="pretrained",
+    "croston": _ours("baselines.Croston", family="intermittent", suits=lambda data: data.skewed, cost=1),
+    "linear": _ours("linear.Linear", options.LinearSettings, "linear", lambda _: True, cost=1),
+    "seasonal_ridge": _ours(
+        "linear.SeasonalRidge",
+        options.RidgeSettings,
+        "ridge",
+        lambda data: data.walks and data.years >= 4 and 50 < data.steps_per_year <= 30 * data.horizon,
+        cost=1,
     ),
+    "xgboost": _ours("trees.Trees", options.TreeSettings, "trees", lambda _: True, cost=4),
+    "mlp": _NETWORK._replace(suits=lambda _: True),
+    **dict.fromkeys(("rnn", "lstm", "gru"), _NETWORK),
+    "theta": _statistical("Theta", 6000),
+    "stl": _statistical("Decomposition", 2000),
+    "ets": _statistical("Smoothing", 1000),
+    "arima": _statistical("Arima", 60),
+    "chronos": _ours("pretrained.Chronos", options.ChronosSettings, "pretrained", needs=("chronos",)),
 }
 BASELINES = ("naive", "seasonal_naive")
-DEFAULT = ("linear", "xgboost", "mlp", "rnn", "lstm", "gru")
+DEFAULT = tuple(name for name, entry in CATALOGUE.items() if entry.suits)
 SELECTED = "selected"
 
-_FAMILY_WEIGHTS = {"pretrained": 2.5}
+_FAMILY_WEIGHTS = {
+    "pretrained": 2.5,
+    "ridge": 2.0,
+    "last_year": 0.2,
+    "statistical": 0.7,
+    "linear": 0.6,
+    "intermittent": 0.5,
+}
+_FLEXIBLE = ("linear", "trees", "network")
+_MANY_HORIZONS = 300
 
 
 def build_model(settings: ModelSettings) -> "Model":
@@ -69,6 +111,7 @@ def build_model(settings: ModelSettings) -> "Model":
 def slow_imports(models: Mapping[str, ModelSettings]) -> list[str]:
     """Modules that a worker will need in order to fit `models`."""
     entries = [CATALOGUE[settings.kind] for settings in models.values() if settings.kind in CATALOGUE]
+    entries = [each for each in entries if each.family != "statistical" or costs_by_origin(models)]
     return sorted({name for entry in entries for name in (entry.path.rpartition(".")[0], *entry.needs)})
 
 
@@ -76,16 +119,35 @@ def slowest_first(models: Mapping[str, ModelSettings]) -> list[tuple[str, ModelS
     return sorted(models.items(), key=lambda model: -_entry(model[1].kind).cost)
 
 
-def prior_weights(models: Mapping[str, ModelSettings], walks: bool) -> dict[str, float]:
-    """Before any error is known. Where a series `walks` at random, the last value is hard to beat."""
+def suited(models: Mapping[str, ModelSettings], data: Profile) -> dict[str, ModelSettings]:
+    """`models` without those of the default set that do not suit the data."""
+    return {
+        name: each
+        for name, each in models.items()
+        if not each.if_suited or (_entry(each.kind).suits or bool)(data)
+    }
+
+
+def prior_weights(models: Mapping[str, ModelSettings], data: Profile) -> dict[str, float]:
+    """Each model's weight before any error is known."""
     families = {name: _entry(settings.kind).family for name, settings in models.items()}
-    sizes = Counter(families.values())
-    weights = {name: _FAMILY_WEIGHTS.get(family, 1.0) / sizes[family] for name, family in families.items()}
-    return weights | {"naive": 0.5 if walks else 0.01, "seasonal_naive": 0.01 if walks else 0.05}
+    weights, sizes = dict(_FAMILY_WEIGHTS), Counter(families.values())
+    if (
+        data.walks
+    ):  # the last value is hard to beat, and a flexible model with few examples finds false patterns
+        caution = min(data.horizons_held / _MANY_HORIZONS + 0.05, 1)
+        weights |= {family: weights.get(family, 1.0) * caution for family in _FLEXIBLE} | {"last_year": 0.01}
+    baselines = {"naive": 0.3 if data.walks else 0.01, "seasonal_naive": 0.01 if data.walks else 0.05}
+    return {name: weights.get(family, 1.0) / sizes[family] for name, family in families.items()} | baselines
 
 
 def costs_by_origin(models: Mapping[str, ModelSettings]) -> bool:
-    return any(_entry(settings.kind).by_origin for settings in models.values())
+    """Whether the study names a model whose time goes into each forecast, and not into a fit."""
+    return any(
+        _entry(each.kind).family in ("statistical", "pretrained")
+        for each in models.values()
+        if not each.if_suited
+    )
 
 
 def as_mapping(choice: Any) -> dict[str, Any]:
@@ -110,10 +172,10 @@ def _entry(kind: str) -> Entry:
 
 def _resolve(choice: Any) -> dict[str, ModelSettings]:
     given = as_mapping(choice)
-    implied = (*BASELINES, *(DEFAULT if "default" in given else ()))
+    implied = dict.fromkeys(BASELINES) | {name: {"if_suited": True} for name in DEFAULT if "default" in given}
     given.pop("default", None)
     given.pop(SELECTED, None)
-    return {name: _parse(str(name), values) for name, values in (dict.fromkeys(implied) | given).items()}
+    return {name: _parse(str(name), values) for name, values in (implied | given).items()}
 
 
 def _parse(name: str, values: Any) -> ModelSettings:

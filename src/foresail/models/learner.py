@@ -1,9 +1,11 @@
 """What the models that learn from examples share: the holdout, and direct and recursive forecasting."""
 
 from abc import abstractmethod
+from pathlib import Path
 from typing import NamedTuple, TypeVar
 
 import numpy as np
+from safetensors.numpy import load_file, save_file
 
 from foresail.features.examples import Examples
 from foresail.features.inputs import examples_ahead
@@ -16,6 +18,7 @@ L = TypeVar("L", bound=LearnerSettings)
 
 _ROWS_AT_ONCE = 50_000
 _HOLDOUT_BLOCKS = 8
+_RANGES = "ranges.safetensors"
 
 
 class Outputs(NamedTuple):
@@ -30,12 +33,16 @@ class Outputs(NamedTuple):
 class Learner(Model[L]):
     """One global model over the windows of every series."""
 
+    ranges: np.ndarray | None = None
+    """If `fit` sets these to `Examples.ranges()`, later inputs are held within them, where it has seen what follows."""
+
     @abstractmethod
     def outputs(self, examples: Examples) -> np.ndarray | Outputs:
         """Or just the `values`."""
 
     def decoded(self, examples: Examples) -> Prediction:
         """`outputs` in the target's units."""
+        examples = examples if self.ranges is None else examples.within(self.ranges)
         values, mean = found if isinstance(found := self.outputs(examples), Outputs) else (found, None)
         mean = (
             None
@@ -65,6 +72,13 @@ class Learner(Model[L]):
                     values[unlearnable] = np.nan
             found.median[unlearnable] = view.take(unlearnable).anchor
         return found
+
+    def save(self, folder: Path) -> None:
+        if self.ranges is not None:
+            save_file({"ranges": self.ranges}, folder / _RANGES)
+
+    def load(self, folder: Path) -> None:
+        self.ranges = load_file(folder / _RANGES)["ranges"] if (folder / _RANGES).exists() else None
 
     def steps_at_once(self, view: View) -> int:
         return view.task.reach

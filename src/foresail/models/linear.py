@@ -1,6 +1,8 @@
 """Ridge regression, with its own coefficients for each stretch of the horizon."""
 
+import re
 from pathlib import Path
+from typing import ClassVar
 
 import numpy as np
 from safetensors.numpy import load_file, save_file
@@ -10,63 +12,109 @@ from foresail.features.windows import Training
 from foresail.models.learner import Learner, Outputs
 from foresail.models.settings import LinearSettings
 
-_REWEIGHTINGS = 6
+_REWEIGHTINGS = 5
+_BLOCKS = 5
+_FEW_INPUTS = r"(change_\d+_back|trend_\d+x\d+|yearly_\w+)$"
+_PENALTIES = 10 ** np.arange(0.5, 6, 0.5)
 _SMALL_ERROR = 0.1  # below this, in units of a typical change, an absolute error counts as squared
 
 
 class Linear(Learner[LinearSettings]):
     """Steps 1, 2, 3-4, 5-8 and so on each get a regression, because recent changes fade at their own pace."""
 
+    most_years: ClassVar[float] = np.inf
     weights: dict[str, np.ndarray]
     """[stretches, columns + 1] the point's `coefficients`, and perhaps those of a `mean`."""
 
     def fit(self, training: Training, seed: int) -> None:
         examples, targets = training.examples, training.targets
+        self.ranges = examples.ranges()
         problems = {"coefficients": (targets.values, self.settings.loss == "squared")}
         if self.settings.loss == "auto" and targets.linear is not None:
             problems["mean"] = targets.linear, True
         rows, stretch, stretches = (
-            examples.rows(),
+            self._design(examples),
             _stretch(examples.steps),
             _stretch(np.array(training.task.reach)) + 1,
         )
-        self.weights = {name: np.zeros((stretches, rows.shape[1] + 1)) for name in problems}
+        self.weights = {name: np.zeros((stretches, rows.shape[1])) for name in problems}
         for each in range(stretches):
-            used = (stretch == each) & (targets.weight > 0)
+            used = (
+                (stretch == each)
+                & (targets.weight > 0)
+                & (targets.age >= 1 - self.most_years / training.scalers.years)
+            )
             if used.any():
                 # Steps of one window share their inputs and much of their error, so they count as one.
                 weight = targets.weight[used] * (used.any(axis=1).sum() / targets.weight[used].sum())
-                design = np.ones((len(weight), rows.shape[1] + 1))
-                design[:, :-1] = rows[used.ravel()]
+                design = rows[used.ravel()].astype(float)
             for name, (values, squared) in problems.items():
                 weights = self.weights[name]  # steps that no window reaches take those of the steps before
                 weights[each] = (
-                    self._solve(design, values[used], weight, squared) if used.any() else weights[each - 1]
+                    self._solve(design, values[used], weight, targets.age[used], squared)
+                    if used.any()
+                    else weights[each - 1]
                 )
 
-    def _solve(self, rows: np.ndarray, values: np.ndarray, weight: np.ndarray, squared: bool) -> np.ndarray:
+    def _design(self, examples: Examples) -> np.ndarray:
+        rows = examples.rows()
+        return np.column_stack([rows, np.ones(len(rows), rows.dtype)])
+
+    def _solve(
+        self, rows: np.ndarray, values: np.ndarray, weight: np.ndarray, age: np.ndarray, squared: bool
+    ) -> np.ndarray:
         """Absolute error is minimised by reweighting least squares."""
-        penalty = self.settings.alpha * np.eye(rows.shape[1])
-        pull = weight if squared else weight / np.maximum(np.abs(values), 1)
-        for _ in range(1 if squared else _REWEIGHTINGS):
+        pull, alpha = weight if squared else weight / np.maximum(np.abs(values), 1), self.settings.alpha
+        for done in range(1 if squared else _REWEIGHTINGS):
+            if self.settings.alpha is None and done in (0, 2):
+                alpha = _cross_validated(rows, values, weight, pull, age, squared)
             weighted = rows * np.sqrt(pull)[:, None]
-            coefficients = np.linalg.solve(weighted.T @ weighted + penalty, rows.T @ (pull * values))
+            coefficients = np.linalg.solve(
+                weighted.T @ weighted + alpha * np.eye(rows.shape[1]), rows.T @ (pull * values)
+            )
             pull = weight / np.maximum(np.abs(values - rows @ coefficients), _SMALL_ERROR)
         return coefficients
 
     def outputs(self, examples: Examples) -> Outputs:
-        rows, stretch, found = examples.rows(), _stretch(examples.steps.ravel()), {}
+        rows, stretch, found = self._design(examples), _stretch(examples.steps.ravel()), {}
         for name, weights in self.weights.items():
-            found[name] = (np.einsum("rc,rc->r", rows, weights[stretch, :-1]) + weights[stretch, -1]).reshape(
-                examples.steps.shape
-            )
+            found[name] = np.einsum("rc,rc->r", rows, weights[stretch]).reshape(examples.steps.shape)
         return Outputs(found["coefficients"], found.get("mean"))
 
     def save(self, folder: Path) -> None:
+        super().save(folder)
         save_file(self.weights, folder / "weights.safetensors")
 
     def load(self, folder: Path) -> None:
+        super().load(folder)
         self.weights = load_file(folder / "weights.safetensors")
+
+
+class SeasonalRidge(Linear):
+    """Only recent returns and the yearly season, over the last ten years: a market gives too little evidence for more."""
+
+    most_years = 10
+
+    def _design(self, examples: Examples) -> np.ndarray:
+        return examples.rows()[:, [bool(re.match(_FEW_INPUTS, name)) for name in examples.names]]
+
+
+def _cross_validated(
+    rows: np.ndarray, values: np.ndarray, weight: np.ndarray, pull: np.ndarray, age: np.ndarray, squared: bool
+) -> float:
+    """The penalty that does best on each block of time when fitted to the others. Overlapping windows need a strong one."""
+    blocks = [(age * _BLOCKS).astype(int) == each for each in range(_BLOCKS)]
+    weighted = [rows[each] * np.sqrt(pull[each, None]) for each in blocks]
+    grams = np.array([each.T @ each for each in weighted])
+    moments = np.array([rows[each].T @ (pull * values)[each] for each in blocks])
+    losses = np.zeros(len(_PENALTIES))
+    for each, gram, moment in zip(
+        blocks, grams.sum(axis=0) - grams, moments.sum(axis=0) - moments, strict=True
+    ):
+        sizes, axes = np.linalg.eigh(gram)
+        coefficients = axes @ ((moment @ axes)[:, None] / (sizes[:, None] + _PENALTIES))
+        losses += weight[each] @ np.abs(values[each, None] - rows[each] @ coefficients) ** (1 + squared)
+    return float(_PENALTIES[losses.argmin()])
 
 
 def _stretch(steps: np.ndarray) -> np.ndarray:

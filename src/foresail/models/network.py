@@ -21,6 +21,7 @@ from foresail.models.learner import Learner, Outputs, split_weights
 from foresail.models.settings import HOLDOUT, SAFE_STEPS, NetworkSettings
 
 _MANY_WINDOWS = 500
+_SQUASH, _GATE_SIZE = 4.0, 0.07
 _MEAN_WEIGHT = 0.3
 _GAP, _LEVEL = np.ogrid[: len(LEVELS) - 1, : len(LEVELS)]
 _SUMS = torch.from_numpy(
@@ -38,6 +39,7 @@ class Shape(NamedTuple):
     ahead: int
     reach: int
     outputs: int = 1
+    gated: bool = False
 
 
 class Net(nn.Module):
@@ -58,7 +60,7 @@ class Net(nn.Module):
         self.direct = nn.Parameter(torch.zeros(shape.ahead))
         width = settings.units + shape.summary
         self.head = (
-            _DeepHead(width, shape.ahead, (*settings.head, shape.outputs))
+            _DeepHead(width, shape, settings.head)
             if settings.head
             else nn.Linear(width, shape.reach * shape.outputs)
         )
@@ -100,21 +102,30 @@ def pinball_loss(outputs: torch.Tensor, values: torch.Tensor) -> torch.Tensor:
 
 
 class _DeepHead(nn.Module):
-    def __init__(self, state: int, ahead: int, widths: tuple[int, ...]) -> None:
+    """Many of a step's inputs are simple forecasts, so a `gated` head also says how far to follow each."""
+
+    def __init__(self, state: int, shape: Shape, widths: tuple[int, ...]) -> None:
         super().__init__()
         # One layer in two parts, so that the state is multiplied once for all the steps of its window.
         self.from_state = nn.Linear(state, widths[0])
         with warnings.catch_warnings(
             action="ignore"
         ):  # torch objects when the steps have no inputs of their own
-            self.from_ahead = nn.Linear(ahead, widths[0], bias=False)
-        linears = [nn.Linear(*sizes) for sizes in pairwise(widths)]
+            self.from_ahead = nn.Linear(shape.ahead, widths[0], bias=False)
+        self.gates = shape.ahead * shape.gated
+        linears = [nn.Linear(*sizes) for sizes in pairwise((*widths, shape.outputs + self.gates))]
         for weights in linears[-1].parameters():
             nn.init.zeros_(weights)
-        self.layers = nn.Sequential(*(layer for each in linears for layer in (nn.ReLU(), each)))
+        activation = nn.SiLU if shape.gated else nn.ReLU
+        self.layers = nn.Sequential(*(layer for each in linears for layer in (activation(), each)))
 
     def forward(self, state: torch.Tensor, ahead: torch.Tensor) -> torch.Tensor:
-        return self.layers(self.from_state(state)[:, None] + self.from_ahead(ahead))
+        if not self.gates:
+            return self.layers(self.from_state(state)[:, None] + self.from_ahead(ahead))
+        state, ahead = (each / (1 + each.abs() / _SQUASH) for each in (state, ahead))
+        outputs = self.layers(self.from_state(state)[:, None] + self.from_ahead(ahead))
+        point, others, gates = outputs.tensor_split([1, -self.gates], dim=2)
+        return torch.cat([point + _GATE_SIZE * (gates * ahead).sum(dim=2, keepdim=True), others], dim=2)
 
 
 class Network(Learner[NetworkSettings]):
@@ -138,8 +149,15 @@ class Network(Learner[NetworkSettings]):
         learned = [targets.values, *([targets.linear] if quantiles and targets.linear is not None else [])]
         outputs = len(LEVELS) + len(learned) - 1 if quantiles else 1
         self.shape = Shape(
-            length, channels, examples.summary.shape[1], examples.ahead.shape[2], training.task.reach, outputs
+            length,
+            channels,
+            examples.summary.shape[1],
+            examples.ahead.shape[2],
+            training.task.reach,
+            outputs,
+            gated=examples.knee is not None,
         )
+        self.ranges = examples.ranges()
         torch.set_num_threads(1)
         torch.manual_seed(seed)
         self.net = Net(settings, self.shape)
@@ -160,10 +178,12 @@ class Network(Learner[NetworkSettings]):
         )
 
     def save(self, folder: Path) -> None:
+        super().save(folder)
         save_file(self.net.state_dict(), folder / "weights.safetensors")
         (folder / "shape.json").write_text(json.dumps(self.shape._asdict()))
 
     def load(self, folder: Path) -> None:
+        super().load(folder)
         self.shape = Shape(**json.loads((folder / "shape.json").read_text()))
         self.net = Net(self.settings, self.shape)
         self.net.load_state_dict(load_file(folder / "weights.safetensors"))

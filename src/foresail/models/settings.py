@@ -21,6 +21,8 @@ class ModelSettings(Options):
 
     kind: str = ""
     seeds: PositiveInt = 1
+    if_suited: bool = False
+    """Use it only for the data for which the default set would."""
 
 
 class LearnerSettings(ModelSettings):
@@ -28,7 +30,11 @@ class LearnerSettings(ModelSettings):
 
 
 class LinearSettings(LearnerSettings):
-    alpha: PositiveFloat = 100.0
+    alpha: PositiveFloat | None = None
+
+
+class RidgeSettings(LinearSettings):
+    alpha: PositiveFloat | None = 1000.0
 
 
 class TreeSettings(LearnerSettings):

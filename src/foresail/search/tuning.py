@@ -15,7 +15,7 @@ from foresail.execution.workers import Workers
 from foresail.features.view import View
 from foresail.forecaster.members import ask, attempt
 from foresail.models.base import Model
-from foresail.models.catalogue import Models
+from foresail.models.catalogue import Models, suited
 from foresail.models.importances import Importances
 from foresail.models.settings import ModelSettings, TreeSettings
 from foresail.options import Options
@@ -46,7 +46,8 @@ def tune_models(
     folder: Path | None = None,
 ) -> Tuning:
     """With a `folder` for its journals, a search that was killed or is run again fits nothing twice."""
-    spaces = spaces_for(models, search)
+    spaces, models = spaces_for(models, search), suited(models, experiment.profile)
+    spaces = {name: space for name, space in spaces.items() if name in models}
     trees = [
         name
         for name, settings in models.items()

@@ -121,9 +121,18 @@ def _read(sheets: tuple[Sheet, ...], table: Table, settings: DataSettings) -> pd
     records = read_records(sheets, reading, Wanted(first, known=tuple(others)), table.schema)
     given = records.values.set_axis(list(headers), axis=1).assign(time=records.times)
     for name in given.columns.intersection(list(table.schema.categories)):
-        labels, found = table.schema.categories[name], records.labels[records.values.columns[list(headers).index(name)]]
-        if new := [found[int(code)] for code in given[name].dropna().unique() if code >= len(labels) and found[int(code)]]:
-            raise ForesailError(f"{sheets[0].source}: the model has never seen '{new[0]}' in '{name}'. {suggest(new[0], labels)}")
+        labels, found = (
+            table.schema.categories[name],
+            records.labels[records.values.columns[list(headers).index(name)]],
+        )
+        if new := [
+            found[int(code)]
+            for code in given[name].dropna().unique()
+            if code >= len(labels) and found[int(code)]
+        ]:
+            raise ForesailError(
+                f"{sheets[0].source}: '{name}' has never been '{new[0]}'. {suggest(new[0], labels)}"
+            )
         given[name] = given[name].where(given[name] < len(labels))
     if series is None:
         return given
