@@ -17,8 +17,8 @@ import pandas as pd
 from harness import timed
 
 from foresail.data.assembly import build_table
-from foresail.data.gate.newest import measure_newest
 from foresail.data.gate.suite import check_table
+from foresail.data.gate.target import measure_latest
 from foresail.data.settings import DataSettings
 from foresail.data.sources import read_sources
 from foresail.data.spacing import Spacing
@@ -62,7 +62,7 @@ FAULTS = [(factor, days) for factor in (0.5, 2, 0, 1000) for days in (7, 3, 1)]
 def raised(table: Table, settings: DataSettings) -> dict[str, str]:
     """The message of a failed check of the newest stretch, by severity."""
     return {
-        each.severity: each.message for each in measure_newest(table, settings) if each.value > each.limit
+        each.severity: each.message for each in measure_latest(table, settings) if each.value > each.limit
     }
 
 

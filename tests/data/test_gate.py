@@ -11,7 +11,7 @@ import pytest
 import yaml
 
 from foresail.data.assembly import build_table
-from foresail.data.gate.disguise import measure_disguise
+from foresail.data.gate.leakage import measure_leakage
 from foresail.data.gate.result import GateResult
 from foresail.data.gate.suite import check_table
 from foresail.data.samples import SAMPLES
@@ -105,7 +105,7 @@ def test_blank_last_rows_are_unreported_unless_they_hold_only_known_inputs(table
 
 
 def accused(table, trusted=()):
-    return [each.message for each in measure_disguise(table, trusted) if each.value > each.limit]
+    return [each.message for each in measure_leakage(table, trusted) if each.value > each.limit]
 
 
 @pytest.mark.parametrize(

@@ -7,9 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from foresail.data.assembly import build_table
-from foresail.data.gate.blanks import blank_since, measure_missing
-from foresail.data.gate.newest import measure_newest
-from foresail.data.gate.recent import Recent, quantile
+from foresail.data.gate.history import History, quantile
+from foresail.data.gate.target import blank_since, measure_latest, measure_missing
 from foresail.data.samples import SAMPLES
 from foresail.data.settings import DataSettings
 from foresail.data.sources import Sources
@@ -29,7 +28,7 @@ def table_of(values, spacing=DAILY):
 
 
 def raised(values, spacing=DAILY, **settings):
-    measures = measure_newest(table_of(values, spacing), DataSettings(path="unused", **settings))
+    measures = measure_latest(table_of(values, spacing), DataSettings(path="unused", **settings))
     return {each.severity: each.message for each in measures if each.value > each.limit}
 
 
@@ -221,7 +220,7 @@ def test_a_closure_that_a_known_input_announces_passes(closed, reported):
         )
         settings = DataSettings(series="shop", target="value", known="state")
         table = build_table(Sources.from_frame(shops, settings), settings, 6)
-        measures = measure_newest(table, settings)
+        measures = measure_latest(table, settings)
         return [each.name for each in measures if each.severity == "stop" and each.value > each.limit]
 
     assert not stops(announced=True)
@@ -237,7 +236,7 @@ def test_a_mostly_blank_last_week_stops_and_a_gap_or_two_does_not():
 
 
 def test_blank_rows_after_the_last_value_count_from_a_whole_day():
-    load = Recent.of(table_of(sample("load"), HOURLY))
+    load = History.of(table_of(sample("load"), HOURLY))
     assert np.isnat(blank_since(load, {"0": 5}, NO_DAYS)[0])
     assert blank_since(load, {"0": 24}, NO_DAYS)[0] == np.datetime64("2024-12-02")
 
@@ -245,7 +244,7 @@ def test_blank_rows_after_the_last_value_count_from_a_whole_day():
 def test_hours_that_never_have_values_are_not_missing():
     load = sample("load")
     office = load.where((load.index.hour >= 9) & (load.index.hour < 17))
-    assert measure_missing(Recent.of(table_of(office, HOURLY)), "y").value == 0
+    assert measure_missing(History.of(table_of(office, HOURLY)), "y").value == 0
     assert not raised(office, HOURLY)
 
 
@@ -261,7 +260,7 @@ def test_any_short_or_odd_series_gets_a_verdict(values, repeats, step):
         {"a": values, "b": values[::-1]}, pd.date_range("2020-01-01", periods=len(values), freq=step[1])
     )
     for table in (table_of(wide["a"], step[0]), table_of(wide, step[0])):
-        assert all(0 <= each.value <= 1 for each in measure_newest(table, DataSettings(path="unused")))
+        assert all(0 <= each.value <= 1 for each in measure_latest(table, DataSettings(path="unused")))
 
 
 def test_quantile_agrees_with_numpy():

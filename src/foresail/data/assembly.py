@@ -3,23 +3,22 @@
 import numpy as np
 import pandas as pd
 
-from foresail.data.categories import encode, static_values
-from foresail.data.grid import Grid, lay_out
-from foresail.data.inference import infer_spacing, usual_step
+from foresail.data.grid import Grid, infer_spacing, lay_out, usual_step
+from foresail.data.holidays import infer_market
 from foresail.data.joins import Destination, join_columns
-from foresail.data.markets import infer_market
-from foresail.data.reading.labels import BLANK
-from foresail.data.reading.parts import Wanted
+from foresail.data.reading.categories import BLANK, folded
+from foresail.data.reading.columns import Wanted
 from foresail.data.reading.records import Records, read_records
-from foresail.data.reading.sheet import name_key, table_name
+from foresail.data.reading.sheet import name_key, quoted, table_name
 from foresail.data.samples import is_sample
 from foresail.data.settings import DataSettings
 from foresail.data.sources import Sources
 from foresail.data.spacing import Spacing
-from foresail.data.table import Schema, Table
+from foresail.data.table import UNSEEN, Schema, Table
 from foresail.data.times import instants, parse_bound, spell, wall_clock, weekday_of, zone_of
-from foresail.data.unreported import count_unreported
 from foresail.errors import ForesailError
+
+_MARKET_HOLIDAY_DAYS = 2
 
 
 def build_table(
@@ -32,12 +31,7 @@ def build_table(
     past = schema.past if schema else tuple(map(table_name, settings.past))
     known = schema.known if schema else tuple(map(table_name, settings.known))
     static = schema.static if schema else tuple(map(table_name, settings.static))
-    joined = {
-        name_key(table_name(name))
-        for join in settings.join
-        for name in join.columns
-        if name not in sources.supplied
-    }
+    joined = {name_key(table_name(name)) for name in settings.joined if name not in sources.supplied}
     own_past, own_known = (
         tuple(name for name in names if name_key(name) not in joined) for names in (past, known)
     )
@@ -47,14 +41,16 @@ def build_table(
     records, observed, notes = _in_period(records, settings)
     spacing = _spacing(records, settings, schema)
     if spacing.unit == "market_day":
-        records, observed = _without_closed_days(records, observed, spacing)
+        # Some exports list a market's weekends as rows without a value.
+        kept = observed | np.isin(weekday_of(wall_clock(records.times)), spacing.weekdays)
+        records, observed = records.only(kept), observed[kept]
     elif settings.closures and not spacing.session:
         notes.append(f"data.closures is not used: the data is {spacing.describe()}, with no closed weekdays.")
     horizon = spacing.season if horizon is None else horizon
     grid = lay_out(records.times, records.codes, observed, spacing, horizon)
-    columns = {name: _on_grid(column.to_numpy(), grid) for name, column in records.values.items()}
+    columns = {name: np.append(column, np.nan)[grid.rows] for name, column in records.values.items()}
     for name in static:
-        values, static_notes = static_values(records, name, settings.end)
+        values, static_notes = _static_values(records, name, settings.end)
         columns[name] = values[grid.codes]
         notes += static_notes
     inputs = {name: name in known for name in (*past, *known) if name not in columns}
@@ -69,7 +65,7 @@ def build_table(
     categories = {}
     for name, labels in records.labels.items():
         stored = schema.categories[name] if schema else None
-        columns[name], categories[name], text_notes = encode(columns[name], name, labels, grid, stored)
+        columns[name], categories[name], text_notes = _encode(columns[name], name, labels, grid, stored)
         notes += text_notes
     for name in (*past, *known):
         bygone = ~grid.future | _of_ended_series(grid) if name in known else ~grid.future
@@ -79,13 +75,9 @@ def build_table(
         notes += _fill_from_past(columns[name], name, grid, bygone)
     if gaps := int((np.isnan(columns[target]) & ~grid.future).sum()):
         notes.append(f"'{target}' has no value at {gaps:,} steps, which stay empty and are never scored.")
+    keys = {"series": records.names.take(grid.codes), "time": grid.times}
     frame = pd.DataFrame(
-        {
-            "series": records.names.take(grid.codes),
-            "time": grid.times,
-            **{name: columns[name] for name in (target, *past, *known, *static)},
-        },
-        copy=False,
+        keys | {name: columns[name] for name in (target, *past, *known, *static)}, copy=False
     )
     found = Schema(
         target=target,
@@ -98,7 +90,7 @@ def build_table(
     )
     simulated = settings.simulated or is_sample(frame, target)
     described = (schema or found).model_copy(update={"simulated": simulated})
-    unreported = count_unreported(records, described, settings.end)
+    unreported = _count_unreported(records, described, settings.end)
     return Table(frame, described, (*records.notes, *notes), unreported)
 
 
@@ -148,14 +140,6 @@ def _spacing(records: Records, settings: DataSettings, schema: Schema | None) ->
     return spacing.model_copy(update={"market": None if market == "none" else market})
 
 
-def _without_closed_days(
-    records: Records, observed: np.ndarray, spacing: Spacing
-) -> tuple[Records, np.ndarray]:
-    """Some exports list a market's weekends as rows without a value."""
-    kept = observed | np.isin(weekday_of(wall_clock(records.times)), spacing.weekdays)
-    return records.only(kept), observed[kept]
-
-
 def _require_spacing(records: Records, expected: Spacing) -> None:
     """Refuse data whose step is clearly not the stored one. A few rows with gaps prove nothing."""
     found = usual_step(records.times, records.codes)
@@ -168,10 +152,6 @@ def _require_spacing(records: Records, expected: Spacing) -> None:
             f"The model was fitted on rows that are {expected.describe()}, and these are {found.describe()}. "
             "Give it data of the same spacing, or run the study again on this data."
         )
-
-
-def _on_grid(values: np.ndarray, grid: Grid) -> np.ndarray:
-    return np.where(grid.rows >= 0, values[grid.rows], np.nan)
 
 
 def _of_ended_series(grid: Grid) -> np.ndarray:
@@ -197,3 +177,77 @@ def _fill_from_past(values: np.ndarray, name: str, grid: Grid, bygone: np.ndarra
         f"Filled {len(gaps):,} gaps in '{name}' with the last value before them. The longest run is "
         f"{gaps[longest] - latest[longest]:,} steps, to {spell(grid.times.iloc[gaps[longest]])}."
     ]
+
+
+def _static_values(records: Records, name: str, end: str | None) -> tuple[np.ndarray, list[str]]:
+    """Each series' value of a static input, which any of its rows up to `end` may give, and notes."""
+    column, labels = records.values[name].to_numpy(), records.labels.get(name)
+    rows = np.flatnonzero(~np.isnan(column) & records.up_to(end))
+    codes, given = records.codes[rows], column[rows]
+    if (changes := (codes[1:] == codes[:-1]) & (given[1:] != given[:-1])).any():
+        pair = rows[changes.argmax() :][:2]
+        old, new = (f"{each:.12g}" if labels is None else repr(labels[int(each)]) for each in column[pair])
+        raise ForesailError(
+            f"The static input '{name}' changes from {old} to {new} at {spell(records.times.iloc[pair[1]])} "
+            f"in series '{records.names[records.codes[pair[1]]]}'. Give each series one value, or move it "
+            "to data.known or data.past."
+        )
+    values = np.full(len(records.names), np.nan)
+    values[codes] = given
+    if len(lacking := records.names[np.isnan(values)]):
+        return values, [f"'{name}' has no value for {len(lacking):,} series, such as '{lacking[0]}'."]
+    return values, []
+
+
+def _encode(
+    values: np.ndarray, name: str, labels: pd.Index, grid: Grid, stored: tuple[str, ...] | None
+) -> tuple[np.ndarray, tuple[str, ...], list[str]]:
+    """Positions in `labels`, one for each row of `grid`, as codes; the categories they index; and notes.
+
+    Without `stored` categories, they are in order of first appearance, so that later rows change no code.
+    """
+    rows = np.flatnonzero(~np.isnan(values))
+    positions = values[rows].astype(np.int64)
+    firsts = pd.Series(instants(grid.times)[rows]).groupby(positions).min()
+    found = labels[firsts.index]
+    present = [label for *_, label in sorted(zip(firsts.to_numpy(), folded(found), found, strict=True))]
+    learnt = set(labels[pd.unique(positions[~grid.future[rows]])] if stored is None else stored)
+    # A blank means "none" only in a column whose history has blanks. Elsewhere it is a gap.
+    present = [label for label in present if label != BLANK or BLANK in learnt]
+    categories = tuple(present) if stored is None else stored
+    places = pd.Index(categories, dtype="str").get_indexer(labels).astype(float)
+    places[places < 0] = np.where(labels[places < 0] == BLANK, np.nan, UNSEEN)
+    codes = np.full(len(values), np.nan)
+    codes[rows] = places[positions]
+    if new := [label for label in present if label not in learnt]:
+        return codes, categories, [f"'{name}' has values that the model did not learn from: {quoted(new)}."]
+    return codes, categories, []
+
+
+def _count_unreported(records: Records, schema: Schema, end: str | None) -> dict[str, int]:
+    """For each series that has any, its rows after the last target value and up to `end`.
+
+    Rows that hold only `known` inputs are the future and do not count. Nor do a market's weekends, or as few
+    days as a holiday would explain.
+    """
+    spacing, codes, due = schema.spacing, records.codes, records.up_to(end)
+    filled = {name: ~np.isnan(column.to_numpy()) for name, column in records.values.items()}
+    for name in records.labels.keys() & set(schema.past):
+        # A blank is what a future row has in a `past` column.
+        filled[name] &= ~records.values[name].isin(np.flatnonzero(records.labels[name] == BLANK)).to_numpy()
+    seen = np.flatnonzero(due & filled[schema.target])
+    last = np.full(len(records.names), -1)
+    np.maximum.at(last, codes[seen], seen)
+    due = due & (np.arange(len(codes)) > last[codes])
+    if schema.known:
+        known, past = (
+            [filled[name] for name in names if name in filled] for names in (schema.known, schema.past)
+        )
+        is_future = np.any(known, axis=0) if known else np.True_
+        due &= np.any(past, axis=0) | ~is_future
+    fewest = 0.0
+    if spacing.keeps_own_rows:
+        due[due] = np.isin(weekday_of(wall_clock(records.times)[due]), spacing.weekdays)
+        fewest = _MARKET_HOLIDAY_DAYS * spacing.steps_per_day
+    counts = np.bincount(codes[due], minlength=len(records.names))
+    return {str(records.names[code]): int(counts[code]) for code in np.flatnonzero(counts > fewest)}

@@ -27,7 +27,7 @@ def write_csv(frame: pd.DataFrame, path_or_buffer: Path | str | IO[str], spacing
         with replacing(Path(path_or_buffer)) as draft, draft.open("w", encoding="utf-8", newline="") as file:
             write_csv(frame, file, spacing)
         return
-    path_or_buffer.write(",".join(_quoted(defuse(pd.Series(frame.columns)))) + "\n")
+    path_or_buffer.write(",".join(_quoted(_defuse(pd.Series(frame.columns)))) + "\n")
     for start in range(0, len(frame), _ROWS_AT_ONCE):
         rows = frame.iloc[start : start + _ROWS_AT_ONCE]
         cells = [pa.array(_spelled(column, spacing), pa.large_string()) for _, column in rows.items()]
@@ -40,7 +40,7 @@ def _text(value: str) -> pa.Scalar:
     return pa.scalar(value, pa.large_string())
 
 
-def defuse(column: pd.Series) -> pd.Series:
+def _defuse(column: pd.Series) -> pd.Series:
     """`column` as text that no spreadsheet takes for a formula."""
     text = column.astype("str")
     return text.mask(text.str.match(_FORMULA) & ~text.str.fullmatch(_HARMLESS), "'" + text)
@@ -66,4 +66,4 @@ def _spelled(column: pd.Series, spacing: Spacing | None) -> pd.Series:
             text[large] = [repr(value) for value in values[large].tolist()]
         return text
     codes, distinct = pd.factorize(column)
-    return pd.Series(_quoted(defuse(pd.Series(distinct))).array.take(codes, allow_fill=True))
+    return pd.Series(_quoted(_defuse(pd.Series(distinct))).array.take(codes, allow_fill=True))

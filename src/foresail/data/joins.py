@@ -6,10 +6,8 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from foresail.data.grid import Grid
-from foresail.data.inference import usual_step
-from foresail.data.lookup import Lookup
-from foresail.data.reading.parts import Wanted
+from foresail.data.grid import Grid, usual_step
+from foresail.data.reading.columns import Wanted
 from foresail.data.reading.records import Records, read_records
 from foresail.data.reading.sheet import Sheet, name_key, table_name
 from foresail.data.settings import DataSettings, JoinedColumn, JoinSettings, parse_delay
@@ -105,10 +103,11 @@ class _Joined:
         values = self._values(column)
         published, rule = self._publication()
         notes = [f"'{name}' is used {rule}."]
-        grid, lookup = self.table.grid, Lookup(self.records.codes, published, values)
-        result, found = lookup.latest(self.row_codes, grid.times)
-        if self._is_finer:
-            result = self._mean_within_steps(lookup)
+        grid = self.table.grid
+        found = self._latest(values, published, grid.times)
+        result = (
+            self._mean_within_steps(values, published) if self._is_finer else np.append(values, np.nan)[found]
+        )
         history = np.flatnonzero(~grid.future & (found >= 0))
         if not len(history):
             return result, notes
@@ -127,14 +126,12 @@ class _Joined:
         """For each row of the table, the value whose own period covers it, or NaN."""
         values, starts = self._values(column), self.records.times
         if self._is_finer:
-            return self._mean_within_steps(Lookup(self.records.codes, starts, values))
+            return self._mean_within_steps(values, starts)
         if self._names_its_end:
             starts = moved(moved(starts, Spacing(unit="day"), 1), self.step, -1)
-        result, found = Lookup(self.records.codes, starts, values).latest(
-            self.row_codes, self.table.grid.times
-        )
+        found = self._latest(values, starts, self.table.grid.times)
         covered = instants(self.table.grid.times) < instants(moved(starts, self.step, 1))[found]
-        return np.where(covered, result, np.nan)
+        return np.where(covered & (found >= 0), values[found], np.nan)
 
     @property
     def _is_finer(self) -> bool:
@@ -177,8 +174,24 @@ class _Joined:
         step = Spacing(unit="day") if self._names_its_end else self.step
         return moved(times, step, 1), f"once the period of its row ({self.step.describe()}) is over{advice}"
 
-    def _mean_within_steps(self, lookup: Lookup) -> np.ndarray:
+    def _latest(
+        self, values: np.ndarray, times: pd.Series, at: pd.Series, inclusive: bool = True
+    ) -> np.ndarray:
+        """For each row of the table, the last row with a value in its series by the time `at`, or -1."""
+        given = pd.DataFrame(
+            {"code": self.records.codes, "time": instants(times), "row": np.arange(len(values))}
+        )
+        given = given[~np.isnan(values)].sort_values("time", kind="stable")
+        asked = pd.DataFrame({"code": self.row_codes, "time": instants(at)}).sort_values("time")
+        found = pd.merge_asof(asked, given, on="time", by="code", allow_exact_matches=inclusive)
+        return found["row"].set_axis(asked.index).sort_index().fillna(-1).to_numpy(np.int64)
+
+    def _mean_within_steps(self, values: np.ndarray, times: pd.Series) -> np.ndarray:
         """For each row of the table, the mean of the values in its step; NaN if a quarter are missing."""
         starts = self.table.grid.times
-        means, counts = lookup.mean(self.row_codes, starts, moved(starts, self.table.spacing, 1))
-        return np.where(counts >= 0.75 / self._ratio, means, np.nan)
+        ends = moved(starts, self.table.spacing, 1)
+        before, through = (self._latest(values, times, each, inclusive=False) + 1 for each in (starts, ends))
+        before = np.maximum(before, np.searchsorted(self.records.codes, self.row_codes))
+        running = (np.append(0, np.nancumsum(each)) for each in (values, ~np.isnan(values)))
+        totals, counts = (each[through] - each[before] for each in running)
+        return np.where(counts >= 0.75 / self._ratio, totals / np.maximum(counts, 1), np.nan)

@@ -29,22 +29,18 @@ def _iso_moment(value: Any) -> str:
     return moment.date().isoformat() if len(text) <= 10 else moment.isoformat()
 
 
-def _known_zone(name: str) -> str:
-    zones = {zone.lower(): zone for zone in zoneinfo.available_timezones()}
-    if name.lower() not in zones:
-        by_city = [zone for key, zone in zones.items() if key.endswith(f"/{name.lower()}")]
-        advice = suggest(by_city[0] if by_city else name, ["Asia/Seoul", "UTC", *sorted(zones.values())])
-        raise ValueError(f"'{name}' is not a time zone. {advice}")
-    return zones[name.lower()]
-
-
 def _zone(name: str) -> str:
     if re.fullmatch(r"UTC[+-](0\d|1[0-4]):[0-5]\d", name):
         return name
     try:
         zoneinfo.ZoneInfo(name)
     except (KeyError, ValueError, OSError):
-        return _known_zone(name)
+        zones = {zone.lower(): zone for zone in zoneinfo.available_timezones()}
+        if name.lower() in zones:
+            return zones[name.lower()]
+        by_city = [zone for key, zone in zones.items() if key.endswith(f"/{name.lower()}")]
+        advice = suggest(by_city[0] if by_city else name, ["Asia/Seoul", "UTC", *sorted(zones.values())])
+        raise ValueError(f"'{name}' is not a time zone. {advice}") from None
     return name
 
 
@@ -132,6 +128,11 @@ class DataSettings(FileSettings):
     simulated: bool = False
     gate: GateSettings = GateSettings()
 
+    @property
+    def joined(self) -> list[str]:
+        """The columns that come from other files."""
+        return [name for join in self.join for name in join.columns]
+
     @model_validator(mode="after")
     def _check_roles(self) -> Self:
         series = None if self.series in self.static else self.series
@@ -142,9 +143,8 @@ class DataSettings(FileSettings):
                 f"'{repeated[0]}' is named twice among time, series, target, past, known and static. "
                 "A column has one role, and the target's own past is used without being listed."
             )
-        joined = [name for join in self.join for name in join.columns]
-        for name in joined:
-            if joined.count(name) > 1 or name == self.target:
+        for name in self.joined:
+            if self.joined.count(name) > 1 or name == self.target:
                 raise ValueError(f"the joined column '{name}' needs a name that no other column has.")
             if name in self.static:
                 raise ValueError(f"the static input '{name}' cannot be joined. Put it in the main data.")

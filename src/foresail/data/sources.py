@@ -5,8 +5,8 @@ from typing import Self
 
 import pandas as pd
 
+from foresail.data.reading.columns import Wanted
 from foresail.data.reading.files import read_sheets
-from foresail.data.reading.parts import Wanted
 from foresail.data.reading.records import Records, read_records
 from foresail.data.reading.sheet import Sheet
 from foresail.data.settings import DataSettings
@@ -37,7 +37,7 @@ class Sources:
     def from_frame(cls, frame: pd.DataFrame, settings: DataSettings) -> Self:
         """Take `frame` in place of the main files. A joined file is read only for columns that it lacks."""
         sheet = Sheet.from_frame(frame, "the data")
-        supplied = frozenset(name for join in settings.join for name in join.columns if sheet.find(name))
+        supplied = frozenset(name for name in settings.joined if sheet.find(name))
         joined = tuple(
             () if supplied.issuperset(join.columns) else read_sheets(join) for join in settings.join
         )
@@ -57,9 +57,9 @@ def understand(sources: Sources, settings: DataSettings) -> Records:
     and `time`."""
     wanted = Wanted(everything=True, text=True)
     if settings.target:
-        joined = {name for join in settings.join for name in join.columns}
         past, known = (
-            tuple(name for name in names if name not in joined) for names in (settings.past, settings.known)
+            tuple(name for name in names if name not in settings.joined)
+            for names in (settings.past, settings.known)
         )
         wanted = Wanted(settings.target, past, known, settings.static, text=True)
     return read_records(sources.main, settings, wanted)

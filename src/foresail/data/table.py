@@ -8,7 +8,7 @@ from functools import cached_property
 import pandas as pd
 from pydantic import Field
 
-from foresail.data.reading.labels import folded
+from foresail.data.reading.categories import folded
 from foresail.data.spacing import Spacing
 from foresail.options import Options
 

@@ -4,7 +4,7 @@ from typing import Literal
 
 import numpy as np
 
-from foresail.data.markets import open_days_after
+from foresail.data.holidays import open_days_after
 from foresail.data.spacing import Spacing
 
 Period = Literal["day", "week", "month", "quarter", "year", "horizon"]

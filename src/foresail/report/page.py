@@ -6,7 +6,7 @@ from itertools import zip_longest
 
 import pandas as pd
 
-from foresail.data.reading.parts import VALUE
+from foresail.data.reading.columns import VALUE
 from foresail.report import figures, headline, tables
 from foresail.report.accuracy import sums_by_time
 from foresail.report.charts import GREEN, Figure

@@ -12,7 +12,7 @@ from foresail.data.assembly import build_table
 from foresail.data.gate.result import Check, GateResult
 from foresail.data.gate.settings import Severity
 from foresail.data.gate.suite import check_table
-from foresail.data.reading.parts import Wanted
+from foresail.data.reading.columns import Wanted
 from foresail.data.reading.records import read_records
 from foresail.data.reading.sheet import Sheet, quoted
 from foresail.data.settings import DataSettings

@@ -6,8 +6,8 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from foresail.data.reading.columns import Wanted
 from foresail.data.reading.files import read_sheets
-from foresail.data.reading.parts import Wanted
 from foresail.data.reading.records import read_records
 from foresail.data.reading.sheet import Sheet, name_key, quoted, table_name
 from foresail.data.settings import DataSettings, FileSettings

@@ -1,5 +1,6 @@
 """What the data gate found, in a form that can be stored as JSON."""
 
+from dataclasses import dataclass
 from typing import Literal
 
 from foresail.data.gate.settings import Severity
@@ -7,6 +8,18 @@ from foresail.errors import ForesailError
 from foresail.options import Options
 
 _MOST_SHOWN = 5
+
+
+@dataclass(frozen=True)
+class Measure:
+    """A figure that the suite expects to be at most `limit`, and the sentence that describes it."""
+
+    name: str
+    column: str
+    value: float
+    limit: float
+    message: str
+    severity: Severity = "stop"
 
 
 class Check(Options):

@@ -2,11 +2,10 @@
 
 import numpy as np
 
-from foresail.data.gate.blanks import measure_missing
-from foresail.data.gate.disguise import measure_disguise
-from foresail.data.gate.newest import measure_newest
-from foresail.data.gate.recent import Recent
+from foresail.data.gate.history import History
+from foresail.data.gate.leakage import measure_leakage
 from foresail.data.gate.result import Check, GateResult
+from foresail.data.gate.target import measure_latest, measure_missing
 from foresail.data.settings import DataSettings
 from foresail.data.table import Table
 
@@ -19,11 +18,11 @@ def check_table(table: Table, settings: DataSettings) -> GateResult:
         return GateResult(
             checks=(Check(name="target_missing", column=target, passed=False, message=message),)
         )
-    from foresail.data.gate.checks import run_checks  # Great Expectations takes seconds to import.
+    from foresail.data.gate.expectations import run_checks  # Great Expectations takes seconds to import.
 
     measures = [
-        measure_missing(Recent.of(table), target),
-        *measure_newest(table, settings),
-        *measure_disguise(table, settings.gate.trust_known),
+        measure_missing(History.of(table), target),
+        *measure_latest(table, settings),
+        *measure_leakage(table, settings.gate.trust_known),
     ]
     return GateResult(checks=run_checks(table, settings, measures))

@@ -9,10 +9,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from foresail.data.reading.sheet import AmbiguityError, Sheet
-from foresail.data.reading.spellings import plain
-from foresail.data.reading.text import as_text, sample, shown
-from foresail.errors import ForesailError
+from foresail.data.reading.sheet import AmbiguityError, Sheet, as_text, plain, require_cells, sample, shown
 
 # The patterns are for lower-case text, and both Python and Arrow can run them.
 _MISSING = (
@@ -30,18 +27,14 @@ _SCALES |= {"千": 3, "万": 4, "億": 8}
 _UNIT_OR_SCALE = r"-?[0-9.,]+ [mK]"  # Metres or millions, kelvins or thousands.
 _LONGEST = 60
 _NEUTRAL_UNITS = ("", "$", "€", "£", "¥", "₩", "원", "円")
+# Digits by their decimal mark, in groups of three (or India's two) if grouped.
+_WRITTEN_WITH = {
+    mark: rf"(?:[0-9]*|[1-9][0-9]{{0,2}}(?:[{group}'’ ][0-9]{{3}})+|[1-9][0-9]?(?:,[0-9]{{2}})+,[0-9]{{3}})"
+    rf"(?:[{mark}][0-9]*)?"
+    for mark, group in {".": ",", ",": "."}.items()
+}
 FLAGS = dict.fromkeys(("true", "t", "yes", "y", "wahr", "예"), 1.0)
 FLAGS |= dict.fromkeys(("false", "f", "no", "n", "falsch", "아니오", "아니요"), 0.0)
-
-
-def _written_with(mark: str) -> str:
-    """A pattern for digits whose decimal mark is `mark`, in groups of three (or India's two) if grouped."""
-    group = "[,'’ ]" if mark == "." else "[.'’ ]"
-    whole = rf"[0-9]*|[1-9][0-9]{{0,2}}(?:{group}[0-9]{{3}})+|[1-9][0-9]?(?:,[0-9]{{2}})+,[0-9]{{3}}"
-    return rf"(?:{whole})(?:[{mark}][0-9]*)?"
-
-
-_WRITTEN_WITH = {mark: _written_with(mark) for mark in ".,"}
 
 
 def is_missing(text: str) -> bool:
@@ -91,12 +84,8 @@ def read_numbers(sheet: Sheet, name: str, mark: str | None) -> np.ndarray:
 
 
 def _require(sheet: Sheet, column: pd.Series, good: np.ndarray, problem: str = "is not a number") -> None:
-    if not good.all():
-        row, others = int(good.argmin()), int((~good).sum()) - 1
-        raise ForesailError(
-            f"{sheet.where(column.index[row])}, column '{column.name}': {shown(column.iloc[row])} {problem}"
-            f"{f' ({others:,} more like it)' if others else ''}. Correct it, or leave the cell empty."
-        )
+    more = f" ({others:,} more like it)" if (others := int((~good).sum()) - 1) else ""
+    require_cells(sheet, column, good, f"{{cell}} {problem}{more}. Correct it, or leave the cell empty.")
 
 
 def _from_text(sheet: Sheet, text: pd.Series, mark: str | None, alone: bool) -> np.ndarray:
@@ -189,9 +178,8 @@ def _decide_mark(
     has_points = digits[marked].str.contains(".", regex=False).any()
     beside_hundreds = digits.str.fullmatch("[1-9][0-9]{2}").any()
     # Semicolons hint at decimal commas, and 987 beside 1.234 or 1,234 hints at thousands.
-    if has_points and sheet.separator != ";" and not beside_hundreds:
-        return "."
-    if not has_points and (sheet.separator != ";" or beside_hundreds):
+    semicolons = sheet.separator == ";"
+    if not (semicolons or beside_hundreds if has_points else semicolons and not beside_hundreds):
         return "."
     row = int(marked[codes].argmax())
     figure = digits[codes[row]]

@@ -1,6 +1,6 @@
-"""Sheets merged into dated numbers, sorted by series and time."""
+"""Sheets merged into dated numbers, sorted by series and time and without duplicates."""
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import groupby
 from typing import Self
@@ -8,17 +8,15 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from foresail.data.inference import usual_step
-from foresail.data.reading.duplicates import Origins, collapse
-from foresail.data.reading.labels import BLANK, Labels, spelled_out
-from foresail.data.reading.parts import Part, Wanted, read_part
-from foresail.data.reading.sheet import AmbiguityError, Sheet, name_key, quoted
-from foresail.data.reading.timecolumns import has_times
-from foresail.data.reading.turning import upright
-from foresail.data.reading.zones import own_zone, start_instants
+from foresail.data.grid import usual_step
+from foresail.data.reading.categories import BLANK, Labels, spelled_out
+from foresail.data.reading.columns import ParsedSheet, Wanted, parse_sheet, unpivot_dates
+from foresail.data.reading.sheet import AmbiguityError, Sheet, as_text, name_key, quoted
+from foresail.data.reading.timestamps import has_times
+from foresail.data.reading.timezones import own_zone, start_instants
 from foresail.data.settings import FileSettings
 from foresail.data.table import Schema
-from foresail.data.times import from_instants, parse_bound, zone_of
+from foresail.data.times import from_instants, parse_bound, spell, zone_of
 from foresail.errors import ForesailError
 
 
@@ -73,7 +71,7 @@ def read_records(
     """
     if schema:
         settings = settings.model_copy(update={"timezone": settings.timezone or schema.timezone})
-    sheets = [upright(sheet, settings, wanted.static) for sheet in sheets]
+    sheets = [unpivot_dates(sheet, settings, wanted.static) for sheet in sheets]
     parts = _read_parts(sheets, settings, wanted, Labels(sheets, schema.categories if schema else None))
     notes = [note for part in parts for note in part.sheet.notes]
     values = _common_columns(parts, wanted)
@@ -85,16 +83,15 @@ def read_records(
 
     length = _period_length(parts, codes, schema) if settings.stamps == "end" else np.timedelta64(0, "us")
     part_codes = np.split(codes, np.cumsum([len(part.rows) for part in parts])[:-1])
-    moments = _end_to_end(
+    moments = np.concatenate(
         [start_instants(part, each, zone, length) for part, each in zip(parts, part_codes, strict=True)]
     )
     order = _sorted_order(codes, moments)
-    if order is not None:
-        codes, moments = codes[order], moments[order]
-        values = {name: column[order] for name, column in values.items()}
+    codes, moments = codes[order], moments[order]
+    values = {name: column[order] for name, column in values.items()}
     labels = {name: each for part in parts for name, each in part.labels.items()}
     optional = labels if wanted.everything else ()
-    kept, merged = collapse(codes, moments, values, Origins(parts, order), optional)
+    kept, merged = _drop_duplicates(codes, moments, values, parts, np.arange(len(codes))[order], optional)
     labels = {name: each for name, each in labels.items() if name in values}
     kept &= ~np.isnat(moments)
     times = from_instants(moments, zone)
@@ -104,9 +101,11 @@ def read_records(
     return Records(names, codes, times, frame, (*notes, *merged), labels).only(kept)
 
 
-def _read_parts(sheets: list[Sheet], settings: FileSettings, wanted: Wanted, labels: Labels) -> list[Part]:
+def _read_parts(
+    sheets: list[Sheet], settings: FileSettings, wanted: Wanted, labels: Labels
+) -> list[ParsedSheet]:
     """Read each file. One too short to show the order of its dates takes that of the others."""
-    results: list[list[Part] | AmbiguityError] = []
+    results: list[list[ParsedSheet] | AmbiguityError] = []
     files = [list(group) for _, group in groupby(sheets, lambda sheet: sheet.workbook or sheet.source)]
     for file in files:
         try:
@@ -125,7 +124,9 @@ def _read_parts(sheets: list[Sheet], settings: FileSettings, wanted: Wanted, lab
     return parts
 
 
-def _read_file(sheets: list[Sheet], settings: FileSettings, wanted: Wanted, labels: Labels) -> list[Part]:
+def _read_file(
+    sheets: list[Sheet], settings: FileSettings, wanted: Wanted, labels: Labels
+) -> list[ParsedSheet]:
     """Of several worksheets, read those that have the columns asked for, which must then be alike."""
     if len(sheets) > 1:
         asked = [name for name in (settings.series, *wanted.named) if name]
@@ -137,10 +138,10 @@ def _read_file(sheets: list[Sheet], settings: FileSettings, wanted: Wanted, labe
                 f"{sheets[0].workbook} has different tables in {quoted(names)}. Choose one with sheet "
                 "(--sheet)."
             )
-    return [read_part(sheet, settings, wanted, labels) for sheet in sheets]
+    return [parse_sheet(sheet, settings, wanted, labels) for sheet in sheets]
 
 
-def _common_columns(parts: list[Part], wanted: Wanted) -> dict[str, np.ndarray]:
+def _common_columns(parts: list[ParsedSheet], wanted: Wanted) -> dict[str, np.ndarray]:
     """Each column through all the parts, under the first spelling of its name."""
     spellings: dict[str, str] = {}
     for index, part in enumerate(parts):
@@ -162,41 +163,130 @@ def _common_columns(parts: list[Part], wanted: Wanted) -> dict[str, np.ndarray]:
         for name in numbers & part.labels.keys():
             del part.values[name], part.labels[name]
     return {
-        name: _end_to_end([part.values.get(name, np.broadcast_to(np.nan, len(part.rows))) for part in parts])
+        name: np.concatenate(
+            [part.values.get(name, np.broadcast_to(np.nan, len(part.rows))) for part in parts]
+        )
         for name in names
     }
 
 
-def _series_codes(parts: list[Part], lone_name: str) -> tuple[pd.Index, np.ndarray]:
+def _series_codes(parts: list[ParsedSheet], lone_name: str) -> tuple[pd.Index, np.ndarray]:
     ids = [part.series for part in parts if part.series is not None]
     if not ids:
         return pd.Index([lone_name], dtype="str"), np.zeros(sum(len(part.rows) for part in parts), np.int64)
-    united = ids[0] if len(ids) == 1 else pd.api.types.union_categoricals(ids, sort_categories=True)
+    united = pd.api.types.union_categoricals(ids, sort_categories=True)
     return united.categories, united.codes.astype(np.int64)
 
 
-def _end_to_end(arrays: list[np.ndarray]) -> np.ndarray:
-    return arrays[0] if len(arrays) == 1 else np.concatenate(arrays)
-
-
-def _sorted_order(codes: np.ndarray, moments: np.ndarray) -> np.ndarray | None:
-    """A stable sort by series and time, or None if they are sorted. It is quick where each series is in
-    order."""
-
-    def in_time_order(codes: np.ndarray, ticks: np.ndarray) -> bool:
-        return bool(((ticks[1:] >= ticks[:-1]) | (codes[1:] != codes[:-1])).all())
-
+def _sorted_order(codes: np.ndarray, moments: np.ndarray) -> np.ndarray | slice:
+    """An index that sorts stably by series and time. It is quick where each series is in order."""
     ticks = moments.view(np.int64)
-    if (codes[1:] >= codes[:-1]).all() and in_time_order(codes, ticks):
-        return None
-    order = np.argsort(codes.astype(np.uint16) if codes.max() < 2**16 else codes, kind="stable")
-    return order if in_time_order(codes[order], ticks[order]) else np.lexsort((ticks, codes))
+    order: np.ndarray | slice = slice(None)
+    if (codes[1:] < codes[:-1]).any():
+        order = np.argsort(codes.astype(np.uint16) if codes.max() < 2**16 else codes, kind="stable")
+    grouped, times = codes[order], ticks[order]
+    in_order = (grouped[1:] != grouped[:-1]) | (times[1:] >= times[:-1])
+    return order if in_order.all() else np.lexsort((ticks, codes))
 
 
-def _period_length(parts: list[Part], codes: np.ndarray, schema: Schema | None) -> np.timedelta64:
+def _period_length(parts: list[ParsedSheet], codes: np.ndarray, schema: Schema | None) -> np.timedelta64:
     """How far an end stamp lies after its period's start. A date names its whole period, and stays."""
     wall = np.concatenate([part.stamps.wall for part in parts])
-    if (order := _sorted_order(codes, wall)) is not None:
-        codes, wall = codes[order], wall[order]
-    step = schema.spacing if schema else usual_step(pd.Series(wall), codes)
+    order = _sorted_order(codes, wall)
+    step = schema.spacing if schema else usual_step(pd.Series(wall[order]), codes[order])
     return np.timedelta64(step.count if step and step.unit == "minute" else 0, "m").astype("timedelta64[us]")
+
+
+def _drop_duplicates(
+    codes: np.ndarray,
+    moments: np.ndarray,
+    values: dict[str, np.ndarray],
+    parts: list[ParsedSheet],
+    order: np.ndarray,
+    optional: Container[str],
+) -> tuple[np.ndarray, list[str]]:
+    """Mark the last of each run of repeated rows as kept, and give it the run's last `values`.
+
+    Two values from one file must agree; between files the later wins. An empty cell disagrees with nothing.
+    An `optional` column, which nobody asked for, is removed if it disagrees with itself. `order` says where each
+    row stood among the rows of all `parts`.
+    """
+    ticks = moments.view(np.int64)
+    repeated = (codes[1:] == codes[:-1]) & (ticks[1:] == ticks[:-1])
+    kept = np.append(~repeated, True)
+    if not repeated.any():
+        return kept, []
+    rows = np.flatnonzero(~kept | np.append(False, repeated))
+    runs = np.cumsum(kept[rows]) - kept[rows]
+    starts = np.cumsum([0, *(len(part.rows) for part in parts)])
+    owners = np.searchsorted(starts, order[rows], side="right") - 1
+    files = pd.factorize(np.array([part.sheet.workbook or part.sheet.source for part in parts]))[0][owners]
+
+    def source(place: int) -> tuple[ParsedSheet, int]:
+        return parts[owners[place]], order[rows[place]] - starts[owners[place]]
+
+    notes = []
+    for name, column in list(values.items()):
+        filled = np.flatnonzero(~np.isnan(column[rows]))
+        earlier, later = filled[:-1], filled[1:]
+        differs = (runs[earlier] == runs[later]) & (column[rows[earlier]] != column[rows[later]])
+        if (clashes := differs & (files[earlier] == files[later])).any():
+            if name in optional:
+                notes.append(f"Left out the column '{name}', which differs between rows of the same time.")
+                del values[name]
+                continue
+            first = clashes.argmax()
+            raise _conflict(name, *source(earlier[first]), *source(later[first]), int(clashes.sum()))
+        if differs.any():
+            (old, _), (new, row) = (source(each[differs.argmax()]) for each in (earlier, later))
+            notes.append(
+                f"The files disagree on {differs.sum():,} value(s) of '{name}', and the later file was "
+                f"used: first at {spell(pd.Timestamp(new.stamps.wall[row]))}, {new.sheet.source} over "
+                f"{old.sheet.source}."
+            )
+        last = filled[np.diff(runs[filled], append=-1) != 0]
+        column[rows[kept[rows]][runs[last]]] = column[rows[last]]
+    same_run = runs[1:] == runs[:-1]
+    if copies := int((same_run & (files[1:] == files[:-1])).sum()):
+        notes.append(f"Dropped {copies:,} row(s) that repeat another row of the same file.")
+    if overlaps := int((same_run & (files[1:] != files[:-1])).sum()):
+        notes.append(f"Merged {overlaps:,} row(s) where files overlap.")
+    return kept, notes
+
+
+def _conflict(
+    name: str, one: ParsedSheet, row: int, other: ParsedSheet, other_row: int, count: int
+) -> ForesailError:
+    when = pd.Timestamp(one.stamps.wall[row])
+    series = "" if one.series is None else f" of '{one.series[row]}'"
+    if one is not other:
+        advice = "Choose one worksheet with sheet (--sheet)."
+    elif one.series is None and (label := _likely_series_column(one)):
+        advice = f"If '{label}' tells series apart, set data.series (--series) to it."
+    elif one.stamps.utc is None and when != when.normalize() and when.hour <= 3 and when.day_of_week >= 5:
+        advice = (
+            "If the clocks went back then, set data.timezone (--timezone). For hour-ending times, "
+            "also set stamps: end (--stamps end)."
+        )
+    else:
+        advice = "Remove one, or add them up first."
+    return ForesailError(
+        f"{one.where(row)} and {other.where(other_row).removeprefix(f'{one.sheet.source}, ')} are "
+        f"duplicates that conflict: at {spell(when)}, column '{name}'{series} is "
+        f"{one.spelled(name, row)} and {other.spelled(name, other_row)}"
+        f"{f' ({count - 1:,} more like it)' if count > 1 else ''}. {advice}"
+    )
+
+
+def _likely_series_column(part: ParsedSheet) -> str | None:
+    """The column with the fewest labels that makes each time unique, if times repeat throughout."""
+    times = pd.factorize(part.stamps.wall)[0]
+    if times.max() > 0.75 * len(times):
+        return None
+    found = {}
+    for name in part.sheet.cells.columns[:30]:
+        labels, distinct = pd.factorize(as_text(part.sheet.cells[name]))
+        separates = len(pd.unique(labels[part.rows] * len(times) + times)) > 0.99 * len(times)
+        if separates and len(distinct) <= len(times) / 2:
+            found[name] = len(distinct)
+    return min(found, key=found.__getitem__, default=None)

@@ -1,15 +1,23 @@
-"""The cells of one file under their column names."""
+"""A file's cells under their column names, and the sizes beyond which it is refused."""
 
+import datetime as dt
 import re
 import unicodedata
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Self
 
+import numpy as np
 import pandas as pd
 
-from foresail.data.limits import MAX_COLUMNS, MAX_ROWS
 from foresail.errors import ForesailError, suggest
+
+# Data is refused before it can exhaust the memory.
+MAX_ROWS = 50_000_000
+MAX_COLUMNS = 20_000
+MAX_FILES = 10_000
+MAX_BYTES = 2_000_000_000
+_SAMPLE_ROWS = 60
 
 
 class AmbiguityError(ForesailError):
@@ -105,3 +113,53 @@ def distinct_names(names: list[str]) -> list[str]:
 
 def quoted(names: list[str]) -> str:
     return ", ".join(f"'{name}'" for name in names[:12]) + (", ..." if len(names) > 12 else "")
+
+
+def cell_text(cell: object) -> str:
+    """One cell of any type as a person would write it: 11.0 is "11", and a missing value is empty."""
+    if isinstance(cell, str):
+        return cell.strip()
+    if pd.isna(cell) is True:
+        return ""
+    if isinstance(cell, float | np.floating) and cell.is_integer():
+        return str(int(cell))
+    return cell.isoformat() if isinstance(cell, dt.date | dt.time) else str(cell)
+
+
+def as_text(column: pd.Series) -> pd.Series:
+    """`cell_text` of every cell."""
+    if isinstance(column.dtype, pd.StringDtype):
+        return column.astype("str").fillna("").str.strip()
+    codes, distinct = pd.factorize(column.map(cell_text) if column.dtype == object else column)
+    spelled = pd.array([*map(cell_text, distinct), ""], dtype="str")
+    return pd.Series(spelled.take(codes), column.index, name=column.name)
+
+
+def sample(column: pd.Series) -> list[str]:
+    """Some of a column's cells that are not empty, from all along it."""
+    stride = 1 + len(column) // _SAMPLE_ROWS
+    array = column.array
+    cells = [text for row in range(0, len(array), stride) if (text := cell_text(array[row]))]
+    if len(cells) >= _SAMPLE_ROWS // 4 or stride == 1:
+        return cells
+    filled = column[column.notna() & (column != "")]
+    return [cell_text(cell) for cell in filled.array[:: 1 + len(filled) // _SAMPLE_ROWS].tolist()]
+
+
+def shown(cell: object) -> str:
+    """A cell as a message quotes it: short, on one line, and without control characters."""
+    text = cell_text(cell)
+    return repr(text if len(text) <= 40 else f"{text[:37]}...")
+
+
+def plain(text: str) -> str:
+    """Lower case, with ordinary digits and single spaces."""
+    return " ".join(unicodedata.normalize("NFKC", text).lower().split())
+
+
+def require_cells(sheet: Sheet, column: pd.Series, good: np.ndarray, problem: str) -> None:
+    """Refuse the first cell of `column` that is not `good`. In `problem`, {cell} stands for its text."""
+    if not good.all():
+        row = int(good.argmin())
+        problem = problem.replace("{cell}", shown(column.iloc[row]))
+        raise ForesailError(f"{sheet.where(column.index[row])}, column '{column.name}': {problem}")

@@ -1,4 +1,4 @@
-"""Whether `known` inputs are the target in another form, which nobody could know ahead.
+"""Target leakage: whether `known` inputs are the target in another form, which nobody could know ahead.
 
 Levels would accuse any two series that trend together, so the test is on the *typical change*,
 so that an input which explains a few large ones, such as a holiday or a promotion, passes.
@@ -9,8 +9,8 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from foresail.data.gate.measure import Measure
-from foresail.data.gate.recent import series_starts
+from foresail.data.gate.history import series_starts
+from foresail.data.gate.result import Measure
 from foresail.data.table import Table
 from foresail.errors import ForesailError, suggest
 
@@ -22,7 +22,7 @@ _FEWEST_ROWS = 20
 _FEW_VALUES = 30
 
 
-def measure_disguise(table: Table, trusted: Sequence[str] = ()) -> list[Measure]:
+def measure_leakage(table: Table, trusted: Sequence[str] = ()) -> list[Measure]:
     """The share of the target's typical change given away by the `known` inputs that are not `trusted`."""
     target, known = table.schema.target, table.schema.known
     folded = {name.strip().casefold(): name for name in known}

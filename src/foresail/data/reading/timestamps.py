@@ -2,16 +2,21 @@
 
 import re
 from collections.abc import Collection
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
-from foresail.data.reading.clocks import holds_clocks, with_clock
-from foresail.data.reading.dates import SECOND, Stamps, read_stamps
-from foresail.data.reading.sheet import Sheet, name_key, quoted
-from foresail.data.reading.spellings import is_date, is_plain_number, plain, read_date
-from foresail.data.reading.text import as_text, sample
+from foresail.data.reading.dates import (
+    SECOND,
+    Timestamps,
+    is_date,
+    is_plain_number,
+    read_clock,
+    read_date,
+    read_stamps,
+)
+from foresail.data.reading.sheet import Sheet, as_text, name_key, plain, quoted, require_cells, sample
 from foresail.data.settings import FileSettings
 from foresail.data.times import are_dates
 from foresail.errors import ForesailError
@@ -33,24 +38,18 @@ _PARTS = {
 _HOUR = 3600 * SECOND
 
 
-@dataclass(frozen=True)
-class Timing:
-    """The time of each row of a sheet, and the columns that hold times and so are not data."""
+def read_timestamps(
+    sheet: Sheet, settings: FileSettings, taken: Collection[str]
+) -> tuple[Timestamps, list[str]]:
+    """The time of each row, and the columns that hold times and so are not data.
 
-    stamps: Stamps
-    columns: tuple[str, ...]
-
-
-def read_timing(sheet: Sheet, settings: FileSettings, taken: Collection[str]) -> Timing:
-    """Read the column that `settings.time` names, or else the only one that can be meant.
-
-    Its time of day may be in another column, and its date spread over year, month and day. The `taken`
-    columns have other roles.
+    They come from the column that `settings.time` names, or else the only one that can be meant. Its time of day
+    may be in another column, and its date spread over year, month and day. The `taken` columns have other roles.
     """
     free = [name for name in sheet.cells if name not in taken]
     named = sheet.column(settings.time) if settings.time else None
     parts = {part: name for name in reversed(free) for part in _PARTS if _is_part(name, part)}
-    clock = named if named and holds_clocks(sheet.cells[named]) else None
+    clock = named if named and _holds_clocks(sheet.cells[named]) else None
     if named and not clock and _holds_dates(sheet.cells[named]):
         dated = [named]
     else:
@@ -60,16 +59,10 @@ def read_timing(sheet: Sheet, settings: FileSettings, taken: Collection[str]) ->
     if clock:
         named = None
 
-    if (
-        "year" in parts
-        and parts.keys() & {"month", "quarter"}
-        and (named in parts.values() or not (named or dated))
-    ):
-        used = [
-            parts[part]
-            for part in ("year", "month" if "month" in parts else "quarter", "day")
-            if part in parts
-        ]
+    in_parts = "year" in parts and parts.keys() & {"month", "quarter"}
+    if in_parts and (named in parts.values() or not (named or dated)):
+        period = "month" if "month" in parts else "quarter"
+        used = [parts[part] for part in ("year", period, "day") if part in parts]
         dates = _joined_date(sheet, used, is_quarter="month" not in parts)
     else:
         used = [named or _choose(sheet, dated or _counted(sheet, free), settings)]
@@ -83,16 +76,13 @@ def read_timing(sheet: Sheet, settings: FileSettings, taken: Collection[str]) ->
     stamps = read_stamps(sheet, dates, settings.date_order)
     if clocks and are_dates(stamps.wall):
         repeats = len(pd.unique(stamps.wall)) < len(stamps.wall)
-        if clock or repeats or holds_clocks(sheet.cells[clocks[0]]):
-            stamps = with_clock(sheet, stamps, clocks[0], parts.get("minute"))
+        if clock or repeats or _holds_clocks(sheet.cells[clocks[0]]):
+            stamps = _with_clock(sheet, stamps, clocks[0], parts.get("minute"))
             used += [clocks[0], *([parts["minute"]] if "minute" in parts else [])]
-    if (
-        stamps.utc is None
-        and settings.timezone
-        and re.search(r"(?<![a-z])(utc|gmt)(?![a-z+-])", used[0].lower())
-    ):
+    headed_utc = re.search(r"(?<![a-z])(utc|gmt)(?![a-z+-])", used[0].lower())
+    if headed_utc and stamps.utc is None and settings.timezone:
         stamps = replace(stamps, utc=stamps.wall, zone="UTC")
-    return Timing(stamps, (*used, *dated))
+    return stamps, [*used, *dated]
 
 
 def _is_part(name: str, part: str) -> bool:
@@ -117,10 +107,10 @@ def _counted(sheet: Sheet, names: list[str]) -> list[str]:
         counted = is_plain_number(cell) and (10_000 <= float(cell) < 80_000 or float(cell) >= 1e8)
         return counted or bool(read_date(plain(cell)))
 
-    found = []
-    for name in names:
-        if _TIME_WORDS.search(name_key(name)) and (cells := sample(sheet.cells[name])):
-            found += [name] * (sum(map(could_be_time, cells)) >= 0.9 * len(cells))
+    samples = {name: sample(sheet.cells[name]) for name in names if _TIME_WORDS.search(name_key(name))}
+    found = [
+        name for name, cells in samples.items() if cells and np.mean([*map(could_be_time, cells)]) >= 0.9
+    ]
     return found[:1] if found[:1] == names[:1] else found
 
 
@@ -177,7 +167,7 @@ def _joined_date(sheet: Sheet, names: list[str], is_quarter: bool) -> pd.Series:
 
 
 def _clock_columns(sheet: Sheet, names: list[str], parts: dict[str, str]) -> list[str]:
-    found = [name for name in names[:8] if holds_clocks(sheet.cells[name])]
+    found = [name for name in names[:8] if _holds_clocks(sheet.cells[name])]
     hour = parts.get("hour")
     if hour in names and not found and all(map(is_plain_number, sample(sheet.cells[hour]) or [""])):
         return [hour]
@@ -192,3 +182,51 @@ def has_times(sheet: Sheet, settings: FileSettings) -> bool:
     return len(sheet.cells) > 1 and bool(
         any(_holds_dates(sheet.cells[name]) for name in names) or _counted(sheet, names)
     )
+
+
+def _holds_clocks(column: pd.Series) -> bool:
+    if column.dtype.kind != "O":
+        return False
+    cells = sample(column)[:12]
+    return bool(cells) and 2 * sum(read_clock(_range_start(cell)) is not None for cell in cells) > len(cells)
+
+
+def _range_start(cell: str) -> str:
+    return re.sub(r" ?[-~–] ?\d\d?(:\d\d|시|時)?$", "", plain(cell))
+
+
+def _with_clock(sheet: Sheet, days: Timestamps, name: str, minute: str | None) -> Timestamps:
+    """Add a column of times of day. Hours numbered 1 to 24 stand at their start, as hour columns do."""
+    text = as_text(sheet.cells[name])
+    codes, distinct = pd.factorize(text)
+    cells = [_range_start(cell) for cell in distinct]
+    numbers = pd.to_numeric(pd.Series(cells).str.rstrip("시時*"), errors="coerce").to_numpy(float)
+    numbered = False
+    if 2 * np.isnan(numbers).sum() >= len(numbers):
+        clocks = map(read_clock, cells)
+        seconds = np.array([np.nan if clock is None else clock.seconds for clock in clocks])
+    else:
+        seconds, numbered = _numbered_seconds(numbers)
+    seconds = seconds[codes]
+    problem = "{cell} is not a time of day. Write it as 13:30, or as an hour from 0 to 24."
+    require_cells(sheet, text, ~np.isnan(seconds), problem)
+    if minute and not numbered:
+        seconds += 60 * pd.to_numeric(as_text(sheet.cells[minute]), errors="coerce").fillna(0).to_numpy()
+    wall = days.wall + np.rint(seconds).astype(np.int64) * SECOND
+    return Timestamps(wall, days=days.wall if numbered else None, order=days.order)
+
+
+def _numbered_seconds(numbers: np.ndarray) -> tuple[np.ndarray, bool]:
+    """Seconds into the day (NaN if impossible), and whether the numbers count the day's periods from 1."""
+    low, high = np.nanmin(numbers), np.nanmax(numbers)
+    if 0 < high <= 1 and (numbers % 1 > 0).any():
+        return np.where(numbers >= 0, numbers * 86_400, np.nan), False
+    for periods, spare in ((96, 4), (48, 2), (24, 1)):
+        if low >= 1 and periods <= high <= periods + spare and len(numbers) > periods / 2:
+            return np.where(numbers % 1 == 0, (numbers - 1) * 86_400 / periods, np.nan), True
+    if np.nanmedian(numbers) < 100:
+        return np.where((numbers >= 0) & (numbers <= 24), numbers * 3600, np.nan), False
+    hours, rest = np.divmod(numbers * (100 if high <= 2400 else 1), 10_000)
+    minutes, seconds = np.divmod(rest, 100)
+    valid = (numbers >= 0) & (hours <= 24) & (minutes < 60) & (seconds < 60)
+    return np.where(valid, 3600 * hours + 60 * minutes + seconds, np.nan), False

@@ -1,4 +1,4 @@
-"""Which columns hold text, and their cells as codes."""
+"""Which columns hold text, and their cells as the codes of categories."""
 
 import re
 from collections import Counter
@@ -8,8 +8,7 @@ import numpy as np
 import pandas as pd
 
 from foresail.data.reading.numbers import FLAGS, is_missing, is_number
-from foresail.data.reading.sheet import Sheet, name_key, table_name
-from foresail.data.reading.text import as_text, sample
+from foresail.data.reading.sheet import Sheet, as_text, name_key, sample, table_name
 
 BLANK = ""
 """The label of an empty cell."""

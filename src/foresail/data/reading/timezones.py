@@ -3,12 +3,12 @@
 import numpy as np
 import pandas as pd
 
-from foresail.data.reading.parts import Part
+from foresail.data.reading.columns import ParsedSheet
 from foresail.data.times import are_dates, from_wall_clock, instants, spell
 from foresail.errors import ForesailError
 
 
-def own_zone(parts: list[Part]) -> tuple[str | None, list[str]]:
+def own_zone(parts: list[ParsedSheet]) -> tuple[str | None, list[str]]:
     """The zone of files for which the study gives none, and a note if that needs one.
 
     Times without an offset have no zone. Neither do dates, which some vendors write as local midnights.
@@ -28,7 +28,9 @@ def own_zone(parts: list[Part]) -> tuple[str | None, list[str]]:
     return zone, [note] if zone == "UTC" else []
 
 
-def start_instants(part: Part, codes: np.ndarray, zone: str | None, length: np.timedelta64) -> np.ndarray:
+def start_instants(
+    part: ParsedSheet, codes: np.ndarray, zone: str | None, length: np.timedelta64
+) -> np.ndarray:
     """When each row's period starts, in UTC if there is a `zone`; NaT for a filler in a skipped hour.
 
     `length` is that of a period if the stamps are at its end, and zero otherwise.
@@ -71,7 +73,7 @@ def _misfits(moments: np.ndarray, codes: np.ndarray) -> int:
     return int((rows["moment"].isna() | rows.duplicated()).sum())
 
 
-def _localise(wall: np.ndarray, part: Part, codes: np.ndarray, zone: str) -> np.ndarray:
+def _localise(wall: np.ndarray, part: ParsedSheet, codes: np.ndarray, zone: str) -> np.ndarray:
     """UTC instants, with NaT for a skipped time. Of a repeated time, the first in the file's direction is the
     earlier one."""
     times = pd.DatetimeIndex(wall)

@@ -1,20 +1,26 @@
-"""Giving one sheet's columns their roles."""
+"""Giving one sheet's columns their roles, and turning a wide table into a long one."""
 
-from collections import Counter
 from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
-import pyarrow.compute as pc
 
-from foresail.data.reading.axes import hour_columns, month_columns
-from foresail.data.reading.dates import SECOND, Stamps
-from foresail.data.reading.labels import BLANK, Labels
+from foresail.data.reading.categories import BLANK, Labels
+from foresail.data.reading.dates import SECOND, Timestamps, is_date
+from foresail.data.reading.layout import date_columns, hour_columns, month_columns
 from foresail.data.reading.numbers import holds_flags, holds_numbers, is_missing, read_numbers
-from foresail.data.reading.sheet import Sheet, quoted, require_size, table_name
-from foresail.data.reading.text import as_text, sample, shown
-from foresail.data.reading.timecolumns import read_timing
+from foresail.data.reading.sheet import (
+    Sheet,
+    as_text,
+    distinct_names,
+    quoted,
+    require_cells,
+    require_size,
+    sample,
+    shown,
+    table_name,
+)
+from foresail.data.reading.timestamps import read_timestamps
 from foresail.data.settings import FileSettings
 from foresail.data.spacing import DAY_MINUTES
 from foresail.errors import ForesailError
@@ -44,14 +50,14 @@ class Wanted:
 
 
 @dataclass(frozen=True)
-class Part:
+class ParsedSheet:
     """The rows of one sheet in its own order. `rows` are their positions in the sheet, and `values` has the
     target first. A column that has `labels` holds positions in them."""
 
     sheet: Sheet
     rows: np.ndarray
     series: pd.Categorical | None
-    stamps: Stamps
+    stamps: Timestamps
     values: dict[str, np.ndarray]
     labels: dict[str, pd.Index] = field(default_factory=dict)
 
@@ -63,7 +69,7 @@ class Part:
         return self.sheet.where(self.sheet.cells.index[self.rows[row]])
 
 
-def read_part(sheet: Sheet, settings: FileSettings, wanted: Wanted, labels: Labels) -> Part:
+def parse_sheet(sheet: Sheet, settings: FileSettings, wanted: Wanted, labels: Labels) -> ParsedSheet:
     """Parse the `wanted` columns. Hour or month columns become one, unless the target is another column."""
     names = list(sheet.cells)
     series = sheet.column(settings.series) if settings.series else None
@@ -72,9 +78,13 @@ def read_part(sheet: Sheet, settings: FileSettings, wanted: Wanted, labels: Labe
     across = {} if target else {names[place]: at for place, at in (hours or month_columns(names)).items()}
     given = {name: sheet.column(name) for name in wanted.named if not (across and name == wanted.target)}
     static = [given[name] for name in wanted.static]
-    _require_one_role(sheet, [None if series in static else series, *given.values()])
+    roles = [None if series in static else series, *given.values()]
+    if twice := [column for column in roles if roles.count(column) > 1]:
+        raise ForesailError(
+            f"{sheet.source}: the column '{twice[0]}' is named twice among series, target, past, known and static."
+        )
     taken = [*across, *filter(None, (series, target)), *static]
-    timing = read_timing(sheet, settings, taken)
+    stamps, time_columns = read_timestamps(sheet, settings, taken)
     ids = _series_ids(sheet, series) if series else None
     # Text is never forecast, but a scenario reads one of a model's inputs in the place of the target.
     inputs = [name for name in given if labels.are_stored or (wanted.text and name != wanted.target)]
@@ -84,7 +94,7 @@ def read_part(sheet: Sheet, settings: FileSettings, wanted: Wanted, labels: Labe
         if (given[name] == series and not labels.are_stored) or labels.is_text(name, name in wanted.static)
     ]
     if not across and not wanted.target:
-        others = {*taken, *timing.columns, *given.values()}
+        others = {*taken, *time_columns, *given.values()}
         spare = [name for name in names if name not in others]
         unworded = [name for name in spare if not labels.is_text(name)]
         numbers = _number_columns(sheet, unworded or spare, wanted.everything)
@@ -103,7 +113,7 @@ def read_part(sheet: Sheet, settings: FileSettings, wanted: Wanted, labels: Labe
             each = read_numbers(sheet, column, settings.decimal)
         values[table_name(name)] = each
     spellings = {table_name(name): labels.of(name) for name in text}
-    part = Part(sheet, np.arange(len(sheet.cells)), ids, timing.stamps, values, spellings)
+    part = ParsedSheet(sheet, np.arange(len(sheet.cells)), ids, stamps, values, spellings)
     if not across:
         return part
     if wanted.past:
@@ -111,38 +121,16 @@ def read_part(sheet: Sheet, settings: FileSettings, wanted: Wanted, labels: Labe
             f"{sheet.source} has one '{wanted.past[0]}' for a whole row of values, which is not known until "
             "the last of them. Bring it in with data.join, which delays it."
         )
-    return _unrolled(part, across, bool(hours), table_name(wanted.target or VALUE), settings.decimal)
-
-
-def _require_one_role(sheet: Sheet, columns: list[str | None]) -> None:
-    for column, count in Counter(columns).items():
-        if count > 1:
-            raise ForesailError(
-                f"{sheet.source}: the column '{column}' is named twice among series, target, past, known "
-                "and static."
-            )
+    return _unpivot_periods(part, across, bool(hours), table_name(wanted.target or VALUE), settings.decimal)
 
 
 def _series_ids(sheet: Sheet, name: str) -> pd.Categorical:
-    codes, distinct = _factorize(sheet.cells[name])
+    codes, distinct = pd.factorize(sheet.cells[name], use_na_sentinel=False)
     # A Mac may save 서울 or é in pieces, which look the same and compare differently.
     tidy = as_text(pd.Series(distinct)).str.strip("\0").str.normalize("NFC")
-    if (blank := (tidy == "").to_numpy()).any():
-        raise ForesailError(
-            f"{sheet.where(sheet.cells.index[blank[codes].argmax()])}, column '{name}': the series id is "
-            "empty. Fill it in on every row, or remove the row."
-        )
+    problem = "the series id is empty. Fill it in on every row, or remove the row."
+    require_cells(sheet, sheet.cells[name], (tidy != "").to_numpy()[codes], problem)
     return pd.Categorical(tidy)[codes]
-
-
-def _factorize(ids: pd.Series) -> tuple[np.ndarray, pd.Index]:
-    """Codes and distinct values, hashing only the first of each run, as a series' rows are often together."""
-    if not isinstance(ids.dtype, pd.StringDtype) or ids.iloc[:50].nunique() > 5:
-        return pd.factorize(ids, use_na_sentinel=False)
-    runs = pc.run_end_encode(pa.chunked_array(ids)).chunks
-    firsts = pa.chunked_array([chunk.values for chunk in runs]).to_pandas()
-    codes, distinct = pd.factorize(firsts, use_na_sentinel=False)
-    return codes.repeat(np.concatenate([np.diff(chunk.run_ends, prepend=0) for chunk in runs])), distinct
 
 
 def _number_columns(sheet: Sheet, names: list[str], everything: bool) -> list[str]:
@@ -170,7 +158,9 @@ def _counts_rows(sheet: Sheet, name: str) -> bool:
     return all(cell.isdigit() for cell in sample(sheet.cells[name])) and sheet.cells.shape[1] > 2
 
 
-def _unrolled(part: Part, across: dict[str, int], by_hour: bool, name: str, mark: str | None) -> Part:
+def _unpivot_periods(
+    part: ParsedSheet, across: dict[str, int], by_hour: bool, name: str, mark: str | None
+) -> ParsedSheet:
     """One row for each cell under an hour or month, which `across` gives as minutes or months from the start
     of the row's day or year. Other columns repeat."""
     sheet, starts, wall = part.sheet, np.array(list(across.values())), part.stamps.wall
@@ -179,7 +169,7 @@ def _unrolled(part: Part, across: dict[str, int], by_hour: bool, name: str, mark
     if by_hour:
         rows, columns = np.nonzero(~np.isnan(table) | (starts < DAY_MINUTES))
         days = wall.astype("datetime64[D]").astype(wall.dtype)[rows]
-        stamps = Stamps(days + 60 * starts[columns] * SECOND, days=days, order=part.stamps.order)
+        stamps = Timestamps(days + 60 * starts[columns] * SECOND, days=days, order=part.stamps.order)
     else:
         if starts[0] and (np.diff(starts) % 12 == 1).all():
             raise ForesailError(
@@ -190,7 +180,50 @@ def _unrolled(part: Part, across: dict[str, int], by_hour: bool, name: str, mark
         # The rest of this year is blank because it is still to come, not because it went unreported.
         rows, columns = np.nonzero(~np.isnan(table))
         months = wall.astype("datetime64[Y]").astype("datetime64[M]")[rows] + starts[columns]
-        stamps = Stamps(months.astype(wall.dtype))
+        stamps = Timestamps(months.astype(wall.dtype))
     values = {name: table[rows, columns], **{other: each[rows] for other, each in part.values.items()}}
     series = None if part.series is None else part.series[rows]
     return replace(part, rows=rows, series=series, stamps=stamps, values=values)
+
+
+def unpivot_dates(sheet: Sheet, settings: FileSettings, static: tuple[str, ...] = ()) -> Sheet:
+    """`sheet`, turned if its dates run across the page.
+
+    Each row becomes a column named by its labels, or a series if `settings.series` names a label column.
+    A series keeps its `static` columns.
+    """
+    names = list(sheet.cells)
+    places = date_columns(names)
+    if not places or any(
+        is_date(cell) for name in names[: places[0]] for cell in sample(sheet.cells[name])[:1]
+    ):
+        return sheet
+    dates = [names[place] for place in places]
+    if repeated := [date for date in dates if " (" in date and date.rpartition(" (")[0] in dates]:
+        raise ForesailError(
+            f"{sheet.source} has dates across the page with several columns for each, such as "
+            f"'{repeated[0]}'. Export it with the dates down the rows, or one item at a time."
+        )
+    filled = np.any([(as_text(sheet.cells[date]) != "").to_numpy() for date in dates], axis=0)
+    cells = sheet.cells[filled]
+    require_size(sheet.source, len(cells) * len(dates))
+    labels = pd.DataFrame({name: as_text(cells[name]) for name in names[: places[0]]})
+    labels = labels.replace("", None).ffill().fillna("")
+    time = settings.time or "date"
+    if settings.series:
+        long = labels.loc[labels.index.repeat(len(dates))]
+        long = long.assign(**{time: np.tile(dates, len(cells)), VALUE: cells[dates].to_numpy().ravel()})
+        series = sheet.column(settings.series)
+        long = long[[series, time, VALUE]]
+        for name in {sheet.column(name) for name in static} - {series}:
+            long[name] = cells[name].array.repeat(len(dates))
+        return replace(sheet, cells=long, aliases={})
+    require_size(sheet.source, 0, len(cells))
+    worded = [name for name in labels if not holds_numbers(labels[name])]
+    telling = [name for name in worded if labels[name].nunique() > 1] or worded[:1]
+    headers = [" ".join(row) for row in labels[telling].to_numpy()]
+    _, *headers = distinct_names([time, *headers])
+    turned = pd.DataFrame(cells[dates].to_numpy().T, pd.Index(places) + 1, headers)
+    turned.insert(0, time, dates)
+    aliases = dict(zip(headers, map(tuple, labels.to_numpy()), strict=True))
+    return replace(sheet, cells=turned, aliases=aliases, numbering="column")

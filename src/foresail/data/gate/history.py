@@ -1,4 +1,4 @@
-"""The last years of every series as one matrix, which the statistical checks work on."""
+"""The last years of every series as one matrix, and the holidays and closures that explain odd values."""
 
 from dataclasses import dataclass, replace
 from typing import Self
@@ -6,11 +6,21 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
+from foresail.data.holidays import public_holidays
+from foresail.data.settings import DataSettings
 from foresail.data.table import Table
-from foresail.data.times import wall_clock
+from foresail.data.times import DAY, instants, wall_clock
+
+GROSS_DAYS = 91
+"""How far back a gross fault, such as other units, is looked for."""
 
 _YEARS = 3.2
 _FEWEST_STEPS = 120
+_FEWEST_HOLIDAYS = 5
+_MOST_SERIES = 100
+_FEWEST_PRECEDENTS = 5
+_ALWAYS = 0.98
+_SHORTEST_DAYS = 3
 
 
 def history_rows(table: Table) -> np.ndarray:
@@ -33,7 +43,7 @@ def _extents(frame: pd.DataFrame, observed: np.ndarray) -> tuple[np.ndarray, np.
 
 
 @dataclass(frozen=True)
-class Recent:
+class History:
     """`values` and local `times` are [series, steps], aligned so that each series' last value is in the last
     column. Before a series starts they hold NaN and NaT. `period` is the steps in the pattern that repeats,
     and `step_days` the length of a step in days on which the series is open.
@@ -110,3 +120,84 @@ def quantile(values: np.ndarray, share: float) -> np.ndarray:
 
 def median(values: np.ndarray) -> np.ndarray:
     return quantile(values, 0.5)
+
+
+@dataclass(frozen=True)
+class SpecialDays:
+    """Arrays of datetime64[D]: public holidays, the user's own, and the starts of accepted shifts."""
+
+    public: np.ndarray
+    extra: np.ndarray
+    accepted: np.ndarray
+
+    @classmethod
+    def of(cls, recent: History, settings: DataSettings) -> Self:
+        """Steps longer than a day have no holidays. Without `data.holidays`, Korea's are used if the series
+        plainly keep them, since Seollal and Chuseok vary too much in date and length to be learnt.
+        """
+        extra = np.array([day[:10] for day in settings.extra_holidays], "datetime64[D]")
+        accepted = np.array(settings.gate.accept_shifts, "datetime64[D]")
+        if recent.step_days > 1:
+            return cls(extra[:0], extra[:0], accepted)
+        year = pd.Timestamp(recent.times[:, -1].max()).year
+        public = np.array(
+            list(public_holidays(settings.holidays or "KR", range(year - 4, year + 2))), "datetime64[D]"
+        )
+        return cls(public if settings.holidays or _stand_out(recent, public) else public[:0], extra, accepted)
+
+    @property
+    def around_holidays(self) -> np.ndarray:
+        days = np.concatenate([self.public, self.extra])
+        return np.concatenate([days - DAY, days, days + DAY])
+
+
+def _stand_out(recent: History, days: np.ndarray) -> bool:
+    """Whether `days` typically differ from the week before by several times what other days do."""
+    daily = recent.only(np.arange(0, len(recent.names), 1 + len(recent.names) // _MOST_SERIES)).by_day()
+    now, before = daily.values[:, 7:], daily.values[:, :-7]
+    size = np.abs(now) + np.abs(before)
+    change = np.abs(now - before) / np.where(size > 0, size, np.nan)
+    chosen, known = daily.falls_on(days)[:, 7:], ~np.isnan(change)
+    if min((chosen & known).sum(), (~chosen & known).sum()) < _FEWEST_HOLIDAYS * len(change):
+        return False
+    return bool(np.median(change[chosen & known]) > 2.5 * np.median(change[~chosen & known]))
+
+
+def closed_at_the_end(table: Table, recent: History) -> tuple[np.ndarray, np.ndarray]:
+    """For each series of `recent`, whether it was closed on its last days, and whether on the next ones.
+
+    It takes more than a weekend, since a closed Sunday says nothing about the rest of the week.
+    """
+    closed = _closed_rows(table)
+    if not closed.any():
+        return np.zeros(len(recent.names), bool), np.zeros(len(recent.names), bool)
+    starts = np.flatnonzero(series_starts(table.frame))
+    chosen = pd.Index(table.frame["series"].iloc[starts]).get_indexer(pd.Index(recent.names))
+    firsts, ends = starts[chosen, None], np.append(starts[1:], len(closed))[chosen, None]
+    nexts = firsts + np.add.reduceat(history_rows(table), starts, dtype=int)[chosen, None]
+    steps = np.arange(recent.steps(_SHORTEST_DAYS))
+    before, after = (
+        (closed.take(rows, mode="clip") & (rows >= firsts) & (rows < ends)).all(axis=1)
+        for rows in (nexts - 1 - steps, nexts + steps)
+    )
+    return before, after
+
+
+def _closed_rows(table: Table) -> np.ndarray:
+    """The rows where a known input has a value at which the target, before its newest stretch, was zero."""
+    frame, schema = table.frame, table.schema
+    target, times = frame[schema.target].to_numpy(), instants(frame["time"])
+    seen = ~np.isnan(target)
+    earlier = seen & (times < times[seen].max() - GROSS_DAYS * DAY)
+    zero, closed = target == 0, np.zeros(len(frame), bool)
+    # Where the target is mostly zero anyway, any flag would seem to be the cause.
+    if not _FEWEST_PRECEDENTS <= (zero & earlier).sum() <= earlier.sum() / 2:
+        return closed
+    for name in schema.known:
+        column = frame[name].to_numpy()
+        for value in pd.unique(column[zero & earlier]) if name in schema.categories else (0, 1):
+            marked = column == value
+            outcomes = zero[marked & earlier]
+            if len(outcomes) >= _FEWEST_PRECEDENTS and outcomes.mean() >= _ALWAYS:
+                closed |= marked
+    return closed

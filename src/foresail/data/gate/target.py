@@ -1,0 +1,254 @@
+"""The checks of the target: missing values, late series and level shifts, and what each means for the run."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from foresail.data.gate.history import (
+    GROSS_DAYS,
+    History,
+    SpecialDays,
+    closed_at_the_end,
+    in_blocks,
+    quantile,
+)
+from foresail.data.gate.result import Measure
+from foresail.data.gate.settings import Severity
+from foresail.data.gate.shifts import (
+    Levels,
+    Shifts,
+    abrupt_shifts,
+    accepted_between,
+    is_recurring,
+    lost_pattern,
+    sustained_shifts,
+)
+from foresail.data.settings import DataSettings
+from foresail.data.table import Table
+from foresail.data.times import DAY, spell
+
+_LEAST_FACTOR = 1.45
+_NEWEST_DAYS = 14
+_MOST_MISSING = 0.5
+_LATE_DAYS = (3, 14)
+_FEWEST_ENDS = 3
+_GROSS_FACTOR = 7
+_MATERIAL_SHARE = 0.1
+_NOTABLE_SHARE = 0.02
+
+
+def measure_latest(table: Table, settings: DataSettings) -> list[Measure]:
+    """Judge the end of the target, which has at least one value. Series that ended long ago are left out."""
+    target, everything = table.schema.target, History.of(table)
+    ends = everything.times[:, -1]
+    current = ends >= ends.max() - round(GROSS_DAYS + everything.step_days) * DAY
+    recent = everything.only(current)
+    days = SpecialDays.of(recent, settings)
+    was_closed, stays_closed = closed_at_the_end(table, recent)
+    abrupt, sustained = (each.where(~was_closed) for each in _find_shifts(recent, days))
+    findings = Findings(target, recent, ended=everything.only(~current))
+    members = _ending_together(recent, ~abrupt.found & ~was_closed)
+    overall = []
+    if len(recent.names) > 1 and not findings.is_material(abrupt.found) and findings.is_material(members):
+        # A fault too small to see in any one noisy series still shows in their sum.
+        together = Findings(target, _mean(recent.only(members)), " over all series")
+        overall = together.of_shifts(*_find_shifts(together.recent, days), suffix="_overall")
+    blank = blank_since(recent, table.unreported, days.around_holidays)
+    late = _late_since(everything)[current]
+    if (~np.isnat(late)).sum() >= 3:
+        blank = np.where(np.isnat(blank), late, blank)
+    blank[stays_closed] = None
+    blank[accepted_between(days.accepted, blank, recent.times[:, -1] + _NEWEST_DAYS * DAY)] = None
+    return [findings.of_blanks(blank), *findings.of_shifts(abrupt, sustained), *overall]
+
+
+def _find_shifts(recent: History, days: SpecialDays) -> tuple[Shifts, Shifts]:
+    """The shifts that look like faults, and those that look real: they have lasted, or are a habit."""
+    daily = recent.by_day()
+    ordinary = Levels.of(daily, days.around_holidays)
+    newest = max(daily.steps(_NEWEST_DAYS), 2)
+    # A holiday explains a dip, but not other units.
+    every_day = Levels.of(daily, days.extra) if len(days.around_holidays) else ordinary
+    abrupt = abrupt_shifts(every_day, max(daily.steps(GROSS_DAYS), 6), _GROSS_FACTOR, days.accepted)
+    abrupt = abrupt.otherwise(abrupt_shifts(ordinary, newest, _LEAST_FACTOR, days.accepted))
+    if recent.steps(1) > 1:
+        hours = Levels.of(recent, days.around_holidays)
+        abrupt = abrupt.otherwise(abrupt_shifts(hours, recent.steps(1), _GROSS_FACTOR, days.accepted))
+    lasting = abrupt_shifts(ordinary, 4 * newest, _LEAST_FACTOR, days.accepted[:0])
+    # A market's level wanders by nature, so there only a jump is news.
+    sustained = lasting if recent.is_market else lasting.otherwise(sustained_shifts(ordinary, newest))
+    rows = np.flatnonzero(
+        sustained.found & ~accepted_between(days.accepted, sustained.start, daily.times[:, -1])
+    )
+    shapeless = np.zeros(len(recent.names), bool)
+    if len(rows):
+        shapeless[rows] = lost_pattern(recent.only(rows))
+    abrupt = abrupt.otherwise(sustained.where(shapeless))
+    faults = abrupt.where(~is_recurring(ordinary, abrupt, _LEAST_FACTOR, _GROSS_FACTOR))
+    return faults, abrupt.otherwise(sustained).where(~faults.found)
+
+
+def _ending_together(recent: History, among: np.ndarray) -> np.ndarray:
+    """Those `among` the series that end on the commonest day."""
+    ends, counts = np.unique(recent.times[among, -1], return_counts=True)
+    return among & (recent.times[:, -1] == ends[counts.argmax()]) if len(ends) else among
+
+
+def _mean(members: History) -> History:
+    """One series: the mean of `members`, each divided by its mean size."""
+    present = ~np.isnan(members.values)
+    sizes = np.nansum(np.abs(members.values), axis=1) / present.sum(axis=1)
+    total = np.nansum(members.values / np.where(sizes > 0, sizes, 1)[:, None], axis=0)
+    counts = present.sum(axis=0)
+    mean = np.where(counts > 0, total / np.maximum(counts, 1), np.nan)
+    return replace(members.only(present.sum(axis=1).argmax(keepdims=True)), values=mean[None])
+
+
+def measure_missing(recent: History, target: str) -> Measure:
+    """The share of recent steps without a value. Times of the week that hardly ever have one do not count."""
+    due = in_blocks((~np.isnat(recent.times)).astype(np.float32), recent.period) == 1
+    present = ~np.isnan(in_blocks(recent.values, recent.period))
+    filled = present.sum(axis=1) / np.maximum(due.sum(axis=1), 1)
+    due &= (filled >= 0.1 * filled.max(axis=1, keepdims=True))[:, None]
+    share = float(1 - present[due].mean())
+    message = f"'{target}' has a value at {1 - share:.0%} of its recent steps."
+    if share > _MOST_MISSING:
+        message = (
+            f"'{target}' has no value at {share:.0%} of its recent steps. "
+            "Check data.target and data.time, write 0 where nothing happened, or set data.start."
+        )
+    return Measure("target_missing", target, share, _MOST_MISSING, message)
+
+
+def blank_since(recent: History, unreported: Mapping[str, int], holidays: np.ndarray) -> np.ndarray:
+    """For each series, when a blank stretch at its end began, or NaT.
+
+    That is a day or more of `unreported` rows after the last value, or a last week that is mostly blank,
+    where the series' earlier weeks seldom lack as many values.
+    """
+    width = max(recent.steps(7), 3)
+    missing = np.isnan(recent.values) & ~np.isnat(recent.times) & ~recent.falls_on(holidays)
+    weekly = in_blocks(missing.astype(np.float32), width).sum(axis=2)
+    since = np.full(len(weekly), None, "datetime64[m]")
+    usual = np.zeros(len(weekly))
+    if weekly.shape[1] > 2:
+        usual = quantile(weekly[:, :-1], 0.98)
+        rows = np.flatnonzero(weekly[:, -1] > (usual + width) / 2)
+        since[rows] = recent.times[rows, missing[rows, -width:].argmax(axis=1) - width]
+    after = np.array([unreported.get(name, 0) for name in recent.names])
+    next_step = _next_step(recent)
+    closed = np.isin(next_step.astype("datetime64[D]"), holidays) & (after <= recent.steps(3))
+    return np.where((after >= recent.steps(1)) & (after > usual) & ~closed, next_step, since)
+
+
+def _late_since(recent: History) -> np.ndarray:
+    """The first absent step of each series that had no gaps of late, yet stops days short of the rest.
+
+    None is late in a panel whose series have always ended on different dates.
+    """
+    ends = recent.times[:, -1]
+    days_short = (ends.max() - ends) / DAY
+    latest = max(_LATE_DAYS[1], 1.1 * recent.step_days)
+    late = (days_short >= _LATE_DAYS[0]) & (days_short <= latest)
+    steady = ~np.isnan(recent.values[:, -max(recent.steps(28), 6) :]).any(axis=1)
+    # A series that lacks much of its length is shorter than the others, not behind them.
+    late &= steady & (days_short / recent.step_days < (~np.isnat(recent.times)).sum(axis=1) / 4)
+    together = np.unique(ends[days_short > latest], return_counts=True)[1]
+    has_precedent = len(together) >= _FEWEST_ENDS and 2 * together.max() >= late.sum()
+    return np.where(late & (not has_precedent), _next_step(recent), np.datetime64("NaT"))
+
+
+def _next_step(recent: History) -> np.ndarray:
+    last = recent.times[:, -1]
+    if recent.step_days < 30:
+        return last + np.timedelta64(round(recent.step_days * 1440), "m")
+    return (last.astype("datetime64[M]") + round(recent.step_days / 30.4)).astype(last.dtype)
+
+
+class Findings:
+    """Turns findings in each series into a measure: the share of the series, or of their volume, affected.
+
+    Series that `ended` long ago are not judged, but are part of the whole. Otherwise the longest few would
+    speak for a panel whose series all end on different dates.
+    """
+
+    def __init__(self, target: str, recent: History, scope: str = "", ended: History | None = None) -> None:
+        self.target, self.recent, self.subject = target, recent, f"'{target}'{scope}"
+        self.sizes = _sizes(recent)
+        self.whole = np.append(self.sizes, _sizes(ended) if ended else [])
+
+    def share(self, found: np.ndarray) -> float:
+        return float(max(found.sum() / len(self.whole), self.sizes[found].sum() / (self.whole.sum() or 1)))
+
+    def is_material(self, found: np.ndarray) -> bool:
+        return self.share(found) > _MATERIAL_SHARE
+
+    def of_blanks(self, since: np.ndarray) -> Measure:
+        if (row := self._largest(found := ~np.isnat(since))) is None:
+            return self._passed("newest_blank", "stop", "has its newest values")
+        advice = f"The file looks incomplete. {self._remedies(row, since[row], 'the gap')}"
+        finding = f"is blank or mostly blank from {_spell(since[row])}"
+        return self._failed("newest_blank", "stop", found, finding, advice)
+
+    def of_shifts(self, abrupt: Shifts, sustained: Shifts, suffix: str = "") -> list[Measure]:
+        jump = self._passed(f"newest_level{suffix}", "stop", "shows no sudden jump at its end")
+        if (row := self._largest(abrupt.found)) is not None:
+            remedies = self._remedies(row, abrupt.start[row], "the change")
+            advice = f"That looks {_likely_fault(abrupt.factor[row])}. {remedies}"
+            jump = self._failed(jump.name, "stop", abrupt.found, _describe(abrupt, row), advice)
+        shift = self._passed(
+            f"sustained_shift{suffix}", "alert", "shows no lasting shift beyond those in its history"
+        )
+        if (row := self._largest(sustained.found)) is not None:
+            advice = "This is taken as a real shift. Forecasts may be poor for a while."
+            shift = self._failed(shift.name, "alert", sustained.found, _describe(sustained, row), advice)
+        return [jump, shift]
+
+    def _largest(self, found: np.ndarray) -> int | None:
+        return int(np.where(found, self.sizes, -1).argmax()) if found.any() else None
+
+    def _remedies(self, row: int, start: np.datetime64, event: str) -> str:
+        times = self.recent.times[row]
+        last = pd.Timestamp(times[times < start][-1])
+        end = f"{last:%Y-%m-%d %H:%M}" if self.recent.step_days < 1 else spell(last)
+        return (
+            f"Fix the file, or set data.end: {end} to leave it out. If {event} is real, add "
+            f"{start.astype('datetime64[D]')} to data.gate.accept_shifts."
+        )
+
+    def _passed(self, name: str, severity: Severity, finding: str) -> Measure:
+        return Measure(name, self.target, 0, _MATERIAL_SHARE, f"{self.subject} {finding}.", severity)
+
+    def _failed(self, name: str, severity: Severity, found: np.ndarray, finding: str, advice: str) -> Measure:
+        message, share = f"{self.subject} {finding}", self.share(found)
+        if len(self.whole) > 1:
+            largest = self.recent.names[self._largest(found)]
+            message += f" in series '{largest}' ({found.sum():,} of {len(self.whole):,} series)"
+        if self.is_material(found):
+            return Measure(name, self.target, share, _MATERIAL_SHARE, f"{message}. {advice}", severity)
+        severity = "alert" if severity == "stop" and share > _NOTABLE_SHARE else "note"
+        return Measure(name, self.target, share, 0, f"{message}. Check those forecasts.", severity)
+
+
+def _sizes(recent: History) -> np.ndarray:
+    """Taken before the newest stretch, so that a small series in other units stays small."""
+    sizes = np.abs(recent.values[:, : -min(recent.steps(GROSS_DAYS), recent.values.shape[1] // 2) or None])
+    return np.nansum(sizes, axis=1) / np.maximum((~np.isnan(sizes)).sum(axis=1), 1)
+
+
+def _describe(shifts: Shifts, row: int) -> str:
+    factor = np.format_float_positional(shifts.factor[row], precision=2, fractional=False, trim="-")
+    size = "zero" if shifts.factor[row] == 0 else f"about {factor} times its earlier level"
+    return f"is {size} from {_spell(shifts.start[row])}"
+
+
+def _likely_fault(factor: float) -> str:
+    if factor > _GROSS_FACTOR or 0 < factor < 1 / _GROSS_FACTOR**2:
+        return "like other units"
+    return "incomplete" if factor < 1 else "like double counting or other units"
+
+
+def _spell(time: np.datetime64) -> str:
+    return spell(pd.Timestamp(time))
