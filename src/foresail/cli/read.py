@@ -20,6 +20,15 @@ _OPTIONS = (
     click.option(
         "--decimal", type=click.Choice([".", ","]), help="The decimal mark, to read 1.234 or 1,234."
     ),
+    click.option("--date-format", metavar="FORMAT", help="How the dates are written, such as %G-%V."),
+    click.option(
+        "--missing",
+        metavar="MARK",
+        multiple=True,
+        callback=lambda context, option, marks: marks[0] if len(marks) == 1 else list(marks) or None,
+        help="One more mark for no value, such as -1. May be repeated.",
+    ),
+    click.option("--encoding", metavar="NAME", help="The encoding of a text file, such as cp1252."),
 )
 
 
@@ -33,7 +42,7 @@ def reading_options(command: Command) -> Command:
 @click.argument("files", nargs=-1, required=True, metavar="FILE...")
 @click.option("--target", metavar="COL", help="Print only this column, and not every one.")
 @reading_options
-def read(files: tuple[str, ...], **options: str | None) -> None:
+def read(files: tuple[str, ...], **options: str | list[str] | None) -> None:
     """Print the table in FILE as understood, as CSV sorted by series and time.
 
     Several files, or a quoted glob, are merged. Notes on what was done go to standard error.

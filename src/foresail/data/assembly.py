@@ -15,10 +15,13 @@ from foresail.data.settings import DataSettings
 from foresail.data.sources import Sources
 from foresail.data.spacing import Spacing
 from foresail.data.table import UNSEEN, Schema, Table
-from foresail.data.times import instants, parse_bound, spell, wall_clock, weekday_of, zone_of
+from foresail.data.times import DAY, instants, parse_bound, spell, wall_clock, weekday_of, zone_of
 from foresail.errors import ForesailError
 
 _MARKET_HOLIDAY_DAYS = 2
+_FEWEST_DATES = 10
+_STRAY_DAYS = 3
+_MISDATED_DAYS = 31
 
 
 def build_table(
@@ -39,6 +42,7 @@ def build_table(
     records = read_records(sources.main, settings, wanted, schema)
     target = records.values.columns[0]
     records, observed, notes = _in_period(records, settings)
+    _refuse_stray_dates(records, observed, settings)
     spacing = _spacing(records, settings, schema)
     if spacing.unit == "market_day":
         # Some exports list a market's weekends as rows without a value.
@@ -47,7 +51,7 @@ def build_table(
     elif settings.closures and not spacing.session:
         notes.append(f"data.closures is not used: the data is {spacing.describe()}, with no closed weekdays.")
     horizon = spacing.season if horizon is None else horizon
-    grid = lay_out(records.times, records.codes, observed, spacing, horizon)
+    grid = lay_out(records.times, records.codes, observed, spacing, horizon, records.where)
     columns = {name: np.append(column, np.nan)[grid.rows] for name, column in records.values.items()}
     for name in static:
         values, static_notes = _static_values(records, name, settings.end)
@@ -118,6 +122,53 @@ def _in_period(records: Records, settings: DataSettings) -> tuple[Records, np.nd
     return records.only(kept), observed[kept], notes
 
 
+def _refuse_stray_dates(records: Records, observed: np.ndarray, settings: DataSettings) -> None:
+    """Stop at a few days that lie far before or after all the others, as those with a mistyped year do."""
+    wall = wall_clock(records.times)
+    moments = np.sort(pd.unique(wall[observed]))
+    days = pd.unique(moments.astype("datetime64[D]")).astype("datetime64[D]")
+    if len(moments) <= _FEWEST_DATES or len(days) < 2:
+        return
+    gaps = np.diff(days) // DAY
+    step = np.quantile(gaps, 0.5, method="lower")
+    accepted = np.array(settings.gate.accept_shifts, "datetime64[D]")
+    for place in np.flatnonzero(gaps > max(14, step * (3 if step < 300 else 10)))[::-1]:
+        gap, before, after = gaps[place], days[: place + 1], days[place + 1 :]
+        at_end = (moments >= after[0]).mean() < 0.5
+        stray, rest = (
+            (after, moments[moments < after[0]]) if at_end else (before, moments[moments >= after[0]])
+        )
+        moment = moments[np.searchsorted(moments, after[0]) - (not at_end)]
+        # A business that opens for one season a year has had such gaps before.
+        if (np.abs(gaps - gap) < gap / 5).sum() > 2 or (
+            (accepted >= before[-1]) & (accepted <= after[0])
+        ).any():
+            continue
+        continues_a_year_off = gap > 300 and (gap - step + 4) % 365.25 < 8
+        is_few = len(stray) <= _STRAY_DAYS and (gap > 300 or _fills_a_hole(moment, rest))
+        if is_few or (continues_a_year_off and len(stray) <= _MISDATED_DAYS):
+            row = int((observed & (wall == moment)).argmax())
+            side, bound = ("after", f"end: {before[-1]}") if at_end else ("before", f"start: {after[0]}")
+            raise ForesailError(
+                f"{records.where(row)}: {spell(records.times.iloc[row])} lies {gap:,} days {side} the rest "
+                f"of the data, like a mistyped year. Correct it, or set data.{bound} to leave it out. If the gap "
+                f"is real, add {after[0]} to data.gate.accept_shifts."
+            )
+
+
+def _fills_a_hole(moment: np.datetime64, others: np.ndarray) -> bool:
+    """Whether `moment`, a year earlier or later, is a step that the sorted `others` lack."""
+    gaps = np.diff(others)
+    guesses = [pd.Timestamp(moment) + pd.DateOffset(years=years) for years in (-1, 1)]
+    return any(
+        0 < (place := np.searchsorted(others, guess)) < len(others)
+        and others[place] != guess
+        and gaps[place - 1] > 1.5 * np.median(gaps)
+        and weekday_of(guess) in weekday_of(others)
+        for guess in np.array(guesses, others.dtype)
+    )
+
+
 def _spacing(records: Records, settings: DataSettings, schema: Schema | None) -> Spacing:
     if schema:
         _require_spacing(records, schema.spacing)
@@ -144,6 +195,10 @@ def _require_spacing(records: Records, expected: Spacing) -> None:
     """Refuse data whose step is clearly not the stored one. A few rows with gaps prove nothing."""
     found = usual_step(records.times, records.codes)
     if found is None:
+        return
+    # With three open days a week, neighbouring rows are two or three days apart.
+    between = np.diff(expected.weekdays, append=expected.weekdays[0] + 7)
+    if expected.unit == "market_day" and len(between) < 5 and found.unit == "day" and found.count in between:
         return
     wanted = expected.model_copy(update={"session": ()})
     ratio = wanted.steps_per_day / found.steps_per_day
@@ -189,8 +244,8 @@ def _static_values(records: Records, name: str, end: str | None) -> tuple[np.nda
         old, new = (f"{each:.12g}" if labels is None else repr(labels[int(each)]) for each in column[pair])
         raise ForesailError(
             f"The static input '{name}' changes from {old} to {new} at {spell(records.times.iloc[pair[1]])} "
-            f"in series '{records.names[records.codes[pair[1]]]}'. Give each series one value, or move it "
-            "to data.known or data.past."
+            f"in series '{records.names[records.codes[pair[1]]]}' ({records.where(pair[1])}). Give each series one "
+            "value, or move it to data.known or data.past."
         )
     values = np.full(len(records.names), np.nan)
     values[codes] = given

@@ -1,5 +1,6 @@
 """The time grid: its spacing, inferred from the times alone, and a row for every step of each series."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -25,6 +26,10 @@ _MONTH_DAYS = 30.44
 _RECENT = np.timedelta64(370, "D")
 _RARE = 0.15
 _OUT_OF_REACH = MAX_ROWS
+_FEWEST_RECENT_DAYS = 28
+_LONGEST_CLOSURE = 14 * DAY
+_SMALL_TABLE = 1_000_000
+_MOST_STEPS_A_ROW = 1000
 
 
 def infer_spacing(times: pd.Series, codes: np.ndarray) -> Spacing | None:
@@ -36,7 +41,8 @@ def infer_spacing(times: pd.Series, codes: np.ndarray) -> Spacing | None:
         return step
     moments = np.sort(pd.unique(wall_clock(times)))
     days = moments.astype("datetime64[D]")
-    recent = days >= days[-1] - _RECENT
+    # A few rows after a long gap must not decide which weekdays are open.
+    recent = days >= min(days[-1] - _RECENT, pd.unique(days)[-_FEWEST_RECENT_DAYS:][0])
     weekdays = _open_weekdays(pd.unique(days[recent]))
     if step.unit == "day":
         return step if len(weekdays) == 7 else Spacing(unit="market_day", weekdays=weekdays)
@@ -97,7 +103,14 @@ def _refuse_parts_of_months(days: np.ndarray, step: Spacing) -> None:
 def _open_weekdays(days: np.ndarray) -> tuple[int, ...]:
     """The weekdays that `days` do not skip. One skipped weekend is enough; another day takes three."""
     seen = np.bincount(weekday_of(days), minlength=7)
-    passed = np.bincount(weekday_of(np.arange(days[0], days[-1] + np.timedelta64(1, "D"))), minlength=7)
+    # A long gap says nothing about weekdays.
+    lengths = np.where((gaps := np.diff(days, append=days[-1] + DAY)) > _LONGEST_CLOSURE, 1, gaps // DAY)
+    weekdays = [
+        (first + ahead) % 7
+        for first, count in zip(weekday_of(days), lengths, strict=True)
+        for ahead in range(count)
+    ]
+    passed = np.bincount(weekdays, minlength=7)
     share = seen / np.maximum(passed, 1)
     weekend_skipped = bool(passed[5:].all() and not seen[5:].any())
     enough = passed >= np.where(weekend_skipped & (np.arange(7) >= 5), 1, 3)
@@ -127,26 +140,33 @@ class Grid:
 
 
 def lay_out(
-    times: pd.Series, codes: np.ndarray, observed: np.ndarray, spacing: Spacing, horizon: int
+    times: pd.Series,
+    codes: np.ndarray,
+    observed: np.ndarray,
+    spacing: Spacing,
+    horizon: int,
+    where: Callable[[int], str],
 ) -> Grid:
     """The grid for rows sorted by series and time, of which the `observed` ones hold a target value.
 
-    `codes` number the series from 0, and every series has an observed row.
+    `codes` number the series from 0, and every series has an observed row. `where` names a row's file and line.
     """
     seen = np.flatnonzero(observed)
     ends = np.flatnonzero(np.diff(codes[seen], append=-1))
     first, last = seen[np.r_[0, ends[:-1] + 1]], seen[ends]
     kind = _MarketHours if spacing.keeps_own_rows else _Months if spacing.unit == "month" else _FixedLength
-    frequency = kind(times, codes, last, spacing)
+    frequency = kind(times, codes, last, spacing, where)
     steps = frequency.steps()
     history = 1 - steps[first]
     sizes = history + horizon
-    if sizes.sum() > MAX_ROWS:
-        widest = history.argmax()
+    limit = min(MAX_ROWS, max(_SMALL_TABLE, _MOST_STEPS_A_ROW * len(codes)) + horizon * len(sizes))
+    if sizes.sum() > limit:
+        gap = np.where(np.diff(codes[seen], append=-1) == 0, np.diff(steps[seen], append=0), 0).argmax()
+        before, after = seen.take([gap, gap + 1], mode="clip")
         raise ForesailError(
-            f"With a row for every step ({spacing.describe()}) from {spell(times.iloc[first[widest]])} to "
-            f"{spell(times.iloc[last[widest]])} and {horizon:,} ahead, the table would have {sizes.sum():,} "
-            f"rows; the limit is {MAX_ROWS:,}. Look for a mistyped date, or set data.start."
+            f"With a row for every step ({spacing.describe()}) and {horizon:,} ahead, these {len(codes):,} rows would "
+            f"become {sizes.sum():,}; the limit is {limit:,}. The longest gap is from {spell(times.iloc[before])} to "
+            f"{spell(times.iloc[after])} ({where(after)}). Look for a mistyped date, or set data.start or data.end."
         )
     origins = np.cumsum(sizes) - horizon - 1
     grid_codes = np.repeat(np.arange(len(sizes)), sizes)
@@ -161,12 +181,18 @@ def lay_out(
     return Grid(grid_codes, from_instants(moments, zone_of(times)), grid_steps > 0, rows)
 
 
+@dataclass
 class _Frequency:
     """Converts between times and steps, which count from each series' `last` target row."""
 
-    def __init__(self, times: pd.Series, codes: np.ndarray, last: np.ndarray, spacing: Spacing) -> None:
-        self.stamps, self.codes, self.last, self.spacing = times, codes, last, spacing
-        self.wall = wall_clock(times)
+    stamps: pd.Series
+    codes: np.ndarray
+    last: np.ndarray
+    spacing: Spacing
+    where: Callable[[int], str]
+
+    def __post_init__(self) -> None:
+        self.wall = wall_clock(self.stamps)
 
     def steps(self) -> np.ndarray:
         """The step of each row."""
@@ -193,8 +219,8 @@ class _Frequency:
                 row = self.last[self.codes[row]]
             raise ForesailError(
                 f"The rows are {self.spacing.describe()}, but the one at {spell(self.stamps.iloc[row])} "
-                "falls between two steps. Correct or remove it, or keep one evenly spaced stretch with "
-                "data.start and data.end."
+                f"({self.where(int(row))}) falls between two steps. Correct or remove it, or keep one evenly "
+                "spaced stretch with data.start and data.end."
             )
         return steps
 
@@ -202,8 +228,9 @@ class _Frequency:
 class _FixedLength(_Frequency):
     """Steps of one length. Weekly stamps may move a few days, as they do around holidays."""
 
-    def __init__(self, times: pd.Series, codes: np.ndarray, last: np.ndarray, spacing: Spacing) -> None:
-        super().__init__(times, codes, last, spacing)
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        times, codes, last, spacing = self.stamps, self.codes, self.last, self.spacing
         self.length = spacing.count * {"minute": MINUTE, "day": DAY, "week": 7 * DAY}[spacing.unit]
         self.slack = {"minute": 0.1, "day": 0.3, "week": 0.45}[spacing.unit]
         elapsed = instants(times)

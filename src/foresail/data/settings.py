@@ -1,5 +1,6 @@
 """The `data` block of a study."""
 
+import codecs
 import datetime as dt
 import re
 import zoneinfo
@@ -44,6 +45,24 @@ def _zone(name: str) -> str:
     return name
 
 
+def _encoding(name: str) -> str:
+    try:
+        "".encode(name)
+    except LookupError:
+        raise ValueError(f"'{name}' is not an encoding such as utf-8, cp949, cp1252 or gb18030.") from None
+    return codecs.lookup(name).name
+
+
+def _date_format(text: str) -> str:
+    if not re.search("%[YyG]", text) or "%" in re.sub("%[aAbBdfGHIjmMpqSuUVwWyYz%]", "", text):
+        raise ValueError(f"'{text}' is not a date format with a year, such as '%d/%m/%Y' or '%G-%V'.")
+    return text
+
+
+def _is_unset(value: Any) -> bool:
+    return value is None
+
+
 def parse_delay(text: str) -> dt.timedelta:
     """The length of a delay such as `3D`, `36h` or `2W`."""
     parts = _DELAY.fullmatch(text)
@@ -83,6 +102,12 @@ class FileSettings(Options):
     stamps: Literal["start", "end"] = "start"
     date_order: Literal["dmy", "mdy", "ymd"] | None = None
     decimal: Literal[".", ","] | None = None
+    # Left out of dumps when unset, because ledgers hold hashes of those.
+    date_format: Annotated[Text, AfterValidator(_date_format)] | None = Field(
+        default=None, exclude_if=_is_unset
+    )
+    missing: Many[Annotated[str, BeforeValidator(str)]] | None = Field(default=None, exclude_if=_is_unset)
+    encoding: Annotated[Text, AfterValidator(_encoding)] | None = Field(default=None, exclude_if=_is_unset)
 
 
 class JoinedColumn(Options):

@@ -6,7 +6,7 @@ from typing import Self
 import pandas as pd
 
 from foresail.data.reading.columns import Wanted
-from foresail.data.reading.files import read_sheets
+from foresail.data.reading.files import read_sheets, read_text
 from foresail.data.reading.records import Records, read_records
 from foresail.data.reading.sheet import Sheet
 from foresail.data.settings import DataSettings
@@ -14,6 +14,7 @@ from foresail.errors import ForesailError
 
 UNDERSTOOD = "understood_by_foresail"
 """The key in `DataFrame.attrs` that marks a frame which has been read once already."""
+_AS_WRITTEN = "written_as"
 
 
 @dataclass(frozen=True)
@@ -37,6 +38,8 @@ class Sources:
     def from_frame(cls, frame: pd.DataFrame, settings: DataSettings) -> Self:
         """Take `frame` in place of the main files. A joined file is read only for columns that it lacks."""
         sheet = Sheet.from_frame(frame, "the data")
+        if found := frame.attrs.get(_AS_WRITTEN):
+            sheet = Sheet(cells=frame, **found)
         supplied = frozenset(name for name in settings.joined if sheet.find(name))
         joined = tuple(
             () if supplied.issuperset(join.columns) else read_sheets(join) for join in settings.join
@@ -49,6 +52,17 @@ def read_sources(settings: DataSettings) -> Sources:
     if not settings.path:
         raise ForesailError("data.path is required: give a file, a glob such as exports/*.csv, or a list.")
     return Sources(read_sheets(settings), tuple(read_sheets(join) for join in settings.join))
+
+
+def read_request(body: bytes, settings: DataSettings) -> pd.DataFrame:
+    """The cells of a request's CSV, found as a file's are and still text, for `Sources.from_frame`.
+
+    Its `attrs` keep what the cells do not show, such as the separator, which bears on the decimal mark.
+    """
+    found = vars(read_text(body, "the request", settings)).copy()
+    frame = found.pop("cells")
+    frame.attrs[_AS_WRITTEN] = found
+    return frame
 
 
 def understand(sources: Sources, settings: DataSettings) -> Records:

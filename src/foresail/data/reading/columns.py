@@ -1,14 +1,16 @@
 """Giving one sheet's columns their roles, and turning a wide table into a long one."""
 
+import re
 from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pandas as pd
 
 from foresail.data.reading.categories import BLANK, Labels
-from foresail.data.reading.dates import SECOND, Timestamps, is_date
+from foresail.data.reading.date_formats import is_date
+from foresail.data.reading.dates import SECOND, Timestamps
 from foresail.data.reading.layout import date_columns, hour_columns, month_columns
-from foresail.data.reading.numbers import holds_flags, holds_numbers, is_missing, read_numbers
+from foresail.data.reading.numbers import holds_flags, holds_numbers, is_missing, placeholders, read_numbers
 from foresail.data.reading.sheet import (
     Sheet,
     as_text,
@@ -24,6 +26,8 @@ from foresail.data.reading.timestamps import read_timestamps
 from foresail.data.settings import FileSettings
 from foresail.data.spacing import DAY_MINUTES
 from foresail.errors import ForesailError
+
+_FIGURE = re.compile(r"-?[0-9]+([.,][0-9]+)?(e[-+]?[0-9]+)?")
 
 VALUE = "value"
 """The name of the one column that a table with times across the page turns into."""
@@ -60,6 +64,7 @@ class ParsedSheet:
     stamps: Timestamps
     values: dict[str, np.ndarray]
     labels: dict[str, pd.Index] = field(default_factory=dict)
+    notes: tuple[str, ...] = ()
 
     def spelled(self, name: str, row: int) -> str:
         value = self.values[name][row]
@@ -103,17 +108,17 @@ def parse_sheet(sheet: Sheet, settings: FileSettings, wanted: Wanted, labels: La
             rest = [name for name in spare if name not in given and not _counts_rows(sheet, name)]
             text += [name for name in rest if name not in unworded or sample(sheet.cells[name])]
             given |= {name: name for name in text}
-    values = {}
+    values, notes = {}, [*sheet.notes, *stamps.notes]
     for name, column in given.items():
         if name in text:
             each = labels.codes(name, sheet.cells[column])
             if name in wanted.static:
                 each[np.isin(each, np.flatnonzero(labels.of(name) == BLANK))] = np.nan
         else:
-            each = read_numbers(sheet, column, settings.decimal)
+            each = _read_values(sheet, [column], settings, notes)[:, 0]
         values[table_name(name)] = each
     spellings = {table_name(name): labels.of(name) for name in text}
-    part = ParsedSheet(sheet, np.arange(len(sheet.cells)), ids, stamps, values, spellings)
+    part = ParsedSheet(sheet, np.arange(len(sheet.cells)), ids, stamps, values, spellings, tuple(notes))
     if not across:
         return part
     if wanted.past:
@@ -121,7 +126,37 @@ def parse_sheet(sheet: Sheet, settings: FileSettings, wanted: Wanted, labels: La
             f"{sheet.source} has one '{wanted.past[0]}' for a whole row of values, which is not known until "
             "the last of them. Bring it in with data.join, which delays it."
         )
-    return _unpivot_periods(part, across, bool(hours), table_name(wanted.target or VALUE), settings.decimal)
+    return _unpivot_periods(part, across, bool(hours), table_name(wanted.target or VALUE), settings)
+
+
+def _read_values(sheet: Sheet, names: list[str], settings: FileSettings, notes: list[str]) -> np.ndarray:
+    """[rows, names] for the columns of one quantity, with NaN for the numbers that stand for "no value"."""
+    values = np.column_stack([read_numbers(sheet, name, settings.decimal, notes) for name in names])
+    marks = [float(mark.replace(",", ".")) for mark in settings.missing or () if _FIGURE.fullmatch(mark)]
+    listed = np.isin(values, marks)
+    guessed = [] if settings.missing == () else placeholders(values[~listed] if marks else values.ravel())
+    if (blank := listed | np.isin(values, guessed)).any():
+        row, place = np.argwhere(blank)[0]
+        notes.append(
+            f"Took {values[row, place]:.12g} for a missing value in {blank.sum():,} cell(s) of '{names[place]}', the "
+            f"first at {sheet.where(sheet.cells.index[row])}."
+            + (" If it is a real value, set missing: []." if guessed else "")
+        )
+        values[blank] = np.nan
+    return values
+
+
+def without_marks(sheet: Sheet, settings: FileSettings) -> Sheet:
+    """`sheet` with its cells emptied that hold a word listed under `missing`. Numbers are compared once read."""
+    words = [mark.strip().lower() for mark in settings.missing or () if not _FIGURE.fullmatch(mark)]
+    if not words:
+        return sheet
+    cells = sheet.cells.copy(deep=False)
+    for name, column in sheet.cells.items():
+        if column.dtype.kind == "O" and name != sheet.find(settings.series or ""):
+            marked = as_text(column).str.lower().isin(words)
+            cells[name] = column.mask(marked, None if isinstance(column.dtype, pd.CategoricalDtype) else "")
+    return replace(sheet, cells=cells)
 
 
 def _series_ids(sheet: Sheet, name: str) -> pd.Categorical:
@@ -159,13 +194,14 @@ def _counts_rows(sheet: Sheet, name: str) -> bool:
 
 
 def _unpivot_periods(
-    part: ParsedSheet, across: dict[str, int], by_hour: bool, name: str, mark: str | None
+    part: ParsedSheet, across: dict[str, int], by_hour: bool, name: str, settings: FileSettings
 ) -> ParsedSheet:
     """One row for each cell under an hour or month, which `across` gives as minutes or months from the start
     of the row's day or year. Other columns repeat."""
     sheet, starts, wall = part.sheet, np.array(list(across.values())), part.stamps.wall
     require_size(sheet.source, len(sheet.cells) * len(across))
-    table = np.column_stack([read_numbers(sheet, column, mark) for column in across])
+    notes = list(part.notes)
+    table = _read_values(sheet, list(across), settings, notes)
     if by_hour:
         rows, columns = np.nonzero(~np.isnan(table) | (starts < DAY_MINUTES))
         days = wall.astype("datetime64[D]").astype(wall.dtype)[rows]
@@ -183,7 +219,7 @@ def _unpivot_periods(
         stamps = Timestamps(months.astype(wall.dtype))
     values = {name: table[rows, columns], **{other: each[rows] for other, each in part.values.items()}}
     series = None if part.series is None else part.series[rows]
-    return replace(part, rows=rows, series=series, stamps=stamps, values=values)
+    return replace(part, rows=rows, series=series, stamps=stamps, values=values, notes=tuple(notes))
 
 
 def unpivot_dates(sheet: Sheet, settings: FileSettings, static: tuple[str, ...] = ()) -> Sheet:
@@ -195,7 +231,9 @@ def unpivot_dates(sheet: Sheet, settings: FileSettings, static: tuple[str, ...] 
     names = list(sheet.cells)
     places = date_columns(names)
     if not places or any(
-        is_date(cell) for name in names[: places[0]] for cell in sample(sheet.cells[name])[:1]
+        is_date(cell, settings.date_format)
+        for name in names[: places[0]]
+        for cell in sample(sheet.cells[name])[:1]
     ):
         return sheet
     dates = [names[place] for place in places]

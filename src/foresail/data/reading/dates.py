@@ -1,17 +1,27 @@
-"""Dates and times of day: the ways one is written, and the one format in which a column is read."""
+"""Reading a whole column of dates, in the one format and order that suit all its cells."""
 
 import datetime as dt
 import re
 from dataclasses import dataclass, replace
-from functools import lru_cache
 from itertools import pairwise
-from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from foresail.data.reading.date_formats import (
+    STAMP,
+    YEARS,
+    is_plain_number,
+    parse_format,
+    period_named,
+    period_starts,
+    read_clock,
+    read_date,
+    restore_zeros,
+    year_and_number,
+)
 from foresail.data.reading.sheet import (
     AmbiguityError,
     Sheet,
@@ -24,174 +34,11 @@ from foresail.data.reading.sheet import (
 )
 from foresail.data.times import instants, wall_clock
 
-_MONTH_NAMES = (
-    "january januar jänner janvier enero",
-    "february februar février febrero",
-    "march märz mrz mars marzo",
-    "april avril abril",
-    "may mai mayo",
-    "june juni juin junio",
-    "july juli juillet julio",
-    "august août agosto",
-    "september septembre septiembre",
-    "october oktober octobre octubre",
-    "november novembre noviembre",
-    "december dezember décembre diciembre",
-)
-_MONTHS = {
-    name[:length]: number
-    for number, names in enumerate(_MONTH_NAMES, 1)
-    for name in names.split()
-    for length in (3, 4, None)
-}
-_ZONE_HOURS = {"z": 0, "utc": 0, "gmt": 0, "kst": 9, "jst": 9, "cet": 1, "cest": 2, "mez": 1, "mesz": 2}
-_ZONE_HOURS |= {"est": -5, "edt": -4, "pst": -8, "pdt": -7, "aest": 10, "aedt": 11}
-_DECORATION = re.compile(
-    r"\(?\b(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\b[.)]?|\(\w\)|\w요일|\w曜日|\s[월화수목금토일]$"  # weekdays
-    r"|^(?:mo|di|mi|do|fr|sa|so)\b\.?|(?<=\d)(?:st|nd|rd|th)\b"
-    r"|\s?[pe]\)$|\*+$"  # marks for provisional figures
-    r"|^['=\"]+|\"$"  # what keeps a spreadsheet from converting the cell
-    r"|(?: - | ?~ ?| to )\d.{5,}$"  # the end of a range
-)
-_QUARTER = re.compile(
-    r"(?P<y>\d{4})[-./ 년]*(?:q(?P<a>[1-4])|(?P<b>[1-4]) ?(?:q|분기))"
-    r"|(?P<z>\d{4})[-. 년]+(?P<c>[1-4])/4(?:분기)?"
-    r"|(?:q(?P<d>[1-4])|(?P<e>[1-4])q)[-/ ']*(?P<x>\d{4}|\d\d)"
-)
-_CLOCK = re.compile(
-    r"(?P<lead>오전|오후|午前|午後|[ap]m)? ?(?P<hour>\d\d?)"
-    r"(?::(?P<minute>\d\d)(?::(?P<second>\d\d(?:[.,]\d+)?))?"
-    r"|[시時](?: ?(?P<part>\d\d?)[분分])?|(?= ?[ap]\.?m))"
-    r" ?(?:(?P<half>[ap])\.?m\.?|uhr|h|dst)?"
-    r"(?: ?\(?(?P<zone>[a-z]{1,4})?(?:(?P<sign>[+-])(?P<hours>\d\d?):?(?P<minutes>\d\d)?)?\)?| \(\w+/\w+\))"
-    r"(?:(?: - | ?~ ?)\d.*)?"
-)
-# Splits lower-case text into a date and a time of day. Both Python and Arrow can run it.
-_STAMP = (
-    r"^(?P<date>.*?)(?:[ t_,]+"
-    r"(?P<clock>(?:(?:오전|오후|午前|午後|[ap]m) ?)?\d\d?(?::\d\d|시|時| ?[ap]\.?m).*))?$"
-)
-_LONGEST = 80
-_CENTURY_PIVOT = 50
-_YEARS = range(1700, 2201)
 SECOND = np.timedelta64(1_000_000, "us")
 _LAST_YEAR = 9000  # Python's dates end in 9999, and a horizon follows.
 _SERIAL_EPOCH = np.datetime64("1899-12-30", "us")
 _ORDER_WORDS = {"dmy": "day first", "mdy": "month first", "ymd": "year first", "ym": "year and month"}
 _EVEN_ENOUGH = 0.6
-
-
-class Clock(NamedTuple):
-    """Seconds since midnight, and the seconds by which the clock is ahead of UTC if the text says so."""
-
-    seconds: int
-    offset: int | None = None
-
-
-@lru_cache(maxsize=4096)
-def read_clock(text: str) -> Clock | None:
-    """The time of day in `plain` text, where 24:00 is the day's end; None if it is not one."""
-    parts = _CLOCK.fullmatch(text)
-    if parts is None or (parts["zone"] and parts["zone"] not in _ZONE_HOURS):
-        return None
-    hour, minute = int(parts["hour"]), int(parts["minute"] or parts["part"] or 0)
-    if half := parts["lead"] or parts["half"]:
-        hour = hour % 12 + (12 if half in ("오후", "午後", "pm", "p") or hour > 12 else 0)
-    seconds = round(3600 * hour + 60 * minute + float((parts["second"] or "0").replace(",", ".")))
-    if minute > 59 or seconds > 24 * 3600 or int(parts["hours"] or 0) > 14:
-        return None
-    if parts["sign"]:
-        offset = 3600 * int(parts["hours"]) + 60 * int(parts["minutes"] or 0)
-        return Clock(seconds, -offset if parts["sign"] == "-" else offset)
-    return Clock(seconds, 3600 * _ZONE_HOURS[parts["zone"]] if parts["zone"] else None)
-
-
-def read_date(text: str) -> dict[str, dt.datetime]:
-    """Each reading of the date in `plain` text, by the order of its parts (`ymd`, `dmy` or `mdy`).
-
-    Text that has only one possible order is under `any`. A month, quarter or year stands for its first day.
-    """
-    if len(text) > _LONGEST:
-        return {}
-    text = _DECORATION.sub("", text).strip(" ,.")
-    readings = {}
-    for order, parts in _arrangements(text).items():
-        year, month, day, hour, minute, second = (*parts, *("1", "1", "0", "0", "0")[len(parts) - 1 :])
-        if len(year) not in (2, 4) or max(map(len, (month, day, hour))) > 2:
-            continue
-        number = int(year) + (0 if len(year) == 4 else 2000 if int(year) < _CENTURY_PIVOT else 1900)
-        if number in _YEARS and int(hour) <= 24 and max(int(minute), int(second)) < 60:
-            try:
-                clock = dt.timedelta(hours=int(hour), minutes=int(minute), seconds=int(second))
-                readings[order] = dt.datetime(number, int(month), int(day)) + clock
-            except ValueError:
-                continue
-    return readings
-
-
-def _arrangements(text: str) -> dict[str, tuple[str, ...]]:
-    """The year, month, day and so on that `text` could hold, as far as it goes."""
-    if parts := _QUARTER.fullmatch(text):
-        quarter = next(parts[group] for group in "abcde" if parts[group])
-        return {"any": (parts["y"] or parts["z"] or parts["x"], str(3 * int(quarter) - 2))}
-    if parts := re.fullmatch(r"(\d{4})-?w([0-4]\d|5[0-3])", text):
-        january_4 = dt.date(max(int(parts[1]), 2), 1, 4)
-        monday = january_4 + dt.timedelta(weeks=int(parts[2]) - 1, days=-january_4.weekday())
-        return {"any": tuple(monday.isoformat().split("-"))} if int(parts[1]) in _YEARS else {}
-    if parts := re.fullmatch(r"([0-9]{8})[ t_-]?((?:[0-9]{2}){0,3})", text):
-        day, clock = parts[1], re.findall("..", parts[2])
-        if clock or (int(day[:4]) in _YEARS and int(day[4:6]) <= 12):
-            return {"any": (day[:4], day[4:6], day[6:], *clock)}
-        return _in_each_order(day[:2], day[2:4], day[4:])
-    if re.fullmatch(r"[0-9]{6}", text):
-        return {"ym": (text[:4], text[4:]), "ymd": (text[:2], text[2:4], text[4:])}
-    return _from_tokens(text)
-
-
-def _from_tokens(text: str) -> dict[str, tuple[str, ...]]:
-    spaced = re.sub(r"[년월일年月日]|(?<=\d)[mt](?=\d)", " ", text)
-    tokens = re.findall(r"[0-9]+|[^\W\d_]+|[^-./,'_ ]", spaced)
-    numbers = [token for token in tokens if token.isascii() and token.isdigit()]
-    words = [token for token in tokens if token not in numbers]
-    if words:
-        if len(words) > 1 or words[0] not in _MONTHS or len(numbers) not in (1, 2):
-            return {}
-        year, *day = numbers if len(numbers[0]) == 4 else numbers[::-1]
-        return {"any": (year, str(_MONTHS[words[0]]), *day)}
-    if not numbers or "," in text or text[0] == "-":
-        return {}
-    if len(numbers[0]) == 4 or re.search("[년年]", text):
-        return {"any": tuple(numbers)} if len(numbers) <= 4 else {}
-    if len(numbers) == 2:
-        return {"any": (numbers[1], numbers[0])} if len(numbers[1]) == 4 else {}
-    return _in_each_order(*numbers) if len(numbers) in (3, 4) else {}
-
-
-def _in_each_order(first: str, second: str, third: str, *hour: str) -> dict[str, tuple[str, ...]]:
-    return {
-        "dmy": (third, second, first, *hour),
-        "mdy": (third, first, second, *hour),
-        "ymd": (first, second, third, *hour),
-    }
-
-
-def month_number(text: str) -> int | None:
-    """The month that `plain` text names, such as "jan" or "1월"."""
-    numbered = re.fullmatch(r"(1[0-2]|0?[1-9]) ?[월月]", text)
-    return int(numbered[1]) if numbered else _MONTHS.get(text.rstrip("."))
-
-
-def is_plain_number(text: str) -> bool:
-    return re.fullmatch(r"-?[0-9]+(\.[0-9]*)?", text) is not None
-
-
-@lru_cache(maxsize=4096)
-def is_date(text: str) -> bool:
-    """Whether a cell is unmistakably a date. Short numbers such as 2020 or 2020.01 might be anything."""
-    if len(text) > _LONGEST or (is_plain_number(text) and not re.fullmatch(r"(\d\d){4,7}(\.0)?", text)):
-        return False
-    parts = re.match(_STAMP, plain(text).removesuffix(".0"))
-    return parts is not None and bool(read_date(parts["date"]))
 
 
 @dataclass(frozen=True)
@@ -209,9 +56,12 @@ class Timestamps:
     days: np.ndarray | None = None
     order: str | None = None
     is_epoch: bool = False
+    notes: tuple[str, ...] = ()
 
 
-def read_stamps(sheet: Sheet, column: pd.Series, order: str | None) -> Timestamps:
+def read_stamps(
+    sheet: Sheet, column: pd.Series, order: str | None, date_format: str | None = None
+) -> Timestamps:
     """The times in `column`, whose index is that of `sheet`. Every cell must hold one."""
     if isinstance(column.dtype, pd.PeriodDtype):
         column = column.dt.start_time
@@ -221,10 +71,14 @@ def read_stamps(sheet: Sheet, column: pd.Series, order: str | None) -> Timestamp
         stamps = Timestamps(wall)
         if column.dt.tz is not None:
             stamps = Timestamps(wall, utc, getattr(column.dt.tz, "key", None) or _fixed_zone(wall - utc))
+    elif column.dtype == object and (mixed := _from_cells_and_text(sheet, column, order, date_format)):
+        stamps = mixed
+    elif date_format:
+        stamps = _from_format(sheet, as_text(column), date_format)
     else:
         stamps = _from_iso(column) or _from_text(sheet, as_text(column), order)
     ticks = stamps.wall.view(np.int64)
-    first, last = (np.datetime64(str(year), "us").astype(np.int64) for year in (_YEARS.start, _YEARS.stop))
+    first, last = (np.datetime64(str(year), "us").astype(np.int64) for year in (YEARS.start, YEARS.stop))
     if not (usual := (ticks >= first) & (ticks < last)).all():
         _require_dates(sheet, column, usual | _in_yearly_run(stamps.wall))
     if isinstance(column.dtype, pd.StringDtype) and "." not in "".join(sample(column)):
@@ -244,8 +98,92 @@ def _in_yearly_run(wall: np.ndarray) -> np.ndarray:
     return in_run & (years > 0) & (years < _LAST_YEAR) & (months == months[0]).all()
 
 
+def _from_cells_and_text(
+    sheet: Sheet, column: pd.Series, order: str | None, date_format: str | None
+) -> Timestamps | None:
+    """For a column in which a spreadsheet has turned some of the text into dates; None for any other."""
+    typed = np.array([isinstance(cell, dt.date) and pd.notna(cell) for cell in column])
+    if typed.all() or not typed.any() or any(getattr(cell, "tzinfo", None) for cell in column):
+        return None
+    written = read_stamps(sheet, as_text(column[~typed]), order, date_format)
+    if written.utc is not None:
+        return None
+    cells = pd.DatetimeIndex(column[typed]).as_unit("us")
+    if (cells.day <= 12).all():
+        # One in another locale converts only the dates it can, and swaps their day and month.
+        swapped = pd.DatetimeIndex([cell.replace(month=cell.day, day=cell.month) for cell in cells])
+        after = np.cumsum(~typed)[typed]
+        neighbours = written.wall.take([after - 1, after], mode="clip")
+        kept, turned = (
+            np.abs((each.to_numpy() - neighbours) / SECOND).min(axis=0) for each in (cells, swapped)
+        )
+        if turned.sum() < kept.sum():
+            problem = (
+                "{cell} seems to have had its day and month swapped by a spreadsheet. Use the file as it was "
+                "exported, or correct the dates that are not text."
+            )
+            require_cells(sheet, column[typed], turned >= kept, problem)
+    wall = np.empty(len(column), "datetime64[us]")
+    wall[typed], wall[~typed] = cells, written.wall
+    return replace(written, wall=wall)
+
+
+def _from_format(sheet: Sheet, text: pd.Series, date_format: str) -> Timestamps:
+    codes, distinct = pd.factorize(text)
+    utc = parse_format(distinct, date_format).to_numpy("datetime64[us]")[codes]
+    # Date cells, and the times that Foresail itself writes, are ISO 8601 whatever the study's file has.
+    if np.isnat(utc).all() and (stamps := _from_iso(text)):
+        return stamps
+    problem = f"{{cell}} does not fit the date_format '{date_format}'. Correct the row or the setting."
+    require_cells(sheet, text, ~np.isnat(utc), problem)
+    if "%z" not in date_format:
+        return Timestamps(utc)
+    local = distinct.str.replace(r"Z$|[+-]\d\d:?\d\d$", "", regex=True).str.strip()
+    wall = parse_format(local, date_format.replace("%z", "").strip()).to_numpy("datetime64[us]")[codes]
+    return Timestamps(wall, utc, _fixed_zone(wall - utc))
+
+
+def _from_numbered_periods(sheet: Sheet, text: pd.Series) -> Timestamps | None:
+    """2020-03 may be a month, a quarter or a week: a word or the header says which, or else how far the numbers
+    run. None if they are months, or not such numbers at all."""
+    if not year_and_number(plain(text.iloc[0]).removesuffix(".0")):
+        return None
+    codes, distinct = pd.factorize(text)
+    dates = restore_zeros([plain(each) for each in distinct])
+    parsed = [year_and_number(date) for date in dates]
+    if 2 * parsed.count(None) > len(parsed):
+        return None
+    years, numbers, marks, words = map(np.array, zip(*filter(None, parsed), strict=True))
+    good = np.array([each is not None for each in parsed])
+    if len(years) > 1 and not any(words) and (numbers % 100 == (years + 1) % 100).all():
+        _require_dates(sheet, text, good[codes])
+        note = f"Took {shown(text.iloc[0])} for a year that spans two, dated at the start of the first."
+        return Timestamps(
+            (years - 1970).astype("datetime64[Y]").astype("datetime64[us]")[codes], notes=(note,)
+        )
+    period = "day" if words[0] == "day" else period_named(words[0]) or period_named(plain(str(text.name)))
+    if period is None and numbers.max() <= 4 and len(set(years)) > 1 and len(set(numbers)) > 1:
+        if numbers.max() == 3 or any(re.search(r"0\d$", date[4:]) for date in dates):
+            problem = (
+                "{cell} could be a month or a quarter. Set date_format (--date-format) to '%Y-%m' or '%Y-%q'."
+            )
+            require_cells(sheet, text, np.zeros(1, bool), problem.replace("Y-", f"Y{marks[0]}"))
+        period = "quarter" if numbers.max() == 4 else "half"
+    # Beyond 12 by a slip or two they are still months, and 200131 may be the last day of January 2020.
+    highest = 52 if len(set(years)) > 1 else 15 if marks[0] else 32
+    if period in (None, "month") and len(set(numbers[numbers > 12])) >= 3 and numbers.max() >= highest:
+        period = "week"
+    if period in (None, "month"):
+        return None
+    _require_dates(sheet, text, good[codes])
+    starts = period_starts(years, numbers, period)
+    problem = f"{{cell}} is not a {period} of that year. Correct the row, or set date_format (--date-format)."
+    require_cells(sheet, text, (~np.isnat(starts) & (words == words[0]))[codes], problem)
+    return Timestamps(starts.astype("datetime64[us]")[codes])
+
+
 def _from_text(sheet: Sheet, text: pd.Series, order: str | None) -> Timestamps:
-    stamps = _from_iso(text) or _from_counts(sheet, text)
+    stamps = _from_iso(text) or _from_counts(sheet, text) or _from_numbered_periods(sheet, text)
     if stamps is None and re.fullmatch(r"\d{12}(\d\d)?", text.iloc[0]):
         parts = r"^(\d{4})(\d\d)(\d\d)(\d\d)(\d\d)(?:00)?$"
         stamps = _from_iso(text.str.replace(parts, r"\1-\2-\3 \4:\5", regex=True))
@@ -301,14 +239,14 @@ def _from_any_format(sheet: Sheet, text: pd.Series, order: str | None) -> Timest
     cells = pc.utf8_lower(pa.array(distinct))
     if not pc.all(pc.string_is_ascii(cells)).as_py():
         cells = pc.utf8_normalize(cells, "NFKC")
-    parts = pc.extract_regex(pc.replace_substring(cells, "\n", " "), _STAMP)
+    parts = pc.extract_regex(pc.replace_substring(cells, "\n", " "), STAMP)
     date_codes, dates = pd.factorize(pc.struct_field(parts, "date").to_pandas())
     clock_codes, clock_texts = pd.factorize(pc.struct_field(parts, "clock").to_pandas())
     date_codes, clock_codes = date_codes[codes], clock_codes[codes]
 
     clocks = [read_clock(plain(each) or "0:00") for each in clock_texts]
     _require_dates(sheet, text, np.array([clock is not None for clock in clocks])[clock_codes])
-    days, order = _read_days(sheet, text, _restore_zeros([plain(each) for each in dates]), date_codes, order)
+    days, order = _read_days(sheet, text, restore_zeros([plain(each) for each in dates]), date_codes, order)
     wall = days[date_codes] + np.array([clock.seconds for clock in clocks if clock])[clock_codes] * SECOND
     offsets = np.array([clock.offset for clock in clocks if clock], dtype=float)[clock_codes]
     stated = ~np.isnan(offsets)
@@ -318,14 +256,6 @@ def _from_any_format(sheet: Sheet, text: pd.Series, order: str | None) -> Timest
     _require_dates(sheet, text, stated, like=text.iloc[stated.argmax()])
     ahead = offsets.astype(np.int64) * SECOND
     return Timestamps(wall, wall - ahead, _fixed_zone(ahead), order=order)
-
-
-def _restore_zeros(dates: list[str]) -> list[str]:
-    """Undo what reading dates as numbers does: 20140101 gains a ".0", and October, 2020.10, loses its
-    zero."""
-    padded = any(re.fullmatch(r"\d{4}\.0\d", date) for date in dates)
-    dates = [date.removesuffix(".0") if is_plain_number(date) else date for date in dates]
-    return [f"{date}0" if padded and re.fullmatch(r"\d{4}\.1", date) else date for date in dates]
 
 
 def _read_days(
@@ -340,6 +270,9 @@ def _read_days(
         each: pd.DatetimeIndex([reading.get(each, reading.get("any")) for reading in readings]).as_unit("us")
         for each in orders
     }
+    for each, days in options.items():
+        if not re.search(r"\d{4}", dates[0]) or (each == "ymd" and re.fullmatch(r"\d{6}", dates[0])):
+            options[each] = _in_one_run(days)
     best = max(options, key=lambda each: options[each].notna().sum())
     good = options[best].notna()[codes]
     _require_dates(sheet, text, good, like=text.iloc[good.argmax()] if good.any() else None)
@@ -356,11 +289,25 @@ def _read_days(
     return options[best].to_numpy(), best if best in ("dmy", "mdy", "ymd") else None
 
 
+def _in_one_run(days: pd.DatetimeIndex) -> pd.DatetimeIndex:
+    """Two-digit years that pass from 49 to 50 are one run, which began in the last century."""
+    years = np.unique(days.dropna().year)
+    if len(years) < 2 or years[0] + 100 - years[-1] > np.diff(years).max():
+        return days
+    gaps = np.diff(years)
+    last = years[gaps.argmax()] if gaps.max() > 1 else dt.date.today().year
+    return days.where(days.year <= last, days - pd.DateOffset(years=100))
+
+
 def _require_dates(sheet: Sheet, column: pd.Series, good: np.ndarray, like: object = None) -> None:
     problem = "{cell} is not a date" + ("" if like is None else f" written like {shown(like)}")
     if not cell_text(column.iloc[good.argmin()]):
         problem = "the date is empty"
-    advice = "Correct or remove the row." if good.any() else "Write dates as 2014-01-31, or set data.time."
+    advice = (
+        "Correct or remove the row."
+        if good.any()
+        else "Set date_format (--date-format), or write dates as 2014-01-31."
+    )
     require_cells(sheet, column, good, f"{problem}. {advice}")
 
 

@@ -1,20 +1,23 @@
 """Finding files, telling their formats apart, and splitting workbooks and CSV text into cells."""
 
+import bz2
 import codecs
 import csv
 import datetime as dt
 import glob
 import gzip
 import io
+import json
+import lzma
 import re
 import zipfile
 import zlib
 from collections import deque
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
-from typing import BinaryIO
 
 import charset_normalizer
 import pandas as pd
@@ -23,14 +26,16 @@ import pyarrow.csv
 import pyarrow.parquet
 from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
-from foresail.data.reading.dates import is_date
+from foresail.data.reading.date_formats import is_date
 from foresail.data.reading.layout import HEAD_ROWS, find_layout, to_sheet
 from foresail.data.reading.numbers import is_number
-from foresail.data.reading.sheet import MAX_BYTES, MAX_FILES, Sheet, cell_text, name_key, require_size
+from foresail.data.reading.sheet import MAX_BYTES, MAX_FILES, Sheet, cell_text, name_key, quoted, require_size
 from foresail.data.settings import FileSettings
 from foresail.errors import ForesailError, suggest
 
-_WORKBOOK_MARKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+_ZIP_MARK, _XLS_MARK = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
+_PACKERS: dict[bytes, Callable] = {b"\x1f\x8b": gzip.open, b"BZh9": bz2.open, b"\xfd7zXZ": lzma.open}
+_DAMAGED = (OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, pa.ArrowException)
 # The library trusts valid UTF-8 and CP949 over look-alikes only once it has ruled out ASCII.
 _ENCODINGS = ["ascii", "utf_8", "utf_16", "cp949", "cp932", "cp1252"]
 _SEPARATORS = ",;\t| "
@@ -48,8 +53,8 @@ def read_sheets(settings: FileSettings) -> tuple[Sheet, ...]:
     sheets = []
     for path in paths:
         try:
-            sheets += _read(path, settings.sheet)
-        except (OSError, EOFError, zlib.error, pa.ArrowException) as error:
+            sheets += _read(path.read_bytes(), str(path), settings)
+        except _DAMAGED as error:
             reason = getattr(error, "strerror", None) or str(error).rstrip(".")
             raise ForesailError(f"{path} cannot be read: {reason}.") from None
         require_size("The data", sum(len(sheet.cells) for sheet in sheets))
@@ -92,52 +97,78 @@ def _require_bytes(source: str, size: int) -> None:
         )
 
 
-def _read(path: Path, sheet: str | None) -> list[Sheet]:
-    with path.open("rb", buffering=0) as file:
-        mark = file.read(4)
-        file.seek(0)
-        if mark in _WORKBOOK_MARKS:
-            return _read_workbook(path, sheet)
-        if mark == b"PAR1":
-            parquet = pyarrow.parquet.ParquetFile(path)
-            require_size(str(path), parquet.metadata.num_rows, parquet.metadata.num_columns)
-            return [Sheet.from_frame(parquet.read().to_pandas(date_as_object=False), str(path))]
-        raw = _unpacked(file, path) if mark.startswith(b"\x1f\x8b") else file.read()
-    return [_read_delimited(raw, str(path))]
+def _read(raw: bytes, source: str, settings: FileSettings, is_unpacked: bool = False) -> list[Sheet]:
+    """One layer of packing is undone, so that an archive which holds itself cannot go on for ever."""
+    if raw.startswith(_ZIP_MARK):
+        with zipfile.ZipFile(io.BytesIO(raw)) as archive:
+            _require_bytes(source, sum(entry.file_size for entry in archive.infolist()))
+            try:
+                members = {name: archive.read(name) for name in archive.namelist()}
+            except RuntimeError as error:  # a password, or a rare method of compression
+                raise ForesailError(f"{source} cannot be unpacked ({error}). Unpack it first.") from None
+        if not is_unpacked and not members.keys() & {"[Content_Types].xml", "mimetype"}:
+            name = _only_table(list(members), source)
+            return _read(members[name], f"{source}, {name}", settings, is_unpacked=True)
+        return _read_workbook(_repacked(members), source, settings)
+    if raw.startswith(_XLS_MARK):
+        return _read_workbook(raw, source, settings)
+    if raw.startswith(b"PAR1"):
+        parquet = pyarrow.parquet.ParquetFile(pa.BufferReader(raw))
+        require_size(source, parquet.metadata.num_rows, parquet.metadata.num_columns)
+        return [Sheet.from_frame(parquet.read().to_pandas(date_as_object=False), source)]
+    for mark, opened in _PACKERS.items():
+        if raw.startswith(mark) and not is_unpacked:
+            stream, unpacked = opened(io.BytesIO(raw)), bytearray()
+            while block := stream.read(1 << 24):
+                unpacked += block
+                _require_bytes(source, len(unpacked))
+            return _read(bytes(unpacked), source, settings, is_unpacked=True)
+    return [read_text(raw, source, settings)]
 
 
-def _unpacked(file: BinaryIO, path: Path) -> bytes:
-    stream, raw = gzip.GzipFile(fileobj=file), bytearray()
-    while block := stream.read(1 << 24):
-        raw += block
-        _require_bytes(str(path), len(raw))
-    return bytes(raw)
+def _only_table(names: list[str], source: str) -> str:
+    """The one file of an archive, leaving aside folders, hidden files and documents that come with the data."""
+    files = [name for name in names if not re.search(r"/$|(^|/)(\.|__MACOSX)", name)]
+    tables = [name for name in files if not re.search(r"(?i)readme|licen[cs]e|\.(pdf|md|html?|docx?)$", name)]
+    if len(tables) != 1:
+        raise ForesailError(
+            f"{source} holds {quoted(files) or 'nothing'}. Unpack it, and name the files to read."
+        )
+    return tables[0]
 
 
-def _read_workbook(path: Path, wanted: str | None) -> list[Sheet]:
-    """The worksheet named `wanted`, or every visible one that holds a table of numbers."""
+def _repacked(members: dict[str, bytes]) -> bytes:
+    """Some spreadsheets write archive headers that the workbook library rejects and Python accepts."""
+    packed = io.BytesIO()
+    with zipfile.ZipFile(packed, "w") as archive:
+        for name, content in members.items():
+            archive.writestr(name, content)
+    return packed.getvalue()
+
+
+def _read_workbook(raw: bytes, path: str, settings: FileSettings) -> list[Sheet]:
+    """The worksheet that `settings` names, or every visible one that holds a table of numbers."""
     try:
-        if zipfile.is_zipfile(path):
-            with zipfile.ZipFile(path) as archive:
-                _require_bytes(str(path), sum(entry.file_size for entry in archive.infolist()))
-        with path.open("rb") as file, CalamineWorkbook.from_filelike(file) as book:
-            names = _sheet_names(book, path, wanted)
+        with CalamineWorkbook.from_filelike(io.BytesIO(raw)) as book:
+            names = _sheet_names(book, path, settings.sheet)
             tables = {name: book.get_sheet_by_name(name, load_merged_cells=False) for name in names}
             grids = {name: table.to_python(skip_empty_area=False) for name, table in tables.items()}
-    except (CalamineError, zipfile.BadZipFile) as error:
+    except CalamineError as error:
         raise ForesailError(
             f"{path} cannot be opened as a workbook ({error}). Unpack it if it is an archive, or remove its "
             "password, or download it again."
         ) from None
     sheets = []
     for name, grid in grids.items():
-        source = f"{path}, sheet '{name}'" if len(grids) > 1 else str(path)
+        source = f"{path}, sheet '{name}'" if len(grids) > 1 else path
         require_size(source, len(grid), len(grid[0]) if grid else 0)
         rows = [[_typed(cell) for cell in row] for row in grid]
-        if layout := find_layout([[cell_text(cell) for cell in row] for row in rows[:HEAD_ROWS]]):
+        if layout := find_layout(
+            [[cell_text(cell) for cell in row] for row in rows[:HEAD_ROWS]], settings.date_format
+        ):
             body = pd.DataFrame(rows[layout.first :], range(layout.first + 1, len(rows) + 1), dtype=object)
             try:
-                sheets.append(to_sheet(Sheet(source, body, workbook=str(path)), layout))
+                sheets.append(to_sheet(Sheet(source, body, workbook=path), layout))
             except ForesailError as problem:
                 advice = " To read another worksheet, set sheet (--sheet)." if len(grids) > 1 else ""
                 raise ForesailError(f"{problem}{advice}") from None
@@ -146,7 +177,7 @@ def _read_workbook(path: Path, wanted: str | None) -> list[Sheet]:
     return sheets
 
 
-def _sheet_names(book: CalamineWorkbook, path: Path, wanted: str | None) -> list[str]:
+def _sheet_names(book: CalamineWorkbook, path: str, wanted: str | None) -> list[str]:
     if wanted is None:
         visible = (SheetTypeEnum.WorkSheet, SheetVisibleEnum.Visible)
         return [sheet.name for sheet in book.sheets_metadata if (sheet.typ, sheet.visible) == visible]
@@ -162,14 +193,56 @@ def _typed(cell: object) -> object:
     return cell
 
 
-def _read_delimited(raw: bytes, source: str) -> Sheet:
-    """The table in a text file, with every cell as text."""
+def read_text(raw: bytes, source: str, settings: FileSettings) -> Sheet:
+    """The table in the bytes of a CSV file, with every cell as text, or in those of a JSON file."""
     try:
-        return _read_utf8(_as_utf8(raw), source)
-    except UnicodeError:
-        raise ForesailError(f"{source} is not text in a known encoding. Save it as CSV UTF-8.") from None
+        data = raw.decode(settings.encoding).encode() if settings.encoding else _as_utf8(raw)
+        data = data.removeprefix(codecs.BOM_UTF8).rstrip(b"\x1a\0")
+        if re.match(rb"\s*(\{\s*\"|\[\s*[{\[])", data[:200]):
+            return _read_json(data, source)
+        return _read_delimited(data, source, settings.date_format)
+    except UnicodeError as error:
+        if isinstance(error, UnicodeDecodeError):
+            source += ", line {}".format(1 + error.object.count(b"\n", 0, error.start))
+        raise ForesailError(
+            f"{source} is not text in {settings.encoding or 'a known encoding'}. Name its encoding with encoding "
+            "(--encoding), or save it as CSV UTF-8."
+        ) from None
     except csv.Error as error:
         raise ForesailError(f"{source} is not a well-formed CSV file: {error}.") from None
+
+
+def _read_json(data: bytes, source: str) -> Sheet:
+    """Records in a list or one to a line, or columns; at the top, or under the key that holds the most."""
+    try:
+        is_lines = re.match(rb"\s*\{.*\}[ \t\r]*\n\s*\{", data) is not None
+        table = (
+            [json.loads(line) for line in data.splitlines() if line.strip()] if is_lines else json.loads(data)
+        )
+        while isinstance(table, dict) and not _are_columns(table) and not {"columns", "data"} <= table.keys():
+            table = max(table.values(), key=lambda value: len(str(value)))
+        if isinstance(table, dict) and not _are_columns(table):
+            frame = pd.DataFrame(table["data"], table.get("index"), table["columns"])
+        else:
+            frame = (
+                pd.DataFrame(table)
+                if isinstance(table, dict) or isinstance(table[0], list)
+                else pd.json_normalize(table)
+            )
+    except json.JSONDecodeError as error:
+        raise ForesailError(f"{source} is not well-formed JSON: {error}. Download it again.") from None
+    except (ValueError, TypeError, LookupError, RecursionError, NotImplementedError):
+        raise ForesailError(
+            f'{source} is JSON with no table. It should list records like {{"date": "2024-01-31", "sales": 1250}}.'
+        ) from None
+    return Sheet.from_frame(
+        frame.map(lambda cell: str(cell) if isinstance(cell, list | dict) else cell), source
+    )
+
+
+def _are_columns(table: dict) -> bool:
+    lengths = {len(value) if isinstance(value, list | dict) else 0 for value in table.values()}
+    return len(table) > 1 and len(lengths) == 1 and lengths != {0} and "columns" not in table
 
 
 def _as_utf8(raw: bytes) -> bytes:
@@ -184,14 +257,12 @@ def _as_utf8(raw: bytes) -> bytes:
     return raw.decode(found.encoding).encode()
 
 
-def _read_utf8(data: bytes, source: str) -> Sheet:
-    data = data.removeprefix(codecs.BOM_UTF8).rstrip(b"\x1a\0")
+def _read_delimited(data: bytes, source: str, date_format: str | None) -> Sheet:
     if re.search(rb"\r[^\n]", data[:10_000]):
         data = data.replace(b"\r\r\n", b"\n").replace(b"\r\n", b"\n").replace(b"\r", b"\n")
-    if re.match(rb"(?!<\w+>[,;\t])\s*(<[!?a-zA-Z]|\{\s*\"|\[\s*[{\[])", data[:200]):
+    if re.match(rb"(?!<\w+>[,;\t])\s*<[!?a-zA-Z]", data[:200]):
         raise ForesailError(
-            f"{source} is a web page, XML or JSON, not a table. Open it in a spreadsheet and save it as "
-            ".xlsx or CSV."
+            f"{source} is a web page or XML. Open it in a spreadsheet and save it as .xlsx or CSV."
         )
     first_lines = list(islice(io.BytesIO(data[:_HEAD_BYTES]), HEAD_ROWS))
     if sum(map(len, first_lines)) == _HEAD_BYTES:
@@ -200,7 +271,7 @@ def _read_utf8(data: bytes, source: str) -> Sheet:
     separator = _separator(lines)
     head, line_ends = _rows(lines, separator)
     require_size(source, 0, max(map(len, head), default=0))
-    layout = find_layout(head)
+    layout = find_layout(head, date_format)
     if layout is None:
         if b"\0" in data[:200]:
             raise UnicodeError

@@ -3,12 +3,19 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import pairwise
 
 import numpy as np
 import pandas as pd
 
-from foresail.data.reading.dates import is_date, month_number, read_date
-from foresail.data.reading.numbers import is_missing, is_number
+from foresail.data.reading.date_formats import (
+    could_be_date,
+    in_date_order,
+    is_date,
+    is_plain_number,
+    month_number,
+)
+from foresail.data.reading.numbers import is_missing, is_number, read_numbers
 from foresail.data.reading.sheet import (
     Sheet,
     as_text,
@@ -26,7 +33,7 @@ Row = Sequence[str]
 HEAD_ROWS = 300
 _BODY_ROWS = 30
 _FEW_ROWS = 10
-_MOST_HEADER_ROWS = 6
+_MOST_HEADER_ROWS = 8
 
 
 _HOUR = re.compile(
@@ -38,7 +45,7 @@ _FEWEST_HOURS = 20
 _TAIL_ROWS = 100
 _SUMMARY = re.compile(
     r"(?:grand |sub-?)?(?:totals?|sum|summe|gesamt|average|avg|mean|min|max|minimum|maximum|count)\b.*"
-    r"|.*(?:합 ?계|총 ?계|소 ?계|누 ?계|평 ?균|合計|平均).*|계|전체|최[대소고저]|計"
+    r"|.* (?:sub-?)?total|.*(?:합 ?계|총 ?계|소 ?계|누 ?계|평 ?균|合計|平均).*|계|전체|최[대소고저]|計"
 )
 _SPOILT_DATE = re.compile(r"\d[\d\-./: T]*")
 _UNIT = re.compile(
@@ -57,10 +64,11 @@ class Layout:
     headers: tuple[Row, ...]
     first: int
     key: int | None
+    date_format: str | None = None
 
 
-def _is_value(cell: str) -> bool:
-    return is_number(cell) or is_date(cell)
+def _is_value(cell: str, date_format: str | None = None) -> bool:
+    return is_number(cell) or is_date(cell, date_format)
 
 
 def _is_word(cell: str) -> bool:
@@ -71,8 +79,15 @@ def _cell_at(row: Row, place: int) -> str:
     return row[place] if place < len(row) else ""
 
 
-def find_layout(head: Sequence[Row]) -> Layout | None:
+def find_layout(head: Sequence[Row], date_format: str | None) -> Layout | None:
     """The layout that a file's first rows (stripped text) show, or None if they hold no table of numbers."""
+    if date_format:
+        # Only where the dates are matters here, so those in the study's own format count as any other.
+        standard = [
+            ["2000-01-01" if is_date(cell, date_format) else cell for cell in row[:40]] for row in head
+        ]
+        if (layout := find_layout(standard, None)) and layout.key is not None:
+            return Layout(_header_rows(head[: layout.first]), layout.first, layout.key, date_format)
     busy = [row for row in head if sum(map(bool, row)) > 1 and any(map(_is_value, filter(None, row[:40])))]
     if len(busy) < _FEW_ROWS:
         busy = [row for row in head if row in busy or (len(row) > 1 and any(map(is_date, filter(None, row))))]
@@ -88,6 +103,10 @@ def find_layout(head: Sequence[Row]) -> Layout | None:
     if not dated or len(busy) <= 2:
         for position, row in enumerate(head[:-1]):
             across = date_columns(row)
+            if across and all(is_plain_number(row[place]) for place in across):
+                # Under a row that tells the same columns apart, figures that look like years are data.
+                above = ({_cell_at(each, place) for place in across} for each in head[:position])
+                across = [] if any(len(cells - {""}) == len(across) for cells in above) else across
             if (
                 across
                 and _is_word("".join(row[: across[0]]) or "label")
@@ -134,6 +153,8 @@ def _header_rows(above: Sequence[Row]) -> tuple[Row, ...]:
             continue  # An empty row inside the header, since the first column has no name yet.
         is_comment = bool(rows) and _cell_at(row, 0).startswith("#")
         is_title = not any(row[1:]) and (bool(rows) and any(rows[0][1:]))
+        if is_title and len(row) == 2 and row[0] and not any(_tells_apart(each[1:]) for each in rows):
+            continue  # A fact left blank, in a list of facts whose first names the column.
         if not any(row) or is_comment or is_title or len(rows) == _MOST_HEADER_ROWS:
             break
         rows.insert(0, row)
@@ -181,10 +202,11 @@ def month_columns(headers: Sequence[str]) -> dict[int, int]:
 def date_columns(headers: Sequence[str]) -> list[int]:
     """The positions of headers that are dates, if they come after some label and make up the rest."""
     filled = [place for place, header in enumerate(headers) if header]
-    dated = [place for place in filled if is_date(headers[place]) or read_date(plain(headers[place]))]
+    dated = [place for place in filled if is_date(headers[place]) or could_be_date(plain(headers[place]))]
     if len(dated) < 3 or dated[0] == 0 or len(dated) < 0.8 * sum(place >= dated[0] for place in filled):
         return []
-    return dated
+    figures = [headers[place] for place in dated if is_plain_number(headers[place])]
+    return dated if in_date_order(figures) else []
 
 
 def to_sheet(sheet: Sheet, layout: Layout) -> Sheet:
@@ -225,9 +247,12 @@ def _require_width(sheet: Sheet, headers: tuple[Row, ...]) -> None:
         extra = (text != "").to_numpy()
         is_split = sheet.separator == "," and text[extra].str.fullmatch(r"\d{3}(\.\d+)?").all()
         if extra.any() and (place >= width or is_split):
+            advice = f"If a value holds a '{sheet.separator}', put the value in double quotes."
+            if _cell_at(headers[-1], 0).startswith("#"):
+                advice = "The header is a comment: put a line without # above the data, with a name for each column."
             raise ForesailError(
                 f"{sheet.where(sheet.cells.index[extra.argmax()])} has more cells than the header's {named}. "
-                f"If a value holds a '{sheet.separator}', put the value in double quotes."
+                + advice
             )
 
 
@@ -244,20 +269,20 @@ def _stray_rows(sheet: Sheet, layout: Layout, key: int) -> dict[int, str]:
         int(position): [cell_text(cell) for cell in row]
         for position, row in zip(suspects, cells, strict=True)
     }
-    undated = {position: row for position, row in rows.items() if not _is_value(row[key])}
+    undated = {position: row for position, row in rows.items() if not _is_value(row[key], layout.date_format)}
     last = len(body) - 1
     while last in undated:
         last -= 1
     footer = next((position for position in range(last + 1, len(body)) if not any(rows[position])), len(body))
     headers = [[name_key(cell) for cell in row if cell] for row in layout.headers]
-    stray = {}
+    stray, totals = {}, _unlabelled_totals(sheet, undated, key)
     for position, row in undated.items():
         filled = [cell for cell in row if cell]
         repeats_header = [name_key(cell) for cell in filled] in headers
         has_numbers = any(map(is_number, filled)) and not _cell_at(row, 0).startswith("#")
         is_summary = any(_SUMMARY.fullmatch(plain(cell)) for cell in filled[:3])
         is_aside = (is_summary or position > footer) and not _SPOILT_DATE.fullmatch(row[key])
-        if has_numbers and not (repeats_header or is_aside):
+        if has_numbers and not (repeats_header or is_aside or position in totals):
             continue
         is_header = len(filled) > 1 and len(filled) >= 0.6 * len(row) and all(map(_is_word, filled))
         if is_header and not repeats_header and position < last and position + 1 not in undated:
@@ -267,6 +292,33 @@ def _stray_rows(sheet: Sheet, layout: Layout, key: int) -> dict[int, str]:
             )
         stray[position] = " ".join(filled)
     return stray
+
+
+def _unlabelled_totals(sheet: Sheet, undated: dict[int, list[str]], key: int) -> set[int]:
+    """The rows without a date that add up the rows since the last such row, or all of them."""
+    dated = ~np.isin(np.arange(len(sheet.cells)), list(undated))
+    unlabelled = [position for position, row in undated.items() if not row[key] and any(map(is_number, row))]
+    totals: set[int] = set()
+    if not unlabelled or dated.sum() < 3 * len(unlabelled):
+        return totals
+    for place in sheet.cells.columns.drop(key)[:40]:
+        column = sheet.cells[place].where(dated | np.isin(np.arange(len(dated)), unlabelled), "")
+        try:
+            values = np.nan_to_num(
+                read_numbers(replace(sheet, cells=sheet.cells.assign(sums=column)), "sums", None)
+            )
+        except ForesailError:
+            continue
+        whole, highest = values[dated].sum(), values[dated].max()
+        for start, position in pairwise([0, *unlabelled]):
+            block = values[start:position][dated[start:position]]
+            sums = [whole, *[block.sum()] * (len(block) >= 3)]
+            # A total of visitors counts each once, and so is less than the sum.
+            towers = position == unlabelled[-1] and not dated[position:].any() and dated.sum() >= 10
+            towers = towers and max(3 * highest, whole / 4) < values[position] < whole
+            if values[position] and (towers or np.isclose(values[position], sums, rtol=1e-3).any()):
+                totals.add(position)
+    return totals
 
 
 def _suspects(body: pd.DataFrame, key: int) -> np.ndarray:
@@ -309,9 +361,9 @@ def _spread(row: list[str], key: int) -> list[str]:
     return filled
 
 
-def _tells_apart(cells: list[str]) -> bool:
+def _tells_apart(cells: Row) -> bool:
     """Whether most cells have a label, all different, and not merely units or codes."""
     labels = [cell for cell in cells if cell]
     if len(set(labels)) < len(labels) or 3 * len(labels) < 2 * len(cells):
         return False
-    return not all(_UNIT.fullmatch(plain(label)) or is_number(label) for label in labels)
+    return not all(_UNIT.fullmatch(plain(label)) or _is_value(label) for label in labels)

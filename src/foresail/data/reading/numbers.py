@@ -13,7 +13,7 @@ from foresail.data.reading.sheet import AmbiguityError, Sheet, as_text, plain, r
 
 # The patterns are for lower-case text, and both Python and Arrow can run them.
 _MISSING = (
-    r"[-–—―−.…?*_/: ]*|x|n[./]?[ade]\.?|-?nan|nat|null|\(null\)|none|nil|<na>|\\n|missing|k\.a\."
+    r"[-–—―−.…?*_/: ]*|x|n[./]?[ade]\.?|-?nan|nat|null|\(null\)|none|nil|<na>|\\n|missing|k\.a\.|: [a-z]{1,3}"
     r"|결측|없음|欠測|#n/a.*|#nv|#(?:value|div/0|ref|num|null)!"
 )
 _CURRENCY = r"[$€£¥₩\\]|us\$|usd|eur|krw|jpy|gbp"
@@ -25,6 +25,9 @@ _NUMBER = (
 _SCALES = {"k": 3, "m": 6, "mn": 6, "b": 9, "bn": 9, "천": 3, "만": 4, "백만": 6, "억": 8, "조": 12}
 _SCALES |= {"千": 3, "万": 4, "億": 8}
 _UNIT_OR_SCALE = r"-?[0-9.,]+ [mK]"  # Metres or millions, kelvins or thousands.
+# What statistical offices put after a figure that is provisional, estimated, revised or follows a break.
+_FOOTNOTE = r"([0-9])(?: [bcdefnprsuz]{1,3}| ?[(\[]?[a-z]{1,2}[)\]]| ?[*†]+)$"
+_NINES = re.compile(r"-9{2,}(\.9+)?|9{3,}(\.9+)?")
 _LONGEST = 60
 _NEUTRAL_UNITS = ("", "$", "€", "£", "¥", "₩", "원", "円")
 # Digits by their decimal mark, in groups of three (or India's two) if grouped.
@@ -42,7 +45,8 @@ def is_missing(text: str) -> bool:
 
 
 def is_number(text: str) -> bool:
-    parts = re.match(_NUMBER, plain(text)) if len(text) < _LONGEST else None
+    figure = re.sub(_FOOTNOTE, r"\1", plain(text[:_LONGEST])).removeprefix("<")
+    parts = re.match(_NUMBER, figure) if len(text) < _LONGEST else None
     return parts is not None and any(re.fullmatch(each, parts["digits"]) for each in _WRITTEN_WITH.values())
 
 
@@ -61,11 +65,13 @@ def holds_flags(column: pd.Series) -> bool:
     return bool(cells) and all(cell.lower() in FLAGS for cell in cells)
 
 
-def read_numbers(sheet: Sheet, name: str, mark: str | None) -> np.ndarray:
+def read_numbers(sheet: Sheet, name: str, mark: str | None, notes: list[str] | None = None) -> np.ndarray:
     """A column as float64, with NaN for missing values and 1 and 0 for yes and no.
 
-    A percentage keeps its figure (5% is 5). `mark` is the decimal mark, or None to work it out.
+    A percentage keeps its figure (5% is 5). `mark` is the decimal mark, or None to work it out. What the
+    user should know of the reading is added to `notes`.
     """
+    notes = [] if notes is None else notes
     column = sheet.cells[name]
     if column.dtype.kind in "iufb":
         values = column.to_numpy(float, na_value=np.nan)
@@ -74,21 +80,29 @@ def read_numbers(sheet: Sheet, name: str, mark: str | None) -> np.ndarray:
         values = np.empty(len(column))
         values[typed] = column[typed].to_numpy(float)
         if not typed.all():
-            values[~typed] = _from_text(sheet, as_text(column[~typed]), mark, alone=not typed.any())
+            values[~typed] = _from_text(sheet, as_text(column[~typed]), mark, values[typed], notes)
     elif isinstance(column.dtype, pd.StringDtype) and (quick := _from_plain_text(column, mark)) is not None:
         values = quick
     else:
-        values = _from_text(sheet, as_text(column), mark, alone=True)
+        values = _from_text(sheet, as_text(column), mark, np.empty(0), notes)
     _require(sheet, column, ~np.isinf(values))
     return values
 
 
 def _require(sheet: Sheet, column: pd.Series, good: np.ndarray, problem: str = "is not a number") -> None:
     more = f" ({others:,} more like it)" if (others := int((~good).sum()) - 1) else ""
-    require_cells(sheet, column, good, f"{{cell}} {problem}{more}. Correct it, or leave the cell empty.")
+    require_cells(
+        sheet,
+        column,
+        good,
+        f"{{cell}} {problem}{more}. Correct it, leave the cell empty, or list it under missing (--missing).",
+    )
 
 
-def _from_text(sheet: Sheet, text: pd.Series, mark: str | None, alone: bool) -> np.ndarray:
+def _from_text(
+    sheet: Sheet, text: pd.Series, mark: str | None, typed: np.ndarray, notes: list[str]
+) -> np.ndarray:
+    """`typed` are the cells of the same column that a workbook holds as numbers."""
     if (values := _from_plain_text(text, mark)) is not None:
         return values
     codes, distinct = pd.factorize(text)
@@ -100,6 +114,19 @@ def _from_text(sheet: Sheet, text: pd.Series, mark: str | None, alone: bool) -> 
     if flags.any() and (missing | flags | cells.isin(["0", "1"]).to_numpy()).all():
         return cells.map(FLAGS | {"0": 0.0, "1": 1.0}).to_numpy(float)[codes]
 
+    def note(chosen: np.ndarray, what: str) -> None:
+        if (rows := chosen[codes]).any():
+            first = f"{sheet.where(text.index[rows.argmax()])}: {shown(text.iloc[rows.argmax()])}"
+            notes.append(f"{what} in {rows.sum():,} cell(s) of '{text.name}', the first at {first}.")
+
+    alone, footnoted, below = (
+        not len(typed),
+        _footnoted(cells, missing, typed),
+        cells.str.startswith("<").to_numpy(),
+    )
+    cells = cells.mask(
+        footnoted, cells[footnoted].str.replace(_FOOTNOTE, r"\1", regex=True)
+    ).str.removeprefix("<")
     found = pc.extract_regex(pa.array(cells), _NUMBER)
     parts = {field.name: pc.struct_field(found, field.name).to_pandas().fillna("") for field in found.type}
     digits, unit = parts["digits"], parts["unit"]
@@ -127,7 +154,49 @@ def _from_text(sheet: Sheet, text: pd.Series, mark: str | None, alone: bool) -> 
     power = parts["power"].replace("", "0").astype(int) + unit.map(_SCALES).fillna(0).astype(int)
     spelled = (bare + "e" + power.astype("str")).mask(missing)
     values = pc.cast(pa.array(spelled), pa.float64()).to_numpy(zero_copy_only=False)
-    return np.where(signs.isin(["", "+"]), values, -values)[codes]
+    values = np.where(signs.isin(["", "+"]), values, -values)
+    # A limit of reporting lies under every figure that is reported.
+    exact = np.append(values[~below], typed)
+    is_limit = (values > 0) & (values <= exact[exact > 0].min(initial=np.inf))
+    _require(sheet, text, (is_limit | ~below)[codes], "is not a number, and others in the column are smaller")
+    note(footnoted, "Ignored a footnote mark")
+    note(below, "Took half the limit")
+    return np.where(below, values / 2, values)[codes]
+
+
+def _footnoted(cells: pd.Series, missing: np.ndarray, typed: np.ndarray) -> np.ndarray:
+    """Which cells end in a footnote mark. Letters that every figure has are a unit, and a `b` is billions
+    unless the figures without a letter are of the same size."""
+    marked = cells.str.contains(_FOOTNOTE.replace("([0-9])", "[0-9]")).to_numpy() & ~missing
+    if not marked.any():
+        return marked
+    bare = cells.str.contains("[1-9][0-9.,]*$").to_numpy()
+    sizes = cells.str.replace(r"[.,][0-9]{1,2}\b|[^0-9]", "", regex=True).str.len().to_numpy()
+    usual = np.append(sizes[bare], np.log10(1 + np.abs(typed[np.isfinite(typed)])))
+    letters = cells.str.extract(r" ([a-z]+)$")[0]
+    if not len(usual):
+        is_unit = letters[marked].nunique() < 2
+        return marked & ~(letters.notna() & is_unit).to_numpy()
+    return marked & ~((letters == "b").to_numpy() & (sizes < np.median(usual) - 3))
+
+
+def placeholders(values: np.ndarray) -> list[float]:
+    """The runs of nines, such as -999 or 9999.9, that lie so far out that they can only mean "no value"."""
+    for extreme in (np.fmin.reduce(values, initial=0), np.fmax.reduce(values, initial=0)):
+        if not _NINES.fullmatch(f"{extreme:.12g}"):
+            continue
+        rest = values[(values != extreme) & ~np.isnan(values)]
+        others = placeholders(rest)
+        rest = rest[~np.isin(rest, others)]
+        low, high = (rest.min(), rest.max()) if len(rest) else (0, 0)
+        recurs = (values == extreme).sum() > 1
+        if extreme > 0:
+            stands_out = recurs and len(rest) > 0 and extreme > 5 * max(high, -low)
+        else:
+            stands_out = low - extreme > high - low or (low >= 0 and (recurs or extreme <= -999))
+        if stands_out:
+            return [float(extreme), *others]
+    return []
 
 
 def _from_plain_text(text: pd.Series, mark: str | None) -> np.ndarray | None:

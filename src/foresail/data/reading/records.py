@@ -10,9 +10,9 @@ import pandas as pd
 
 from foresail.data.grid import usual_step
 from foresail.data.reading.categories import BLANK, Labels, spelled_out
-from foresail.data.reading.columns import ParsedSheet, Wanted, parse_sheet, unpivot_dates
+from foresail.data.reading.columns import ParsedSheet, Wanted, parse_sheet, unpivot_dates, without_marks
 from foresail.data.reading.sheet import AmbiguityError, Sheet, as_text, name_key, quoted
-from foresail.data.reading.timestamps import has_times
+from foresail.data.reading.timestamps import has_times, without_longer_periods
 from foresail.data.reading.timezones import own_zone, start_instants
 from foresail.data.settings import FileSettings
 from foresail.data.table import Schema
@@ -25,13 +25,16 @@ class Records:
     """Rows sorted by series and time, one for each pair.
 
     `codes` index the sorted `names` of the series, and `values` holds float64 columns with the target first.
-    A text column holds positions in its `labels`, which begin with the categories of a stored schema.
+    A text column holds positions in its `labels`, which begin with the categories of a stored schema. `places`
+    say where each row stood among the rows of all `parts`.
     """
 
     names: pd.Index
     codes: np.ndarray
     times: pd.Series
     values: pd.DataFrame
+    parts: list[ParsedSheet]
+    places: np.ndarray
     notes: tuple[str, ...] = ()
     labels: dict[str, pd.Index] = field(default_factory=dict)
 
@@ -46,7 +49,13 @@ class Records:
             codes=(np.cumsum(present) - 1)[self.codes[kept]],
             times=self.times[kept].reset_index(drop=True),
             values=self.values[kept].reset_index(drop=True),
+            places=self.places[kept],
         )
+
+    def where(self, row: int) -> str:
+        """The file and line of a row."""
+        part, position = _locate(self.parts, self.places[row])
+        return part.where(position)
 
     def up_to(self, end: str | None) -> np.ndarray:
         """Which rows are not after `end`, a date or time from the settings."""
@@ -71,9 +80,10 @@ def read_records(
     """
     if schema:
         settings = settings.model_copy(update={"timezone": settings.timezone or schema.timezone})
-    sheets = [unpivot_dates(sheet, settings, wanted.static) for sheet in sheets]
+    sheets = [unpivot_dates(without_marks(sheet, settings), settings, wanted.static) for sheet in sheets]
+    sheets = [without_longer_periods(sheet, settings) for sheet in sheets]
     parts = _read_parts(sheets, settings, wanted, Labels(sheets, schema.categories if schema else None))
-    notes = [note for part in parts for note in part.sheet.notes]
+    notes = [note for part in parts for note in part.notes]
     values = _common_columns(parts, wanted)
     names, codes = _series_codes(parts, next(iter(values)))
     zone = settings.timezone
@@ -91,14 +101,23 @@ def read_records(
     values = {name: column[order] for name, column in values.items()}
     labels = {name: each for part in parts for name, each in part.labels.items()}
     optional = labels if wanted.everything else ()
-    kept, merged = _drop_duplicates(codes, moments, values, parts, np.arange(len(codes))[order], optional)
+    places = np.arange(len(codes))[order]
+    kept, merged = _drop_duplicates(codes, moments, values, parts, places, optional)
     labels = {name: each for name, each in labels.items() if name in values}
     kept &= ~np.isnat(moments)
     times = from_instants(moments, zone)
     if schema and zone:
         times = times.dt.tz_convert(schema.timezone) if schema.timezone else times.dt.tz_localize(None)
     frame = pd.DataFrame(values, copy=False)
-    return Records(names, codes, times, frame, (*notes, *merged), labels).only(kept)
+    return Records(names, codes, times, frame, parts, places, (*notes, *merged), labels).only(kept)
+
+
+def _locate(parts: list[ParsedSheet], place: int) -> tuple[ParsedSheet, int]:
+    for part in parts:
+        if place < len(part.rows):
+            break
+        place -= len(part.rows)
+    return part, place
 
 
 def _read_parts(
@@ -218,12 +237,11 @@ def _drop_duplicates(
         return kept, []
     rows = np.flatnonzero(~kept | np.append(False, repeated))
     runs = np.cumsum(kept[rows]) - kept[rows]
-    starts = np.cumsum([0, *(len(part.rows) for part in parts)])
-    owners = np.searchsorted(starts, order[rows], side="right") - 1
-    files = pd.factorize(np.array([part.sheet.workbook or part.sheet.source for part in parts]))[0][owners]
+    books = pd.factorize(np.array([part.sheet.workbook or part.sheet.source for part in parts]))[0]
+    files = books.repeat([len(part.rows) for part in parts])[order[rows]]
 
     def source(place: int) -> tuple[ParsedSheet, int]:
-        return parts[owners[place]], order[rows[place]] - starts[owners[place]]
+        return _locate(parts, order[rows[place]])
 
     notes = []
     for name, column in list(values.items()):
@@ -269,7 +287,7 @@ def _conflict(
             "also set stamps: end (--stamps end)."
         )
     else:
-        advice = "Remove one, or add them up first."
+        advice = "Remove one, or add them up first. If several columns tell series apart, join them into one."
     return ForesailError(
         f"{one.where(row)} and {other.where(other_row).removeprefix(f'{one.sheet.source}, ')} are "
         f"duplicates that conflict: at {spell(when)}, column '{name}'{series} is "
@@ -283,8 +301,10 @@ def _likely_series_column(part: ParsedSheet) -> str | None:
     times = pd.factorize(part.stamps.wall)[0]
     if times.max() > 0.75 * len(times):
         return None
-    found = {}
-    for name in part.sheet.cells.columns[:30]:
+    found, numbers = {}, [name for name in part.values if name not in part.labels]
+    # The only column of numbers is what is measured, however well it tells the rows apart.
+    measured = part.sheet.find(numbers[0]) if len(numbers) == 1 else None
+    for name in part.sheet.cells.columns[:30].drop(measured, errors="ignore"):
         labels, distinct = pd.factorize(as_text(part.sheet.cells[name]))
         separates = len(pd.unique(labels[part.rows] * len(times) + times)) > 0.99 * len(times)
         if separates and len(distinct) <= len(times) / 2:

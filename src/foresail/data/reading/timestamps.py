@@ -7,29 +7,32 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from foresail.data.reading.dates import (
-    SECOND,
-    Timestamps,
+from foresail.data.reading.date_formats import (
+    could_be_date,
     is_date,
     is_plain_number,
+    months_spanned,
+    parse_format,
     read_clock,
-    read_date,
-    read_stamps,
 )
-from foresail.data.reading.sheet import Sheet, as_text, name_key, plain, quoted, require_cells, sample
+from foresail.data.reading.dates import SECOND, Timestamps, read_stamps
+from foresail.data.reading.sheet import Sheet, as_text, name_key, plain, quoted, require_cells, sample, shown
 from foresail.data.settings import FileSettings
 from foresail.data.times import are_dates
 from foresail.errors import ForesailError
 
 _TIME_WORDS = re.compile(
-    r"date|time|day|month|year|period|week|quarter|stamp|epoch|^(?:ds|dt|ts?|tm|ym|index|column1)$|^yyyy"
-    r"|날짜|일자|일시|시점|시간|기간|기준|연도|연월|[년월日年]|datum|zeit|jahr|monat"
+    r"date|time|day|month|year|period|week|quarter|qtr|half|semester|stamp|epoch|^(?:ds|dt|ts?|tm|ym|index|column1)$|^yyyy"
+    r"|날짜|주차|분기|일자|일시|시점|시간|기간|기준|연도|연월|[년월日年]|datum|zeit|jahr|monat"
 )
 _PARTS = {
-    "year": r"year|yr|yyyy|[연년]도?|年|jahr",
+    "year": r"(?:iso|epi|mmwr)?_?year|yr|yyyy|[연년]도?|年|jahr",
     "quarter": r"quarter|qtr|분기",
     "month": r"month|mo|mm|월|月|monat",
-    "day": r"day|dy|dd|일|日|tag",
+    "week": r"(?:iso|epi|mmwr)?_?week_?(?:no\.?|num(?:ber)?)?|wk|[ck]w|woche|주차?|週",
+    "half": r"half|semester|반기",
+    "period": r"period",
+    "day": r"day(?:_?of_?year)?|doy|dy|dd|일|日|tag",
     "hour": r"(?:local|trading|delivery|opr)?_?(?:hour|hr|time|period|interval)"
     r"_?(?:ending|end|beginning|ofday)?"
     r"|he|hh|settlement_?period|(?:거래|기준|체결|측정)?(?:시간대?|시각?)|時刻(?:コード)?|時間?|stunde|(?:uhr)?zeit",
@@ -50,30 +53,28 @@ def read_timestamps(
     named = sheet.column(settings.time) if settings.time else None
     parts = {part: name for name in reversed(free) for part in _PARTS if _is_part(name, part)}
     clock = named if named and _holds_clocks(sheet.cells[named]) else None
-    if named and not clock and _holds_dates(sheet.cells[named]):
+    if named and not clock and _holds_dates(sheet.cells[named], settings):
         dated = [named]
     else:
-        dated = [name for name in free if _holds_dates(sheet.cells[name])]
+        dated = [name for name in free if _holds_dates(sheet.cells[name], settings)]
     if named and named == parts.get("hour") and dated and named not in dated:
         clock = named
     if clock:
         named = None
 
-    in_parts = "year" in parts and parts.keys() & {"month", "quarter"}
-    if in_parts and (named in parts.values() or not (named or dated)):
-        period = "month" if "month" in parts else "quarter"
-        used = [parts[part] for part in ("year", period, "day") if part in parts]
-        dates = _joined_date(sheet, used, is_quarter="month" not in parts)
+    used = _date_parts(sheet, parts)
+    if used and (named in parts.values() or not (named or dated)):
+        dates = _joined_date(sheet, used, parts)
     else:
-        used = [named or _choose(sheet, dated or _counted(sheet, free), settings)]
+        used = [named or _choose(sheet, dated or _counted(sheet, free, settings), settings)]
         dates = sheet.cells[used[0]]
         _refuse_side_by_side(sheet, used[0])
 
     clocks = [clock] if clock else _clock_columns(sheet, [name for name in free if name not in used], parts)
     if clocks and dates.dtype.kind == "O":
         # A merged cell gives the date once for all its hours.
-        dates = as_text(dates).replace("", None).ffill()
-    stamps = read_stamps(sheet, dates, settings.date_order)
+        dates = dates.mask(as_text(dates) == "").ffill()
+    stamps = read_stamps(sheet, dates, settings.date_order, settings.date_format)
     if clocks and are_dates(stamps.wall):
         repeats = len(pd.unique(stamps.wall)) < len(stamps.wall)
         if clock or repeats or _holds_clocks(sheet.cells[clocks[0]]):
@@ -89,7 +90,7 @@ def _is_part(name: str, part: str) -> bool:
     return re.fullmatch(_PARTS[part], re.sub(r"[(\[].*|[<>]", "", name_key(name))) is not None
 
 
-def _holds_dates(column: pd.Series) -> bool:
+def _holds_dates(column: pd.Series, settings: FileSettings) -> bool:
     if column.dtype.kind == "M" or isinstance(column.dtype, pd.PeriodDtype):
         return True
     if column.dtype.kind == "b" or (column.dtype.kind in "iuf" and not column.max() > 1e7):
@@ -97,15 +98,21 @@ def _holds_dates(column: pd.Series) -> bool:
     cells = sample(column)
     cells = cells[:: 1 + len(cells) // 12]
     share = 0.9 if all(map(is_plain_number, cells)) else 0.5
-    return bool(cells) and sum(map(is_date, cells)) >= share * len(cells)
+    return bool(cells) and sum(is_date(cell, settings.date_format) for cell in cells) >= share * len(cells)
 
 
-def _counted(sheet: Sheet, names: list[str]) -> list[str]:
+def _counted(sheet: Sheet, names: list[str], settings: FileSettings) -> list[str]:
     """Columns of plain numbers that their headers and sizes show to be years, months or counted time."""
+
+    if settings.date_format:
+        for name in names:
+            times = parse_format(pd.Index(sample(sheet.cells[name]), "str"), settings.date_format)
+            if times.notna().sum() > 0.9 * len(times):
+                return [name]
 
     def could_be_time(cell: str) -> bool:
         counted = is_plain_number(cell) and (10_000 <= float(cell) < 80_000 or float(cell) >= 1e8)
-        return counted or bool(read_date(plain(cell)))
+        return counted or could_be_date(plain(cell))
 
     samples = {name: sample(sheet.cells[name]) for name in names if _TIME_WORDS.search(name_key(name))}
     found = [
@@ -118,8 +125,9 @@ def _choose(sheet: Sheet, names: list[str], settings: FileSettings) -> str:
     """Among several columns of times: the one with a time of day, or the start of a from-to pair."""
     if not names:
         raise ForesailError(
-            f"{sheet.source} has no column of dates among {quoted(list(sheet.cells))}. Name it with "
-            "data.time (--time), and write dates as 2014-01-31."
+            f"{sheet.source} has no column of dates among {quoted(list(sheet.cells))}: {sheet.numbering} "
+            f"{sheet.cells.index[0]} starts with {shown(sheet.cells.iloc[0, 0])}. Write dates as 2014-01-31, or name "
+            "their column with data.time (--time) and their form with date_format (--date-format)."
         )
     if len(names) > 1:
         _refuse_side_by_side(sheet, names[0])
@@ -127,7 +135,10 @@ def _choose(sheet: Sheet, names: list[str], settings: FileSettings) -> str:
     if len(names) == 1:
         return names[0]
     try:
-        walls = {name: read_stamps(sheet, sheet.cells[name], settings.date_order).wall for name in names}
+        walls = {
+            name: read_stamps(sheet, sheet.cells[name], settings.date_order, settings.date_format).wall
+            for name in names
+        }
     except ForesailError:
         walls = {}
     if walls and all((wall == walls[names[0]]).all() for wall in walls.values()):
@@ -156,14 +167,27 @@ def _refuse_side_by_side(sheet: Sheet, name: str) -> None:
                 )
 
 
-def _joined_date(sheet: Sheet, names: list[str], is_quarter: bool) -> pd.Series:
+def _date_parts(sheet: Sheet, parts: dict[str, str]) -> list[str]:
+    """The column of years and those that date a row within its year, if the sheet has them."""
+    if "year" not in parts:
+        return []
+    # Beside a month, a week may count from the month's start.
+    weeks_of_year = "week" in parts and ("month" not in parts or sheet.cells[parts["week"]].nunique() > 6)
+    choices = ["month day", *["week"] * weeks_of_year, "month", "quarter", "half", "day", "period"]
+    if sheet.cells[parts["year"]].is_unique:  # then a week or a day is something measured once a year
+        choices = ["month day", "month", "quarter"]
+    within = next((each for each in map(str.split, choices) if parts.keys() >= set(each)), None)
+    return [parts[part] for part in ("year", *within)] if within else []
+
+
+def _joined_date(sheet: Sheet, names: list[str], parts: dict[str, str]) -> pd.Series:
+    """Under a name that holds their headers, which say what a number after the year counts."""
     year, *rest = (as_text(sheet.cells[name]).str.rstrip("년월일年月日") for name in names)
-    dates = year.replace("", None).ffill()
-    if is_quarter:
-        rest = ["q" + rest[0].str.replace(r"/4|\D", "", regex=True)]
-    for part in rest:
-        dates = dates + "-" + part
-    return dates.rename(", ".join(names))
+    if names[1] == parts.get("quarter"):
+        rest = [rest[0].str.replace(r"/4|\D", "", regex=True)]
+    elif names[1] == parts.get("day"):
+        rest = [rest[0].str.zfill(3)]
+    return year.replace("", None).ffill().str.cat(rest, sep="-").rename(", ".join(names))
 
 
 def _clock_columns(sheet: Sheet, names: list[str], parts: dict[str, str]) -> list[str]:
@@ -180,7 +204,7 @@ def has_times(sheet: Sheet, settings: FileSettings) -> bool:
     if settings.time:
         return sheet.find(settings.time) is not None
     return len(sheet.cells) > 1 and bool(
-        any(_holds_dates(sheet.cells[name]) for name in names) or _counted(sheet, names)
+        any(_holds_dates(sheet.cells[name], settings) for name in names) or _counted(sheet, names, settings)
     )
 
 
@@ -230,3 +254,30 @@ def _numbered_seconds(numbers: np.ndarray) -> tuple[np.ndarray, bool]:
     minutes, seconds = np.divmod(rest, 100)
     valid = (numbers >= 0) & (hours <= 24) & (minutes < 60) & (seconds < 60)
     return np.where(valid, 3600 * hours + 60 * minutes + seconds, np.nan), False
+
+
+def without_longer_periods(sheet: Sheet, settings: FileSettings) -> Sheet:
+    """Some tables list years, quarters and months in one column. The longer periods only sum up the shortest."""
+    for name in [sheet.find(settings.time)] if settings.time else sheet.cells.columns[:4]:
+        if name is None or name == sheet.find(settings.series or "") or sheet.cells[name].dtype.kind != "O":
+            continue
+        cells = sample(sheet.cells[name])
+        is_time = settings.time or any(map(is_date, cells)) or _TIME_WORDS.search(name_key(name))
+        if not (cells and is_time and all(map(months_spanned, cells))):
+            continue
+        codes, distinct = pd.factorize(as_text(sheet.cells[name]))
+        spans = np.array([months_spanned(cell) for cell in distinct])
+        shortest = spans[spans > 0].min()
+        longer = (spans > shortest)[codes]
+        if not longer.any():
+            return sheet
+        if (spans == shortest).sum() <= (spans > shortest).sum():
+            odd = (spans == shortest)[codes]
+            problem = "{cell} is a shorter period than those of the other rows. Keep one length of period in a file."
+            require_cells(sheet, sheet.cells[name], ~odd, problem)
+        note = (
+            f"Skipped {longer.sum():,} row(s) for longer periods than the rest, the first at "
+            f"{sheet.where(sheet.cells.index[longer.argmax()])}: {shown(distinct[codes[longer.argmax()]])}."
+        )
+        return replace(sheet, cells=sheet.cells[~longer], notes=(*sheet.notes, note))
+    return sheet

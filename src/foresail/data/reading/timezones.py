@@ -55,7 +55,12 @@ def start_instants(
     has_values = np.any([np.nan_to_num(values) != 0 for values in part.values.values()], axis=0)
     best = readings[0]
     if len(readings) > 1:
-        best = min(readings, key=lambda reading: _misfits(reading[has_values], codes[has_values]))
+        # One file may go one way in spring and the other in autumn, so each half year chooses for itself.
+        halves = pd.factorize(stamps.wall.astype("datetime64[M]").astype(np.int64) // 6)[0]
+        misfits = [_misfits(reading[has_values], codes[has_values]) for reading in readings]
+        counts = np.array([np.bincount(halves[has_values], each, halves.max() + 1) for each in misfits])
+        ranked = np.argsort(counts.sum(axis=1), kind="stable")
+        best = np.choose(ranked[counts[ranked].argmin(axis=0)][halves], readings)
     if (skipped := np.isnat(best) & has_values).any():
         row = int(skipped.argmax())
         before = pd.Timestamp(stamps.wall[row] - np.timedelta64(2, "D")).tz_localize(zone)
@@ -68,9 +73,9 @@ def start_instants(
     return best
 
 
-def _misfits(moments: np.ndarray, codes: np.ndarray) -> int:
+def _misfits(moments: np.ndarray, codes: np.ndarray) -> np.ndarray:
     rows = pd.DataFrame({"code": codes, "moment": moments})
-    return int((rows["moment"].isna() | rows.duplicated()).sum())
+    return (rows["moment"].isna() | rows.duplicated()).to_numpy()
 
 
 def _localise(wall: np.ndarray, part: ParsedSheet, codes: np.ndarray, zone: str) -> np.ndarray:
@@ -91,7 +96,7 @@ def _localise(wall: np.ndarray, part: ParsedSheet, codes: np.ndarray, zone: str)
     )
     same_time = content.groupby([codes[unclear], wall[unclear]])
     # Where rows are there twice over, a copy of the first is not the second.
-    copies = round(len(wall) / (len(wall) - _misfits(wall, codes)) - 0.25)
+    copies = round(len(wall) / (len(wall) - _misfits(wall, codes).sum()) - 0.25)
     differ = same_time.transform("nunique") > 1
     later = np.where(differ, content != same_time.transform("first"), same_time.cumcount() >= copies)
     placed = times[unclear].tz_localize(zone, ambiguous=~later, nonexistent="NaT")
