@@ -69,6 +69,11 @@ PERIODS = [
     ("year,period", "{0:%Y},M{0:%m}", MONTHS),
     ("date", "{0:%Y}.{0.month}", MONTHS),
     ("시점", "{0:%Y%m}월", MONTHS),
+    ("주문월", "{0:%Y-%m}", MONTHS),
+    ("Hours a week", "{0:%Y-%m}", MONTHS),
+    ("quarter", "{0:%Y-%m}", QUARTERS),
+    ("year,week", "{0:%G}.0,{0.week}.0", WEEKS),
+    ("year", "FY{0:%Y}", YEARS),
     ("period", "{0:%Y}-H{1}", HALVES),
     ("period", "{0:%Y}.{1}", HALVES),
     ("period", "{0:%G-%V}", WEEKS),
@@ -122,6 +127,10 @@ REFUSED = {
     csv_of("date", DAYS.date) + ",130\n": "line 32.*date is empty",
     "date,n\n2024-01-01,5\n2024-01-01,7\n2024-01-02,5\n2024-01-02,7\n": "line 2 and line 3.*add them up",
     "shop,item,date,n\nA,x,2024-01-01,1\nA,y,2024-01-01,2\nB,x,2024-01-01,3\n": "line 2 and line 3.*several columns",
+    "x,1990.1,1995.2,2001.3,2010.4\nz,1,2,3,4\n": "no column of dates",
+    csv_of("time", [2015.0, 2015.5, 2016.0, 2016.5]): "line 3.*shorter period",
+    csv_of("month", ["Jan-48", "Feb-48"]): "line 2.*all four digits",
+    csv_of("year,week", ["2020,", "2020,46", "2020,47", "2020,48"]): "line 2.*'2020-' is not a date",
     '{"error": "no such series"}': "JSON with no table",
     '[{"date": "2024-01-01", "n": 1}, {"da': "not well-formed JSON.*line 1",
     zipped({"a.csv": "", "b.csv": ""}): "holds 'a.csv', 'b.csv'. Unpack it",
@@ -332,3 +341,13 @@ def test_a_request_is_read_as_its_file_is():
         table(b"date,n\n2024-01-13,1,200\n2024-01-14,1,300\n")
     with pytest.raises(ForesailError, match=r"the request, line 2.*--decimal"):
         table(b"date;n\n2024-01-13;1.200\n2024-01-14;1.300\n")
+
+
+def test_a_years_total_among_its_months_is_skipped(read_file):
+    content = csv_of("year,month", MONTHS.strftime("%Y,%m")).replace(",111\n", ",111\n2018,Total,1266\n")
+    assert_counts_up(read_file(content), MONTHS)
+
+
+def test_the_command_prints_utf8_in_any_locale(save):
+    result = CliRunner(charset="ascii").invoke(read, [str(save("date,Zürich\n2024-01-13,1\n"))])
+    assert result.stdout_bytes.startswith("series,time,Zürich".encode())

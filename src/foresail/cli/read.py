@@ -1,5 +1,6 @@
 """`foresail read`, and the options that say how to read a data file."""
 
+import io
 import sys
 from collections.abc import Callable
 from typing import TypeVar
@@ -58,4 +59,6 @@ def read(files: tuple[str, ...], **options: str | list[str] | None) -> None:
     records = understand(read_sources(settings), settings)
     for note in records.notes:
         click.echo(f"Note: {note}", err=True)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8")  # the locale's may lack a series' name
     write_csv(records.to_frame(), sys.stdout, None)

@@ -41,6 +41,7 @@ _DECORATION = re.compile(
     r"\(?\b(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\b[.)]?|\(\w\)|\w요일|\w曜日|\s[월화수목금토일]$"  # weekdays
     r"|^(?:mo|di|mi|do|fr|sa|so)\b\.?|(?<=\d)(?:st|nd|rd|th)\b"
     r"|\s?[pe]\)$|\*+$"  # marks for provisional figures
+    r"|^fy ?(?=\d{4}$)"  # a fiscal year
     r"|^['=\"]+|\"$"  # what keeps a spreadsheet from converting the cell
     r"|(?: - | ?~ ?| to )\d.{5,}$"  # the end of a range
 )
@@ -66,7 +67,7 @@ _NUMBERED = re.compile(
     r"(?:fy ?)?(\d{4})([-–./_ 년]*)(w|wk|week|[ck]w|[qhsmp]|) ?(\d{1,4}) ?(주차?|분기|반기|)"
 )
 _PERIOD_WORDS = {
-    "week": r"week|wk|woche|주|週|^[ck]?w$",
+    "week": r"week(?!ly)|wk|woche|주차|[주週]$|^[ck]?w$",
     "quarter": r"quart|qtr|분기|^q$",
     "half": r"half|semester|반기|^[hs]$",
     "month": r"month|monat|mm|월|月|^m$",
@@ -213,7 +214,7 @@ def is_date(text: str, date_format: str | None = None) -> bool:
 
 def months_spanned(text: str) -> int:
     """12 for a cell that names a year, 6 for a half, 3 for a quarter and 1 for a month; 0 for any other."""
-    text = _DECORATION.sub("", plain(text)).strip(" ,.")
+    text = _DECORATION.sub("", plain(text).removesuffix(".0")).strip(" ,.")
     if re.fullmatch(r"\d{4}\W*(?:[hs][12]|[12] ?반기)", text):
         return 6
     if _QUARTER.fullmatch(text):
@@ -222,15 +223,17 @@ def months_spanned(text: str) -> int:
     return {1: 12, 2: 1}.get(len(readings.get("any") or readings.get("ym") or ()), 0)
 
 
-def in_date_order(cells: list[str]) -> bool:
-    """Whether dates run one way, as those of a header do and figures that merely resemble dates do not."""
-    readings = [read_date(date) for date in restore_zeros([plain(cell) for cell in cells])]
+def in_date_order(figures: list[str]) -> bool:
+    """Whether numbers such as 2020.01 follow each other as a header's dates do, and data that resembles them does
+    not: they run one way, and months are no more than a year apart."""
+    readings = [read_date(date) for date in restore_zeros(figures)]
     steps = [
-        later > earlier
+        (later - earlier).days
         for earlier, later in pairwise(each["any"] for each in readings if "any" in each)
-        if later != earlier
     ]
-    return min(sum(steps), len(steps) - sum(steps)) <= len(steps) / 10
+    against = min(sum(step > 0 for step in steps), sum(step < 0 for step in steps))
+    has_months = any("." in figure.removesuffix(".0") for figure in figures)
+    return against <= len(steps) / 10 and not (has_months and steps and np.median(np.abs(steps)) > 366)
 
 
 def parse_format(cells: pd.Index, date_format: str) -> pd.DatetimeIndex:

@@ -146,7 +146,7 @@ def _from_format(sheet: Sheet, text: pd.Series, date_format: str) -> Timestamps:
 def _from_numbered_periods(sheet: Sheet, text: pd.Series) -> Timestamps | None:
     """2020-03 may be a month, a quarter or a week: a word or the header says which, or else how far the numbers
     run. None if they are months, or not such numbers at all."""
-    if not year_and_number(plain(text.iloc[0]).removesuffix(".0")):
+    if not any(year_and_number(plain(cell).removesuffix(".0")) for cell in text.iloc[:5]):
         return None
     codes, distinct = pd.factorize(text)
     dates = restore_zeros([plain(each) for each in distinct])
@@ -161,17 +161,22 @@ def _from_numbered_periods(sheet: Sheet, text: pd.Series) -> Timestamps | None:
         return Timestamps(
             (years - 1970).astype("datetime64[Y]").astype("datetime64[us]")[codes], notes=(note,)
         )
-    period = "day" if words[0] == "day" else period_named(words[0]) or period_named(plain(str(text.name)))
-    if period is None and numbers.max() <= 4 and len(set(years)) > 1 and len(set(numbers)) > 1:
-        if numbers.max() == 3 or any(re.search(r"0\d$", date[4:]) for date in dates):
+    # A header is believed only where the numbers bear it out: "quarter" may stand over 2020-03, 2020-06.
+    headed, top = period_named(plain(str(text.name))), numbers.max()
+    fits = {"week": top > 12 or len(set(years)) == 1, "quarter": top <= 4, "half": top <= 2, "month": True}
+    period = (
+        "day" if words[0] == "day" else period_named(words[0]) or (headed if fits.get(headed or "") else None)
+    )
+    if period is None and top <= 4 and len(set(years)) > 1 and len(set(numbers)) > 1:
+        if top == 3 or any(re.search(r"0\d$", date[4:]) for date in dates):
             problem = (
                 "{cell} could be a month or a quarter. Set date_format (--date-format) to '%Y-%m' or '%Y-%q'."
             )
             require_cells(sheet, text, np.zeros(1, bool), problem.replace("Y-", f"Y{marks[0]}"))
-        period = "quarter" if numbers.max() == 4 else "half"
+        period = "quarter" if top == 4 else "half"
     # Beyond 12 by a slip or two they are still months, and 200131 may be the last day of January 2020.
     highest = 52 if len(set(years)) > 1 else 15 if marks[0] else 32
-    if period in (None, "month") and len(set(numbers[numbers > 12])) >= 3 and numbers.max() >= highest:
+    if period in (None, "month") and len(set(numbers[numbers > 12])) >= 3 and top >= highest:
         period = "week"
     if period in (None, "month"):
         return None

@@ -15,7 +15,7 @@ import zlib
 from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
 
@@ -214,13 +214,15 @@ def read_text(raw: bytes, source: str, settings: FileSettings) -> Sheet:
 
 def _read_json(data: bytes, source: str) -> Sheet:
     """Records in a list or one to a line, or columns; at the top, or under the key that holds the most."""
+    notes: tuple[str, ...] = ()
     try:
         is_lines = re.match(rb"\s*\{.*\}[ \t\r]*\n\s*\{", data) is not None
         table = (
             [json.loads(line) for line in data.splitlines() if line.strip()] if is_lines else json.loads(data)
         )
         while isinstance(table, dict) and not _are_columns(table) and not {"columns", "data"} <= table.keys():
-            table = max(table.values(), key=lambda value: len(str(value)))
+            key, table = max(table.items(), key=lambda item: len(str(item[1])))
+            notes = (f"Read the table under '{key}' in {source}.",)
         if isinstance(table, dict) and not _are_columns(table):
             frame = pd.DataFrame(table["data"], table.get("index"), table["columns"])
         else:
@@ -235,9 +237,8 @@ def _read_json(data: bytes, source: str) -> Sheet:
         raise ForesailError(
             f'{source} is JSON with no table. It should list records like {{"date": "2024-01-31", "sales": 1250}}.'
         ) from None
-    return Sheet.from_frame(
-        frame.map(lambda cell: str(cell) if isinstance(cell, list | dict) else cell), source
-    )
+    flat = frame.map(lambda cell: str(cell) if isinstance(cell, list | dict) else cell)
+    return replace(Sheet.from_frame(flat, source), notes=notes)
 
 
 def _are_columns(table: dict) -> bool:

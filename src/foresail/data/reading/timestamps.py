@@ -16,7 +16,17 @@ from foresail.data.reading.date_formats import (
     read_clock,
 )
 from foresail.data.reading.dates import SECOND, Timestamps, read_stamps
-from foresail.data.reading.sheet import Sheet, as_text, name_key, plain, quoted, require_cells, sample, shown
+from foresail.data.reading.sheet import (
+    Sheet,
+    as_text,
+    cell_text,
+    name_key,
+    plain,
+    quoted,
+    require_cells,
+    sample,
+    shown,
+)
 from foresail.data.settings import FileSettings
 from foresail.data.times import are_dates
 from foresail.errors import ForesailError
@@ -38,6 +48,7 @@ _PARTS = {
     r"|he|hh|settlement_?period|(?:거래|기준|체결|측정)?(?:시간대?|시각?)|時刻(?:コード)?|時間?|stunde|(?:uhr)?zeit",
     "minute": r"minute|min|분|分",
 }
+_WHOLE_YEAR = r"total|annual|year|m13|q0?5|합계|연간|계"
 _HOUR = 3600 * SECOND
 
 
@@ -75,6 +86,9 @@ def read_timestamps(
         # A merged cell gives the date once for all its hours.
         dates = dates.mask(as_text(dates) == "").ffill()
     stamps = read_stamps(sheet, dates, settings.date_order, settings.date_format)
+    if dates.dtype.kind == "O" and not re.search(r"\d{4}", cell_text(dates.iloc[0])):
+        problem = "{cell} would be over ten years from now. Save the years with all four digits."
+        require_cells(sheet, dates, stamps.wall < np.datetime64("today") + 3653, problem)
     if clocks and are_dates(stamps.wall):
         repeats = len(pd.unique(stamps.wall)) < len(stamps.wall)
         if clock or repeats or _holds_clocks(sheet.cells[clocks[0]]):
@@ -182,7 +196,9 @@ def _date_parts(sheet: Sheet, parts: dict[str, str]) -> list[str]:
 
 def _joined_date(sheet: Sheet, names: list[str], parts: dict[str, str]) -> pd.Series:
     """Under a name that holds their headers, which say what a number after the year counts."""
-    year, *rest = (as_text(sheet.cells[name]).str.rstrip("년월일年月日") for name in names)
+    year, *rest = (
+        as_text(sheet.cells[name]).str.replace(r"(\.0+|[년월일年月日])$", "", regex=True) for name in names
+    )
     if names[1] == parts.get("quarter"):
         rest = [rest[0].str.replace(r"/4|\D", "", regex=True)]
     elif names[1] == parts.get("day"):
@@ -257,27 +273,35 @@ def _numbered_seconds(numbers: np.ndarray) -> tuple[np.ndarray, bool]:
 
 
 def without_longer_periods(sheet: Sheet, settings: FileSettings) -> Sheet:
-    """Some tables list years, quarters and months in one column. The longer periods only sum up the shortest."""
-    for name in [sheet.find(settings.time)] if settings.time else sheet.cells.columns[:4]:
-        if name is None or name == sheet.find(settings.series or "") or sheet.cells[name].dtype.kind != "O":
+    """Some tables list years, quarters and months together. The longer periods only sum up the shortest."""
+    names = [sheet.find(settings.time)] if settings.time else list(sheet.cells.columns[:4])
+    for name in filter(None, names):
+        column = sheet.cells[name]
+        if column.dtype.kind != "O" or name == sheet.find(settings.series or ""):
             continue
-        cells = sample(sheet.cells[name])
-        is_time = settings.time or any(map(is_date, cells)) or _TIME_WORDS.search(name_key(name))
-        if not (cells and is_time and all(map(months_spanned, cells))):
-            continue
-        codes, distinct = pd.factorize(as_text(sheet.cells[name]))
-        spans = np.array([months_spanned(cell) for cell in distinct])
-        shortest = spans[spans > 0].min()
-        longer = (spans > shortest)[codes]
-        if not longer.any():
-            return sheet
-        if (spans == shortest).sum() <= (spans > shortest).sum():
-            odd = (spans == shortest)[codes]
-            problem = "{cell} is a shorter period than those of the other rows. Keep one length of period in a file."
-            require_cells(sheet, sheet.cells[name], ~odd, problem)
-        note = (
-            f"Skipped {longer.sum():,} row(s) for longer periods than the rest, the first at "
-            f"{sheet.where(sheet.cells.index[longer.argmax()])}: {shown(distinct[codes[longer.argmax()]])}."
-        )
-        return replace(sheet, cells=sheet.cells[~longer], notes=(*sheet.notes, note))
+        if (longer := _longer_periods(sheet, column, is_named=bool(settings.time))).any():
+            note = (
+                f"Skipped {longer.sum():,} row(s) for longer periods than the rest, the first at "
+                f"{sheet.where(column.index[longer.argmax()])}: {shown(column.iloc[longer.argmax()])}."
+            )
+            return replace(sheet, cells=sheet.cells[~longer], notes=(*sheet.notes, note))
     return sheet
+
+
+def _longer_periods(sheet: Sheet, column: pd.Series, is_named: bool) -> np.ndarray:
+    name, cells = str(column.name), sample(column)
+    is_time = is_named or _TIME_WORDS.search(name_key(name)) or any(map(is_date, cells))
+    if not (cells and is_time and all(map(months_spanned, cells))):
+        is_part = any(_is_part(name, part) for part in ("month", "quarter", "period"))
+        return (
+            as_text(column).str.fullmatch(_WHOLE_YEAR, case=False).to_numpy()
+            if is_part
+            else np.zeros(0, bool)
+        )
+    codes, distinct = pd.factorize(as_text(column))
+    spans = np.array([months_spanned(cell) for cell in distinct])
+    shortest = spans[spans > 0].min()
+    if (spans == shortest).sum() <= 1.5 * (spans > shortest).sum():
+        problem = "{cell} is a shorter period than those of other rows. Keep one length of period in a file."
+        require_cells(sheet, column, (spans != shortest)[codes], problem)
+    return (spans > shortest)[codes]
