@@ -1,12 +1,11 @@
 """Whole runs and their parts, timed beside the peers.
 
-Run with `python benchmarks/speed.py [whole networks trees features forecast start tracking]`
+Run with `python benchmarks/speed.py [whole trees features forecast start tracking]`
 on a quiet machine.
 Fits, backtests and features are timed without imports on both sides; commands are timed whole.
 """
 
 import argparse
-import json
 import multiprocessing
 import os
 import sys
@@ -37,7 +36,7 @@ from peers.footprint import footprint
 from foresail.data.assembly import build_table
 from foresail.data.sources import read_sources
 from foresail.data.table import Table
-from foresail.evaluation.experiment import Experiment, Job, fit_model, jobs_for
+from foresail.evaluation.experiment import Experiment, Job, fit_model
 from foresail.evaluation.metrics import Truth
 from foresail.features.panel import Panel
 from foresail.features.scalers import Scalers
@@ -45,7 +44,6 @@ from foresail.features.view import Scaled
 from foresail.features.windows import Training, training_origins
 from foresail.study import Study, parse_study
 
-NETWORK = {"units": 32, "window": 20, "batch_size": 64, "steps": 1000}
 LAGS = 14
 TRIALS = 200
 
@@ -96,40 +94,6 @@ def whole(scratch: Path, repeats: int) -> None:
         )
 
 
-def fit_networks(study: Study, table: Table, seeds: int) -> None:
-    experiment = experiment_for(study, table)
-    name, settings = list(study.models.items())[-1]
-    jobs = jobs_for({name: settings.model_copy(update={"seeds": seeds})}, experiment.numbers("test"), 0)
-    with study.executor().sharing(experiment) as pool:
-        pool.map(fit_model, jobs)
-
-
-def networks(scratch: Path, repeats: int) -> None:
-    """One layer of 32 units on a window of 20 index values, then a 32-unit head for the recurrent ones."""
-    settings = benchmark_study("bdi")
-    settings["data"]["past"] = []
-    settings["features"] = {"scaling": "level", "window": NETWORK["window"]}
-    export_task(settings, scratch)
-    for kind, fits in (("lstm", 1), ("gru", 1), ("mlp", 1), ("lstm", 20)):
-        network = {
-            "units": NETWORK["units"],
-            "batch_size": NETWORK["batch_size"],
-            "max_steps": NETWORK["steps"],
-        }
-        network |= {
-            "epochs": 10**6,
-            "holdout": 0,
-            "dropout": 0,
-            "head": [] if kind == "mlp" else [NETWORK["units"]],
-        }
-        study, table = load(settings | {"models": {kind: network}})
-        fit_networks(study, table, 2)
-        ours = timed(lambda: fit_networks(study, table, fits), repeats)  # noqa: B023
-        [theirs] = peer_figures(repeats, "networks", scratch, kind, fits, json.dumps(NETWORK))
-        work = f"One {kind.upper()} fit" if fits == 1 else f"{fits} {kind.upper()} fits"
-        report(work, "neuralforecast", theirs, ours, "2.5x" if fits == 1 else "4x")
-
-
 def trees(scratch: Path, repeats: int) -> None:
     settings = benchmark_study("load") | {"models": ["xgboost"]}
     export_task(settings, scratch)
@@ -139,8 +103,12 @@ def trees(scratch: Path, repeats: int) -> None:
         experiment = experiment_for(study, table)
         [fold] = experiment.numbers("test")
         view = experiment.view(fold)
-        forecasts = fit_model(experiment, Job("xgboost", study.models["xgboost"], fold, 0)).forecast(view)
-        return Truth.after(view.panel, view.origins, experiment.folds[fold].until).score("mape", forecasts)
+        forecasts = (
+            fit_model(experiment, Job("xgboost", study.models["xgboost"], fold, 0)).forecast(view).median
+        )
+        return Truth.after(experiment.panel, view.origins, experiment.folds[fold].until).score(
+            "mape", forecasts
+        )
 
     error = backtest()
     [theirs] = peer_figures(repeats, "backtest", scratch)
@@ -218,7 +186,7 @@ def tracking(scratch: Path, repeats: int) -> None:
 
 
 def main() -> None:
-    parts = {part.__name__: part for part in (whole, networks, trees, features, forecast, start, tracking)}
+    parts = {part.__name__: part for part in (whole, trees, features, forecast, start, tracking)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", default=list(parts))
     parser.add_argument("--repeats", type=int, default=3)

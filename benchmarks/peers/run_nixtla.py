@@ -1,10 +1,9 @@
-"""mlforecast and neuralforecast on an exported task. Usage: run_nixtla.py WORK FOLDER [ARGUMENTS]
+"""mlforecast on an exported task. Usage: run_nixtla.py WORK FOLDER [ARGUMENTS]
 
 Each work prints the seconds of its timed part, which leaves out imports and reading.
 """
 
 import json
-import logging
 import sys
 import time
 import warnings
@@ -64,42 +63,4 @@ def preprocess():
     print(*footprint(lambda: model.preprocess(table[columns])))
 
 
-def networks():
-    """`fits` fits of one network, one after another on every core, as neuralforecast runs a search."""
-    from neuralforecast import NeuralForecast, models
-
-    logging.disable(logging.WARNING)
-    kind, fits, shape = arguments[0], int(arguments[1]), json.loads(arguments[2])
-    units = shape["units"]
-    recurrent = {
-        "encoder_hidden_size": units,
-        "encoder_n_layers": 1,
-        "decoder_hidden_size": units,
-        "decoder_layers": 1,
-    }
-
-    def fit(seed, steps):
-        model = getattr(models, kind.upper())(
-            h=horizon,
-            input_size=shape["window"],
-            max_steps=steps,
-            val_check_steps=steps,
-            windows_batch_size=shape["batch_size"],
-            random_seed=seed,
-            scaler_type="identity",
-            logger=False,
-            enable_progress_bar=False,
-            enable_model_summary=False,
-            **({"hidden_size": units, "num_layers": 1} if kind == "mlp" else recurrent),
-        )
-        NeuralForecast([model], task["frequency"], local_scaler_type="minmax").fit(training)
-
-    training = table[table["step"] <= origins[0]][columns]
-    fit(0, 2)
-    started = time.perf_counter()
-    for seed in range(fits):
-        fit(seed, shape["steps"])
-    print(time.perf_counter() - started)
-
-
-{"backtest": backtest, "preprocess": preprocess, "networks": networks}[work]()
+{"backtest": backtest, "preprocess": preprocess}[work]()

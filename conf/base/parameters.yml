@@ -8,4 +8,5 @@ bdi:
     past: [bci, bpi, bsi, bhsi, capesize_4tc, brent]
   horizon: 60
   metric: mape
+  models: [default, rnn, lstm]
   backtest: {every: 2}

@@ -1,5 +1,6 @@
 """`foresail run`."""
 
+import json
 from pathlib import Path
 from typing import Any
 
@@ -16,19 +17,24 @@ from foresail.files import replacing
 @click.option("--target", help="The column to forecast.")
 @click.option("--horizon", type=int, help="Steps ahead; by default one season.")
 @click.option("--holidays", help="A country code, such as KR.")
+@click.option("--quantile", "quantiles", type=float, multiple=True, help="Such as 0.99. May be repeated.")
+@click.option(
+    "--above", type=float, multiple=True, help="Give the chance of exceeding this. May be repeated."
+)
 @study_option
 @params_option
 @reading_options
-def run(
-    file: Path, horizon: int | None, only: str | None, params: dict[str, Any], **options: str | None
-) -> None:
+def run(file: Path, only: str | None, params: dict[str, Any], **options: Any) -> None:
     """Run the studies in FILE, a YAML file; or forecast FILE, a data file, and save the study used."""
-    data = {name: value for name, value in options.items() if value is not None}
+    data = {
+        name: list(v) if isinstance(v, tuple) else v for name, v in options.items() if v not in (None, ())
+    }
+    task = {name: data.pop(name) for name in ("horizon", "quantiles", "above") if name in data}
     if file.suffix.lower() not in (".yml", ".yaml"):
-        _run_data_file(file, data, horizon, params)
+        _run_data_file(file, data, task, params)
         return
-    if data or horizon is not None:
-        option = next(iter(data), "horizon")
+    if data or task:
+        option = next(iter(data or task))
         key = f"data.{option}" if data else option
         raise ForesailError(
             f"--{option.replace('_', '-')} is for a data file. With a study file, write --params STUDY.{key}=VALUE."
@@ -38,7 +44,7 @@ def run(
         run_pipeline(file, params, name)
 
 
-def _run_data_file(file: Path, data: dict[str, str], horizon: int | None, params: dict[str, Any]) -> None:
+def _run_data_file(file: Path, data: dict[str, Any], task: dict[str, Any], params: dict[str, Any]) -> None:
     """The study file appears only once the run has succeeded, and never in place of one the user has changed."""
     from omegaconf import OmegaConf
 
@@ -47,8 +53,8 @@ def _run_data_file(file: Path, data: dict[str, str], horizon: int | None, params
 
     name = study_name(file.stem)
     # Escaped, or a name would be read as a reference to another setting.
-    data = {key: text.replace("${", r"\${") for key, text in ({"path": str(file)} | data).items()}
-    study = {"data": data} | ({} if horizon is None else {"horizon": horizon})
+    data = json.loads(json.dumps({"path": str(file)} | data).replace("${", r"\\${"))
+    study = {"data": data} | task
     text = OmegaConf.to_yaml(overridden({name: study}, params))
     candidates = (
         Path(f"{name}.yml" if number == 1 else f"{name}_{number}.yml") for number in range(1, 10_000)

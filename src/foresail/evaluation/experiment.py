@@ -92,6 +92,7 @@ class Experiment:
             origins=sum(len(self.origins(number)) for number in range(len(self.folds))),
             walks=scalers.walks,
             skewed=task.skewed,
+            known=bool(self.panel.schema.known),
         )
 
     def origins(self, number: int, use: str = "forecast") -> np.ndarray:

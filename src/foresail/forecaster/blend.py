@@ -13,9 +13,7 @@ from foresail.tensors import Tensors
 
 _MOST_ERRORS = 20_000
 _STRETCHES = 3
-_PRIOR_PULL = (
-    2.0  # over the count of independent errors, the cost of a unit's squared distance from the prior
-)
+_PRIOR_PULL = 4.0  # over the count of independent errors, the cost of straying from the prior
 _MIN_WEIGHT = 0.03
 _SERIES_RATE, _SERIES_PRIOR = 3.0, 4
 _SPREAD_RATE = 15.0

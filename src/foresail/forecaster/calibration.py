@@ -23,9 +23,11 @@ _GRID = np.append(_LEVEL_SCORES, _LEVEL_SCORES[-1] + 1)
 _PRIOR = 1.1 * SCORES * (1 + 0.03 * SCORES**2)  # a little wider than the model's own, with heavier tails
 _UPPER = (SCORES > 0).astype(int)
 _UNKNOWN_SCALE = 0.2
+_FURTHEST = 5.0  # that a lent quantile lies from its point, in logarithms
 _LEAST_SPREAD = 0.01  # as a share of the series' unsteadiness, so that no two quantiles are equal
 _RARE_EVENT_SLOPE = 0.7
 _MOST_ERRORS = 30_000
+_NEWEST, _REPEATS = 0.8, 3
 _STEP_BINS = 24
 _WIDTH_PRIOR, _SKEW_PRIOR = 8, 40  # independent errors at which the evidence and no adjustment count the same
 _ROWS_AT_ONCE = 2_000_000
@@ -113,8 +115,10 @@ class Conditions(Tensors):
         """[N, H, K] the prediction's quantiles at normal `scores` of that shape."""
         if prediction.deviations is not None:
             return prediction.median[..., None] + along(_GRID, self._knots(prediction), scores)
-        moved = compress(prediction.median, self.knee)[..., None] + self.scale[..., None] * scores
-        return expand(moved.clip(-50, 50), self.knee[..., None])
+        moved = compress(prediction.median, self.knee)[..., None] + (self.scale[..., None] * scores).clip(
+            -_FURTHEST, _FURTHEST
+        )
+        return expand(moved, self.knee[..., None])
 
     def _scores(self, prediction: Prediction, values: np.ndarray) -> np.ndarray:
         """The inverse of `_values`, for [K, N, H]."""
@@ -198,23 +202,30 @@ class Calibration(Tensors):
         origin, step = np.nonzero(np.isfinite(errors.scores))
         if len(origin) < 3:
             return cls.prior(horizon, series)
-        kept = np.random.default_rng(0).permutation(len(origin))[: max(_MOST_ERRORS, 10 * series)]
+        # Errors drift with the seasons and as a model ages, so the newest count several times.
+        repeats = np.where(errors.block[origin] >= np.quantile(errors.block[origin], _NEWEST), _REPEATS, 1)
+        kept = np.random.default_rng(0).permutation(np.repeat(np.arange(len(origin)), repeats))[
+            : max(_MOST_ERRORS, 10 * series)
+        ]
         origin, step = origin[kept], step[kept]
         scores, block, owner = errors.scores[origin, step], errors.block[origin], conditions.series[origin, 0]
         bins = np.linspace(0, np.log(horizon), min(horizon, _STEP_BINS))
         step_bin = np.interp(np.log(step + 1), bins, np.arange(len(bins))).round().astype(int)
         hours = np.abs(np.subtract.outer(np.arange(24), np.arange(24)))
+        times = len(np.unique(block))  # series share their surprises, so only time can show a lasting skew
         drivers = [
             (step_bin, np.exp(-((np.subtract.outer(bins, bins) / 0.4) ** 2) / 2)),
             (conditions.hour[origin, step], np.exp(-((np.minimum(hours, 24 - hours) / 0.8) ** 2) / 2)),
             (conditions.day_kind[origin, step], DAY_KINDS),
             (owner, series),
         ]
-        (by_bin, by_hour, by_day_kind, by_series), rest = _stretches(scores, drivers, block * series + owner)
+        (by_bin, by_hour, by_day_kind, by_series), rest = _stretches(
+            scores, drivers, block * series + owner, times
+        )
         by_step = np.column_stack(
             [np.interp(np.log(np.arange(horizon) + 1), bins, side) for side in by_bin.T]
         )
-        shape = _shape(rest, evidence(block, owner))
+        shape = _shape(rest, evidence(block, owner), times)
         return cls(shape * np.exp(by_step[:, _UPPER]), by_hour, by_day_kind, by_series)
 
     def for_series(self, positions: np.ndarray) -> Self:
@@ -277,7 +288,7 @@ def mean_ratio(mean: np.ndarray, actual: np.ndarray, block: np.ndarray) -> float
 
 
 def _stretches(
-    scores: np.ndarray, drivers: list[tuple[np.ndarray, np.ndarray | int]], block: np.ndarray
+    scores: np.ndarray, drivers: list[tuple[np.ndarray, np.ndarray | int]], block: np.ndarray, times: int
 ) -> tuple[list[np.ndarray], np.ndarray]:
     """[G, 2] for each driver, by backfitting, and the scores without them.
 
@@ -305,13 +316,16 @@ def _stretches(
             width = old.mean(axis=1) + np.log((sums + slack).sum(axis=1) / (expected + slack).sum(axis=1))
             # A side's mean also rises with how often it is missed on, so a quantile moves by less than the mean.
             skew = np.diff(old + 0.65 * np.log((sums + slack) / (expected + slack)))[:, 0] / 2
-            width, skew = width * worth / (worth + _WIDTH_PRIOR), skew * worth / (worth + _SKEW_PRIOR)
+            width, skew = (
+                width * worth / (worth + _WIDTH_PRIOR),
+                skew / (1 + _SKEW_PRIOR / worth.clip(1e-9, times)),
+            )
             stretches[at] = np.column_stack([width - skew, width + skew])
             sizes = sizes * np.exp(old - stretches[at])[group, upper]
     return stretches, np.copysign(sizes, scores)
 
 
-def _shape(scores: np.ndarray, worth: float) -> np.ndarray:
+def _shape(scores: np.ndarray, worth: float, times: int) -> np.ndarray:
     """[KNOTS] the quantiles of `scores`, drawn towards the prior. Their width is trusted sooner than their skew."""
     found = np.quantile(scores, KNOTS, method="weibull")  # the finite-sample rank
     found = found - found[len(KNOTS) // 2] * np.maximum(1 - np.abs(SCORES) / 1.28, 0)
@@ -321,7 +335,7 @@ def _shape(scores: np.ndarray, worth: float) -> np.ndarray:
     beyond = np.sqrt(worth * len(scores)) * 2 * np.minimum(KNOTS, 1 - KNOTS)
     trust = beyond / (beyond + 4)
     even = trust * sizes + (1 - trust) * width * _PRIOR
-    shape = even + (found - sizes) * trust * worth / (worth + _SKEW_PRIOR / 2)
+    shape = even + (found - sizes) * trust * times / (times + _SKEW_PRIOR / 2)
     shape = np.where(_UPPER, np.maximum(shape, 0.2 * even), np.minimum(shape, 0.2 * even)) * (SCORES != 0)
     # A short record may have been a quiet one, so it narrows the ranges less readily than it widens them.
     return (

@@ -28,11 +28,13 @@ class Profile(NamedTuple):
     """How many forecasts validation and the backtest make, over all series."""
     walks: bool
     skewed: bool
+    known: bool
+    """Whether it has known inputs."""
 
     def affords(self, origins: int) -> bool:
         """Statistical models add most to coarse or short data, and take time for each of the `origins`."""
         few_examples = self.steps_per_year < 60 or (self.steps_per_year < 400 and self.years < 1)
-        return few_examples and not self.skewed and self.origins <= origins
+        return few_examples and not (self.skewed or self.known) and self.origins <= origins
 
 
 class Entry(NamedTuple):
@@ -79,6 +81,15 @@ CATALOGUE = {
         lambda data: data.walks and data.years >= 4 and 50 < data.steps_per_year <= 30 * data.horizon,
         cost=1,
     ),
+    "regression": _ours(
+        "regression.Regression",
+        family="regression",
+        suits=lambda data: (
+            data.origins <= 30_000
+            and (data.known or (data.steps_per_year > 50 and not (data.walks or data.skewed)))
+        ),
+        cost=2,
+    ),
     "xgboost": _ours("trees.Trees", options.TreeSettings, "trees", lambda _: True, cost=4),
     "mlp": _NETWORK._replace(suits=lambda _: True),
     **dict.fromkeys(("rnn", "lstm", "gru"), _NETWORK),
@@ -95,13 +106,14 @@ SELECTED = "selected"
 _FAMILY_WEIGHTS = {
     "pretrained": 2.5,
     "ridge": 2.0,
-    "last_year": 0.2,
+    "last_year": 0.3,
     "statistical": 0.7,
     "linear": 0.6,
     "intermittent": 0.5,
+    "regression": 0.8,
 }
 _FLEXIBLE = ("linear", "trees", "network")
-_MANY_HORIZONS = 300
+_MANY_WALKS, _MANY_HORIZONS, _MANY_STEPS = 300, 10, 100
 
 
 def build_model(settings: ModelSettings) -> "Model":
@@ -131,12 +143,12 @@ def suited(models: Mapping[str, ModelSettings], data: Profile) -> dict[str, Mode
 def prior_weights(models: Mapping[str, ModelSettings], data: Profile) -> dict[str, float]:
     """Each model's weight before any error is known."""
     families = {name: _entry(settings.kind).family for name, settings in models.items()}
-    weights, sizes = dict(_FAMILY_WEIGHTS), Counter(families.values())
-    if (
-        data.walks
-    ):  # the last value is hard to beat, and a flexible model with few examples finds false patterns
-        caution = min(data.horizons_held / _MANY_HORIZONS + 0.05, 1)
-        weights |= {family: weights.get(family, 1.0) * caution for family in _FLEXIBLE} | {"last_year": 0.01}
+    weights, sizes = _FAMILY_WEIGHTS | ({"last_year": 0.01} if data.walks else {}), Counter(families.values())
+    # With few examples a flexible model finds false patterns, above all where the last value is hard to beat.
+    caution = data.horizons_held / (_MANY_WALKS if data.walks else _MANY_HORIZONS) + 0.05
+    if data.known:  # series share their inputs' history, so it takes many steps to tell their effects apart
+        caution = min(caution, data.years * data.steps_per_year / _MANY_STEPS)
+    weights |= {family: weights.get(family, 1.0) * min(caution, 1) for family in _FLEXIBLE}
     baselines = {"naive": 0.3 if data.walks else 0.01, "seasonal_naive": 0.01 if data.walks else 0.05}
     return {name: weights.get(family, 1.0) / sizes[family] for name, family in families.items()} | baselines
 

@@ -12,7 +12,7 @@ Importance = Literal["weight", "gain", "cover"]
 Activation = Literal["tanh", "relu", "sigmoid"]
 
 HOLDOUT = 0.08
-SAFE_STEPS = 300
+SAFE_STEPS = 500
 _SAFE_ROUNDS = 80
 
 
@@ -40,10 +40,10 @@ class RidgeSettings(LinearSettings):
 class TreeSettings(LearnerSettings):
     n_estimators: PositiveInt = _SAFE_ROUNDS
     learning_rate: PositiveFloat = 0.13
-    max_depth: PositiveInt = 6
-    min_child_weight: NonNegativeFloat = 40.0
-    subsample: Fraction = 1.0
-    colsample_bytree: Fraction = 0.25
+    max_depth: PositiveInt = 7
+    min_child_weight: NonNegativeFloat = 100.0
+    subsample: Fraction = 0.7
+    colsample_bytree: Fraction = 0.4
     gamma: NonNegativeFloat = 0.0
     reg_lambda: NonNegativeFloat = 1.0
     max_bin: Annotated[int, Field(ge=2)] = 64
@@ -84,7 +84,7 @@ class EncoderSettings(Options):
 
 class TrainingSettings(Options):
     optimizer: Literal["adam", "sgd"] = "adam"
-    learning_rate: PositiveFloat = 0.008
+    learning_rate: PositiveFloat = 0.007
     schedule: Literal["cosine", "constant", "linear"] = "cosine"
     weight_decay: NonNegativeFloat | None = None
     batch_size: PositiveInt = 128
