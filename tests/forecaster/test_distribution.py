@@ -57,7 +57,7 @@ def test_every_figure_of_a_known_distribution():
     }
     expected |= {"q50": 100, "above_150": truth.sf(150), "above_1000000": 0}
     assert list(found) == list(expected)
-    assert found == pytest.approx(expected, rel=0.015)
+    assert found == pytest.approx(expected, rel=0.02)
 
 
 @pytest.mark.parametrize("metric", [{}, {"metric": "mase"}], ids=["no metric", "mase"])

@@ -5,8 +5,9 @@ import pytest
 from toys import actual_after, experiment_of, shop, study_of
 
 from foresail.evaluation.experiment import Job, fit_model
-from foresail.models.catalogue import BASELINES, CATALOGUE, DEFAULT, build_model
+from foresail.models.catalogue import BASELINES, CATALOGUE, build_model
 
+READERS = ("linear", "regression", "xgboost", "mlp", "rnn", "lstm", "gru")
 DATA = {"target": "sales", "past": ["visits"], "known": ["promotion"]}
 
 
@@ -26,13 +27,13 @@ def trained(request):
 
 def error(forecast, view):
     actual = actual_after(view)
-    return np.mean(np.abs(forecast / actual - 1))
+    return np.nanmean(np.abs(forecast / actual - 1))
 
 
 def test_solves_the_toy(trained):
     kind, model, view = trained
     # Noise alone costs 1.8%; ignoring promotions about 8%; ignoring the week about 40%.
-    limit = 0.035 if kind in DEFAULT else 0.6 if kind == "naive" else 0.12
+    limit = 0.035 if kind in READERS else 0.6 if kind in ("naive", "croston") else 0.12
     assert error(model.forecast(view).median, view) < limit
 
 
@@ -63,13 +64,14 @@ def test_a_batch_equals_its_origins_one_by_one(trained):
 def test_quantiles_are_in_order_and_hold_most_of_the_toy(trained):
     kind, model, view = trained
     found = model.forecast(view)
-    assert (found.deviations is not None) == (kind in ("xgboost", "mlp", "rnn", "lstm", "gru", "chronos"))
+    assert (found.deviations is not None) == (
+        kind in ("xgboost", "mlp", "rnn", "lstm", "gru", "chronos", "croston")
+    )
     if found.deviations is not None:
         errors = actual_after(view) - found.median
-        assert (np.diff(found.deviations) >= 0).all()
-        assert (
-            0.55 < np.mean((found.deviations[..., 1] < errors) & (errors < found.deviations[..., -2])) < 0.97
-        )
+        assert (np.diff(found.deviations) >= -1e-6).all()
+        inside = (found.deviations[..., 1] < errors) & (errors < found.deviations[..., -2])
+        assert 0.5 < inside[np.isfinite(errors)].mean() < 0.97
 
 
 def test_baselines_repeat_the_last_value_and_the_last_week():

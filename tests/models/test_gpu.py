@@ -58,4 +58,4 @@ def test_every_network_solves_the_toy_and_is_stored_for_a_cpu(workers, tmp_path)
         loaded = build_model(model.settings)
         loaded.load(tmp_path)
         assert gpu_bytes and not any(weights.is_cuda for weights in model.net.parameters())
-        assert np.abs(loaded.forecast(view).median / actual - 1).mean() < 0.04
+        assert np.nanmean(np.abs(loaded.forecast(view).median / actual - 1)) < 0.04

@@ -142,7 +142,7 @@ def test_a_variant_solves_the_toy_repeats_and_survives_saving(variant, tmp_path)
     again.save(tmp_path)
     loaded.load(tmp_path)
     np.testing.assert_array_equal(loaded.forecast(view).median, model.forecast(view).median)
-    assert np.abs(model.forecast(view).median / actual_after(view) - 1).mean() < 0.04
+    assert np.nanmean(np.abs(model.forecast(view).median / actual_after(view) - 1)) < 0.04
 
 
 def test_a_setting_of_another_kind_of_network_is_refused():

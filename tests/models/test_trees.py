@@ -76,7 +76,8 @@ def test_a_fit_does_not_depend_on_those_made_before_it_on_the_same_fold():
     for seed, variant in enumerate([{}, *variants]):
         fresh, job = prepared(**variant)
         forecasts = [
-            fit_model(each, job._replace(seed=seed)).forecast(each.view(job.fold)) for each in (shared, fresh)
+            fit_model(each, job._replace(seed=seed)).forecast(each.view(job.fold)).median
+            for each in (shared, fresh)
         ]
         np.testing.assert_array_equal(*forecasts)
 

@@ -61,7 +61,7 @@ def odd_names(findings_of):
     """Three shops and a new one, whose names and columns would be code in a page or a spreadsheet."""
     names = ["=1+1", "</script><script>alert(1)</script>", '<a href="x">서울</a> & co']
     shops = [shop(214, seed, 100 * (seed + 1)).assign(shop=name) for seed, name in enumerate(names)]
-    shops.append(shop(214).tail(20).assign(shop="new"))
+    shops.append(shop(214).tail(17).assign(shop="new"))
     frame = pd.concat([with_future(each, 14, "sales") for each in shops]).drop(columns="visits")
     frame = frame.rename(columns={"sales": "<b>sales</b>", "promotion": "<i>{deal}</i>"})
     data = {"target": "<b>sales</b>", "series": "shop", "known": ["<i>{deal}</i>"], "simulated": True}

@@ -14,6 +14,7 @@ from toys import shop
 
 from foresail.data.spacing import Spacing
 from foresail.errors import ForesailError
+from foresail.forecaster.aggregates import aggregate
 from foresail.monitoring.status import Alert, Status
 from foresail.report import headline, workbook
 from foresail.report.figures import forecast_figure
@@ -87,14 +88,17 @@ def test_a_short_export_still_gets_ranges(one_shop):
     assert outputs.files["aggregates.csv"][["lo95", "hi95"]].notna().all(axis=None)
 
 
-def test_series_that_were_never_tested_get_figures_without_ranges(odd_names):
+def test_series_that_were_never_tested_get_figures_with_ranges(odd_names):
     table = replace(
         odd_names.table, frame=odd_names.table.frame.assign(series=lambda rows: rows["series"] + "2")
     )
-    outputs = build_outputs(replace(odd_names, table=table, forecast=odd_names.forecaster.forecast(table)))
+    issued = odd_names.forecaster.issue(table)
+    outputs = build_outputs(
+        replace(odd_names, table=table, forecast=issued.frame, aggregates=aggregate(issued))
+    )
     figures = outputs.files["aggregates.csv"].query("period == 'horizon'")
     assert figures["forecast"].notna().all()
-    assert figures["lo80"].isna().all()
+    assert (figures["lo80"] < figures["hi80"]).all()
     assert "forecast by a baseline: 4 series" in words_of(outputs)
 
 

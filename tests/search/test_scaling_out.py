@@ -60,7 +60,7 @@ def outcome(study, folder=None):
     tuning = tune_models(experiment, study.models, study.search, study.seed, study.executor(), folder)
     trials = [(t.point, t.state, t.scores) for history in tuning.searches.values() for t in history.trials]
     forecasts = walk_forward(experiment, tuning.models, study.seed, study.executor()).forecasts
-    return trials, {name: values.tolist() for name, values in forecasts.items()}
+    return trials, {name: values.median.tolist() for name, values in forecasts.items()}
 
 
 SEARCH = {"horizon": 7, "models": {"linear": {}, "xgboost": {"n_estimators": 8}}, "search": {"trials": 14}}

@@ -11,7 +11,6 @@ from xgboost import XGBRegressor
 from foresail.errors import ForesailError
 from foresail.evaluation.metrics import Truth
 from foresail.evaluation.predictions import walk_forward
-from foresail.models.catalogue import DEFAULT
 from foresail.report.charts import styled
 from foresail.report.search import search_charts
 from foresail.report.text import Text
@@ -100,7 +99,9 @@ def test_a_search_never_sees_the_test_and_the_backtest_repeats_its_best_trial():
     truth = Truth.after(experiment.panel, made.origins[~made.in_test], experiment.folds[0].until)
     for name, history in honest.searches.items():
         assert [t.scores for t in history.trials] == [t.scores for t in tempted.searches[name].trials]
-        assert truth.score("mae", made.forecasts[name][~made.in_test]) == pytest.approx(history.best.score)
+        assert truth.score("mae", made.forecasts[name].median[~made.in_test]) == pytest.approx(
+            history.best.score
+        )
 
 
 def test_changed_data_or_settings_start_a_new_search(tmp_path, monkeypatch):
@@ -120,9 +121,9 @@ def test_changed_data_or_settings_start_a_new_search(tmp_path, monkeypatch):
 
 @pytest.mark.parametrize("method", ["grid", "bayesian"])
 def test_every_learner_has_a_valid_default_space_that_leaves_given_settings_alone(method):
-    study = study_of(models={"default": {}, "lstm": {"units": 8}}, search=method)
+    study = study_of(models={"default": {}, "gru": {}, "lstm": {"units": 8}}, search=method)
     spaces = spaces_for(study.models, study.search)
-    assert set(DEFAULT) <= set(spaces)
+    assert {"linear", "xgboost", "mlp", "gru", "lstm"} <= set(spaces)
     assert "units" in spaces["gru"] and "units" not in spaces["lstm"]
 
 

@@ -140,7 +140,7 @@ def evaluate(panel: Panel, predictions: Predictions) -> Backtest:
         validation=panel.long_frame(
             origins[earlier], {"actual": validation.actual, "forecast": selected.point(task.squared)[earlier]}
         ),
-        ensemble=Ensemble(final, calibration, record.copula(calibration, scores), reference, notes),
+        ensemble=Ensemble(final, calibration, record.copula(calibration, selected, scores), reference, notes),
         first_blend=blends[0],
     )
 
@@ -179,9 +179,9 @@ class _Record:
     @cached_property
     def _naive_error(self) -> np.ndarray:
         """[N, 1] from before the backtest."""
-        return self.panel.naive_error(np.flatnonzero(self.panel.tick <= self.start), self.panel.task.season)[
-            self.series, None
-        ]
+        before = np.flatnonzero(self.panel.tick <= self.start)
+        seasonal, one_step = (self.panel.naive_error(before, lag) for lag in (self.panel.task.season, 1))
+        return np.where(seasonal > 0, seasonal, one_step)[self.series, None]
 
     def stages(self, most: int) -> list[tuple[int, slice]]:
         """When each begins, and its origins. The validation origins belong to the first."""
@@ -231,12 +231,13 @@ class _Record:
             ]
         )
 
-    def errors(self, scores: np.ndarray, now: int) -> tuple[slice, Errors]:
+    def errors(self, prediction: Prediction, scores: np.ndarray, now: int) -> tuple[slice, Errors]:
         part, known = self.arrived(scores, now, self.panel.calendar.year)
-        return part, Errors(self.predictions.conditions.take(part), known, self.block[part])
+        conditions = self.predictions.conditions.take(part)
+        return part, Errors(conditions, known, conditions.boldness(prediction.take(part)), self.block[part])
 
     def calibration(self, prediction: Prediction, scores: np.ndarray, now: int) -> Calibration:
-        part, errors = self.errors(scores, now)
+        part, errors = self.errors(prediction, scores, now)
         fitted = Calibration.fit(errors, len(self.panel.names))
         if not (self.panel.task.skewed and len(errors.scores)):
             return fitted
@@ -267,8 +268,8 @@ class _Record:
             numbers["forecast"] = prediction.point(task.squared)[wanted]
         return numbers, np.concatenate(deciles)
 
-    def copula(self, calibration: Calibration, scores: np.ndarray) -> Copula:
-        panel, (part, errors) = self.panel, self.errors(scores, len(self.panel.timeline))
+    def copula(self, calibration: Calibration, prediction: Prediction, scores: np.ndarray) -> Copula:
+        panel, (part, errors) = self.panel, self.errors(prediction, scores, len(self.panel.timeline))
         size = np.zeros(len(panel.names))
         size[self.series[part]] = (
             errors.conditions.scale[:, :1]

@@ -91,6 +91,7 @@ class Experiment:
             horizons_held=self.training(first).horizons_held,
             origins=sum(len(self.origins(number)) for number in range(len(self.folds))),
             walks=scalers.walks,
+            noisy=scalers.noisy,
             skewed=task.skewed,
             known=bool(self.panel.schema.known),
         )

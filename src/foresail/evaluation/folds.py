@@ -22,6 +22,7 @@ _VALIDATION_ROWS, _TEST_ROWS = 150_000, 200_000
 _FEWEST_ORIGINS = 24
 _FEWEST_ALIGNED = 3
 _LEAST_TO_VALIDATE = 12
+_LONG_GAP = 10
 _FEW_ALIVE = 0.3
 
 
@@ -99,6 +100,10 @@ def plan_folds(panel: Panel, backtest: BacktestSettings, validation: ValidationS
     newest, stride = int(ends.max()), _stride(panel)
     last_seen = _last_before(panel.timeline, backtest.start, panel) if backtest.start else newest
     steps = np.arange(last_seen % stride, newest + 1, stride)
+    if not backtest.start and stride == 1:  # a long gap in every series is stepped over
+        seen = np.unique(panel.tick[np.isfinite(panel.target)])
+        after = np.searchsorted(seen, steps)
+        steps = steps[(seen[after] == steps) | (seen[after] - seen[after - 1] <= max(horizon, _LONG_GAP))]
     timeline = panel.timeline[steps]
     if len(steps) <= MIN_TRAINING_VALUES:
         raise ForesailError(

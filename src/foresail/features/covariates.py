@@ -81,25 +81,28 @@ def min_max(view: View, values: np.ndarray, name: str | None = None) -> np.ndarr
     return (values - view.scaler(view.scalers.low, name)) / view.scaler(view.scalers.span, name)
 
 
+def _anchor_offsets(view: View, anchor_at: np.ndarray) -> list[np.ndarray]:
+    """The times of which the anchor is the mean, or a sample of many."""
+    cycles = view.scalers.anchor_cycles
+    return [anchor_at - k * view.scalers.anchor_period for k in range(0, cycles, cycles // 17 | 1)]
+
+
 def _known_text(view: View, name: str, steps: np.ndarray, anchor_at: np.ndarray) -> Columns:
-    period, cycles = view.scalers.anchor_period, view.scalers.anchor_cycles
     then = indicators(view, name, view.input(name, steps))
-    before = [indicators(view, name, view.input(name, anchor_at - k * period)) for k in range(cycles)]
+    before = [indicators(view, name, view.input(name, at)) for at in _anchor_offsets(view, anchor_at)]
     changes = {
-        f"{key}_change": flag - sum(each[key] for each in before) / cycles for key, flag in then.items()
+        f"{key}_change": flag - sum(each[key] for each in before) / len(before) for key, flag in then.items()
     }
     return {key: 4 * values for key, values in (then | changes).items()}
 
 
 def _known(view: View, name: str, steps: np.ndarray, anchor_at: np.ndarray) -> Columns:
-    period, cycles = view.scalers.anchor_period, view.scalers.anchor_cycles
-
     def at(offsets: np.ndarray) -> np.ndarray:
         return 4 * min_max(view, view.input(name, offsets), name) - 2
 
     # Effects linger, as a building holds yesterday's heat, and may be U-shaped, as demand is in temperature.
     trailing = np.unique(np.linspace(1, view.calendar.periods[0], 4).astype(int))
-    then, before = at(steps), np.array([at(anchor_at - k * period) for k in range(cycles)])
+    then, before = at(steps), np.array([*map(at, _anchor_offsets(view, anchor_at))])
     lately, lately_before = (
         np.mean([at(end - lag) for lag in trailing], axis=0) for end in (steps, anchor_at)
     )
@@ -111,5 +114,5 @@ def _known(view: View, name: str, steps: np.ndarray, anchor_at: np.ndarray) -> C
         "lately": lately,
         "lately_change": 2 * (lately - lately_before),
         "lately_squared_change": lately**2 - lately_before**2,
-        "change_at_origin": 2 * (at(ORIGIN) - at(ORIGIN - period)),
+        "change_at_origin": 2 * (at(ORIGIN) - at(ORIGIN - view.scalers.anchor_period)),
     }

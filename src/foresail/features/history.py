@@ -12,7 +12,7 @@ _TARGET_EDGES = (0, 1, 2, 3, 5, 8, 14, 24, 48, 96, 168, 336)
 _INPUT_EDGES = (0, 1, 2, 5)
 _PROBES = 32
 _YEARS = 5
-_SEASON_SIZE, _DECAY = 2.0, 1
+_SEASON_SIZE = 2.0  # beside the other inputs, so that a ridge holds the season back less than it does them
 _OCCURRENCES = 3
 
 
@@ -184,7 +184,8 @@ def yearly_season(view: View, steps: np.ndarray, _anchor: np.ndarray) -> Columns
     """For long horizons and markets: how far five yearly Fourier pairs move between the anchor and the step."""
     year, scalers = view.calendar.year, view.scalers
     if (
-        scalers.years < 4
+        not scalers.yearly
+        or scalers.years < 4
         or year < 50
         or scalers.anchor_period >= year
         or view.task.reach * (30 if scalers.walks else 4) < year
@@ -196,9 +197,7 @@ def yearly_season(view: View, steps: np.ndarray, _anchor: np.ndarray) -> Columns
     )
     size = _SEASON_SIZE * view.average("change", 4 * year) * np.sqrt(year / scalers.anchor_period)
     return {
-        f"yearly_{wave.__name__}{k}": size
-        * (wave(2 * np.pi * k * then) - wave(2 * np.pi * k * before))
-        / k**_DECAY
+        f"yearly_{wave.__name__}{k}": size * (wave(2 * np.pi * k * then) - wave(2 * np.pi * k * before)) / k
         for k in range(1, 6)
         for wave in (np.sin, np.cos)
     }

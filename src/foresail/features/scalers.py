@@ -10,9 +10,10 @@ from foresail.tensors import Tensors
 
 _LOG_KNEE = 0.02  # as a share of the mean size; asinh(value / knee) is a logarithm well above the knee
 _PROBE_ROWS = 50_000
-_ANCHOR_CYCLES = (1, 4, 16)
+_ANCHOR_CYCLES = (1, 4, 16, 64, 512)
 _CLEAR_GAIN = 0.08  # in log error, which a mean of several cycles must make over the newest alone
 _SKEWED = 0.9  # medians as a share of means
+_CHANCE_SEASON = 16.0  # chi-squared on ten degrees of freedom passes this one time in ten
 _SMALL_COUNT = 3
 MIN_TRAINING_VALUES = 4
 
@@ -42,6 +43,8 @@ class Scalers(Tensors):
     """Length of the training history."""
     anchor_cycles: int = 1
     """The anchor is the mean of this many such values: more than one where they are noisy."""
+    yearly: bool = False
+    """Whether the training rows show a yearly season that is unlikely to be chance."""
 
     @classmethod
     def fit(cls, panel: Panel, rows: np.ndarray) -> "Scalers":
@@ -79,6 +82,7 @@ class Scalers(Tensors):
             learnable=learnable,
             anchor_period=period,
             anchor_cycles=cycles,
+            yearly=_shows_yearly_season(panel, rows, compress(values[:, 0], knee[series, 0])),
             years=float(np.bincount(series).max() / panel.schema.spacing.steps_per_year),
         )
 
@@ -90,6 +94,11 @@ class Scalers(Tensors):
     def walks(self) -> bool:
         """Whether the last value is the best guide, as in a market."""
         return self.anchor_period == self.anchor_cycles == 1
+
+    @property
+    def noisy(self) -> bool:
+        """Whether a long mean is the best guide."""
+        return self.anchor_cycles > _ANCHOR_CYCLES[2]
 
     def for_series(self, names: np.ndarray) -> "Scalers":
         """These scalers in the order of `names`. A series they never saw is not learnable."""
@@ -136,28 +145,47 @@ def _choose_anchor(
     probes = random.integers(len(rows), size=max(_PROBE_ROWS, 20 * len(knee))) if len(rows) else rows
     rows, steps = rows[probes], random.integers(1, np.minimum(reach, age[probes]) + 1)
     series = panel.series[rows]
-    first, knee = panel.first[series], knee[series]
-    actual, errors = compress(panel.target[rows], knee), {}
+    first, actual, errors = panel.first[series], compress(panel.target[rows], knee[series]), {}
     for period in periods:
         newest = np.maximum(rows - steps + seasonal_offset(steps, period), first)
-        history = panel.latest if period == 1 else panel.usual
-        total, count = np.zeros((2, len(rows)))
-        for cycle in range(max(_ANCHOR_CYCLES)):
-            at = newest - cycle * period
-            total += compress(history[np.maximum(at, first)], knee) * (at >= first)
-            count += at >= first
-            if cycle + 1 in _ANCHOR_CYCLES:
-                errors[period, cycle + 1] = actual - total / count
+        history = compress(panel.latest if period == 1 else panel.usual, knee[panel.series])
+        sums = (
+            pd.Series(history)
+            .groupby(panel.series * period + np.arange(len(history)) % period)
+            .cumsum()
+            .to_numpy()
+        )
+        for cycles in _ANCHOR_CYCLES[: None if period == 1 else 3]:
+            count = np.minimum(cycles, (newest - first) // period + 1)
+            oldest = newest - (count - 1) * period
+            errors[period, cycles] = actual - (sums[newest] - sums[oldest] + history[oldest]) / count
     # Judged by squares, because the last value of a rare event is usually right and yet a poor guide.
     losses = np.array([panel.per_series_mean(rows, error**2) for error in errors.values()])
     losses = losses[:, losses.sum(axis=0) > 0]
     relative = np.log(losses / losses.mean(axis=0) + 0.02).sum(axis=1) / max(2 * losses.shape[1], 1)
-    best = [*errors][np.argmin(relative + [_CLEAR_GAIN * (cycles > 1) for _, cycles in errors])]
+    best = [*errors][
+        np.argmin(
+            relative + [(_CLEAR_GAIN + 0.01 * (period > 1)) * (cycles > 1) for period, cycles in errors]
+        )
+    ]
     unit = np.fmax(panel.per_series_mean(rows, np.abs(errors[best])), 1e-6)
     by_step = pd.Series(np.abs(errors[best]) / unit[series]).groupby(steps).mean()
     by_step = (by_step / by_step.mean()).reindex(range(1, reach + 1)).ffill().fillna(1.0)
     by_step = by_step.rolling(1 + 2 * (reach // 50), center=True, min_periods=1).mean()
     return *best, unit, by_step.cummax().clip(lower=0.05).to_numpy()
+
+
+def _shows_yearly_season(panel: Panel, rows: np.ndarray, compressed: np.ndarray) -> bool:
+    """Whether five Fourier pairs explain the changes from fortnight to fortnight, by rank so that no crash decides."""
+    lag = max(panel.calendar.year // 24, 1)
+    ticks = panel.tick[rows[lag:]]
+    kept = (panel.series[rows[lag:]] == panel.series[rows[:-lag]]) & (ticks % lag == 0)
+    changes = pd.Series((compressed[lag:] - compressed[:-lag])[kept]).groupby(ticks[kept]).median().dropna()
+    ranks = ((changes.rank() - 0.5) / len(changes) - 0.5).to_numpy() * 12**0.5
+    waves = np.exp(
+        2j * np.pi * panel.calendar.time_of_year[changes.index.to_numpy(int), None] * np.arange(1, 6)
+    )
+    return bool(2 * (np.abs(ranks @ waves) ** 2).sum() > _CHANCE_SEASON * len(changes))
 
 
 def is_skewed(panel: Panel, rows: np.ndarray) -> bool:

@@ -19,7 +19,6 @@ STATISTICS = ("total", "mean", "peak")
 _FIRST_COLUMNS = ["series", "period", "start", "end", "statistic", "forecast", "lo80", "hi80", "lo95", "hi95"]
 _FIRST_COLUMNS += ["steps", "actual_steps", "partial", "peak_time"]
 _SAME_TOTAL = 0.02  # a publisher's total may hold a small remainder that no series has
-_NEAR_THE_MEAN = 0.05
 
 
 @dataclass(frozen=True)
@@ -71,12 +70,9 @@ def aggregate(forecast: Forecast) -> Aggregates:
         figures = periods[number].figures(paths, point[series], mean[series], past, whole[series])
         parts.append(figures | {"position": series[:, None, None]})
         sums = sums + paths.sum(axis=0, keepdims=True) * (number == commonest)
-    # Medians do not add up. They are summed only while that stays near the truth, which the sum of means always does.
-    added, (low, high) = point[summed].sum(), np.quantile(sums.sum(axis=1), [0.25, 0.75])
-    adds_means = task.squared or not (
-        low <= added <= high
-        and abs(added - mean[summed].sum()) <= _NEAR_THE_MEAN * np.abs(mean[summed]).sum()
-    )
+    # Medians do not add up. They are summed only while that stays near the truth, as the sum of means always does.
+    low, high = np.quantile(sums.sum(axis=1), [0.1, 0.9])
+    adds_means = task.squared or task.skewed or not low <= point[summed].sum() <= high
 
     total = None
     if len(summed) > 1 and own_total(panel, summed) is None:

@@ -14,6 +14,7 @@ from foresail.tensors import Tensors
 _MOST_ERRORS = 20_000
 _STRETCHES = 3
 _PRIOR_PULL = 4.0  # over the count of independent errors, the cost of straying from the prior
+_SEPARATE = 0.5
 _MIN_WEIGHT = 0.03
 _SERIES_RATE, _SERIES_PRIOR = 3.0, 4
 _SPREAD_RATE = 15.0
@@ -126,6 +127,7 @@ def _by_step(
         kept = np.random.default_rng(0).permutation(len(origin))[:_MOST_ERRORS]
         # Near steps are over sooner, so more of them are independent, as far as there are origins.
         worth = min(evidence(block[origin], series[origin]) * horizon / stop, len(np.unique(origin)))
+        worth *= _separate_steps(np.tensordot(prior, errors[:, :, start:stop], 1)) ** _SEPARATE
         found.append(_weights(errors[:, origin[kept], start + step[kept]], origin[kept], prior, worth, power))
         middles.append(np.log((start + 1) * stop) / 2)
     weights = np.array(
@@ -133,6 +135,17 @@ def _by_step(
     )
     weights[weights.max(axis=1) < min(_MIN_WEIGHT, weights.max(axis=0).min())] = 0
     return weights / weights.sum(axis=0)
+
+
+def _separate_steps(errors: np.ndarray) -> float:
+    """How many independent ones the [N, K] errors of an origin are worth: K if they are noise, and 1 if they last."""
+    signs = np.nan_to_num(np.sign(errors))
+    return max(
+        np.abs(signs).sum()
+        / max((signs.sum(axis=1) ** 2).sum(), np.abs(signs).sum() / signs.shape[1], 1)
+        * signs.shape[1],
+        1,
+    )
 
 
 def _weights(

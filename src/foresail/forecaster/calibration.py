@@ -20,7 +20,7 @@ from foresail.tensors import Tensors
 
 _LEVEL_SCORES = normal_scores(LEVELS)
 _GRID = np.append(_LEVEL_SCORES, _LEVEL_SCORES[-1] + 1)
-_PRIOR = 1.1 * SCORES * (1 + 0.03 * SCORES**2)  # a little wider than the model's own, with heavier tails
+_PRIOR = 1.1 * SCORES * (1 + 0.02 * SCORES**2)  # a little wider than the model's own, with heavier tails
 _UPPER = (SCORES > 0).astype(int)
 _UNKNOWN_SCALE = 0.2
 _FURTHEST = 5.0  # that a lent quantile lies from its point, in logarithms
@@ -28,6 +28,8 @@ _LEAST_SPREAD = 0.01  # as a share of the series' unsteadiness, so that no two q
 _RARE_EVENT_SLOPE = 0.7
 _MOST_ERRORS = 30_000
 _NEWEST, _REPEATS = 0.8, 3
+_LUCK = 12  # about two and a half standard errors, squared, and doubled because origins overlap
+_BOLDNESS = np.arange(-2, 5, 0.15)
 _STEP_BINS = 24
 _WIDTH_PRIOR, _SKEW_PRIOR = 8, 40  # independent errors at which the evidence and no adjustment count the same
 _ROWS_AT_ONCE = 2_000_000
@@ -138,6 +140,15 @@ class Conditions(Tensors):
         )
         return np.concatenate([knots, (knots[..., -1] + slope)[..., None]], axis=2)
 
+    def boldness(self, prediction: Prediction) -> np.ndarray:
+        """[N, H] the logarithm of how much narrower than lent ones a prediction's own quantiles are."""
+        if prediction.deviations is None:
+            return np.zeros(self.scale.shape)
+        own = np.diff(self.deviations(prediction)[..., [1, -2]])[..., 0] / np.hypot(
+            prediction.median, self.knee
+        )
+        return -np.log(own / (2.56 * self.scale) + 1e-6)
+
     def _asleep(self, prediction: Prediction) -> np.ndarray:
         """Idle steps, unless the model expects something, as when a shop plans to open on a Sunday."""
         return self.idle & (prediction.median < 0.1 * self.knee)
@@ -163,6 +174,8 @@ class Errors(NamedTuple):
     conditions: Conditions
     scores: np.ndarray
     """[N, H]"""
+    boldness: np.ndarray
+    """[N, H]"""
     block: np.ndarray
     """[N] stretches of time, each a horizon long, within which errors are too alike to count as separate."""
 
@@ -183,6 +196,8 @@ class Calibration(Tensors):
     """[24, 2] stretches."""
     by_day_kind: np.ndarray
     """[DAY_KINDS, 2]"""
+    by_boldness: np.ndarray
+    """[_BOLDNESS, 2] for a model whose narrowest ranges are too narrow, as they are when it has overfitted."""
     by_series: np.ndarray
     """[S, 2]"""
     mean_ratio: float = 1.0
@@ -193,7 +208,8 @@ class Calibration(Tensors):
     @classmethod
     def prior(cls, horizon: int, series: int) -> Self:
         return cls(
-            np.tile(_PRIOR, (horizon, 1)), np.zeros((24, 2)), np.zeros((DAY_KINDS, 2)), np.zeros((series, 2))
+            np.tile(_PRIOR, (horizon, 1)),
+            *(np.zeros((each, 2)) for each in (24, DAY_KINDS, len(_BOLDNESS), series)),
         )
 
     @classmethod
@@ -210,30 +226,31 @@ class Calibration(Tensors):
         origin, step = origin[kept], step[kept]
         scores, block, owner = errors.scores[origin, step], errors.block[origin], conditions.series[origin, 0]
         bins = np.linspace(0, np.log(horizon), min(horizon, _STEP_BINS))
-        step_bin = np.interp(np.log(step + 1), bins, np.arange(len(bins))).round().astype(int)
         hours = np.abs(np.subtract.outer(np.arange(24), np.arange(24)))
         times = len(np.unique(block))  # series share their surprises, so only time can show a lasting skew
         drivers = [
-            (step_bin, np.exp(-((np.subtract.outer(bins, bins) / 0.4) ** 2) / 2)),
-            (conditions.hour[origin, step], np.exp(-((np.minimum(hours, 24 - hours) / 0.8) ** 2) / 2)),
+            (_nearest(np.log(step + 1), bins), _kernel(np.subtract.outer(bins, bins) / 0.4)),
+            (conditions.hour[origin, step], _kernel(np.minimum(hours, 24 - hours) / 0.8)),
             (conditions.day_kind[origin, step], DAY_KINDS),
+            (
+                _nearest(errors.boldness[origin, step], _BOLDNESS),
+                _kernel(np.subtract.outer(_BOLDNESS, _BOLDNESS) / 0.2),
+            ),
             (owner, series),
         ]
-        (by_bin, by_hour, by_day_kind, by_series), rest = _stretches(
-            scores, drivers, block * series + owner, times
-        )
-        by_step = np.column_stack(
-            [np.interp(np.log(np.arange(horizon) + 1), bins, side) for side in by_bin.T]
-        )
+        (by_bin, *others), rest = _stretches(scores, drivers, block * series + owner, times)
+        by_step = _between(np.log(np.arange(horizon) + 1), bins, by_bin)
         shape = _shape(rest, evidence(block, owner), times)
-        return cls(shape * np.exp(by_step[:, _UPPER]), by_hour, by_day_kind, by_series)
+        return cls(shape * np.exp(by_step[:, _UPPER]), *others)  # type: ignore[arg-type]
 
     def for_series(self, positions: np.ndarray) -> Self:
         """In another order of series, where -1 stands for a new one."""
         return replace(self, by_series=self.by_series[positions] * (positions >= 0)[:, None])
 
     def apply(self, prediction: Prediction, conditions: Conditions) -> Distribution:
-        values = conditions._values(prediction, self.by_step * self._stretch(conditions)[..., _UPPER])
+        values = conditions._values(
+            prediction, self.by_step * self._stretch(conditions, conditions.boldness(prediction))[..., _UPPER]
+        )
         median = prediction.median[..., None]
         values = np.where(_UPPER, np.maximum(values, median), np.minimum(values, median))
         values[..., len(KNOTS) // 2] = prediction.median
@@ -253,16 +270,17 @@ class Calibration(Tensors):
 
     def normalised(self, errors: Errors) -> np.ndarray:
         """[N, H] the scores as calibrated: standard normal, if the calibration holds."""
-        upper, stretch = errors.scores > 0, self._stretch(errors.conditions)
+        upper, stretch = errors.scores > 0, self._stretch(errors.conditions, errors.boldness)
         scores = errors.scores / np.where(upper, stretch[..., 1], stretch[..., 0])
         return score_of(scores, SCORES, np.broadcast_to(self.by_step, (*scores.shape, len(SCORES)))).clip(
             -3.5, 3.5
         )
 
-    def _stretch(self, conditions: Conditions) -> np.ndarray:
+    def _stretch(self, conditions: Conditions, boldness: np.ndarray) -> np.ndarray:
         return np.exp(
             self.by_hour[conditions.hour]
             + self.by_day_kind[conditions.day_kind]
+            + _between(boldness, _BOLDNESS, self.by_boldness)
             + self.by_series[conditions.series]
         )
 
@@ -273,7 +291,7 @@ def growth(steps: np.ndarray, period: int, cycles: int) -> np.ndarray:
 
 
 def mean_ratio(mean: np.ndarray, actual: np.ndarray, block: np.ndarray) -> float:
-    """Actual over forecast totals, drawn towards 1 by as much as the difference may be luck."""
+    """Actual over forecast totals, or 1 while the difference may be luck."""
     seen = np.isfinite(actual)
     totals = (
         pd.DataFrame({"gap": np.where(seen, actual - mean, 0).sum(axis=1), "mean": (mean * seen).sum(axis=1)})
@@ -284,7 +302,21 @@ def mean_ratio(mean: np.ndarray, actual: np.ndarray, block: np.ndarray) -> float
         return 1.0
     bias = totals["gap"].sum() / totals["mean"].sum()
     luck = (totals["gap"] - bias * totals["mean"]).var() * len(totals) / totals["mean"].sum() ** 2
-    return float(np.clip(1 + bias**3 / (bias**2 + 2 * luck + 1e-12), 0.2, 5))
+    return float(
+        np.clip(1 + bias * max(1 - _LUCK * luck * (1 + 20 / len(totals)) / (bias**2 + 1e-12), 0), 0.2, 5)
+    )
+
+
+def _nearest(values: np.ndarray, bins: np.ndarray) -> np.ndarray:
+    return np.interp(values, bins, np.arange(len(bins))).round().astype(int)
+
+
+def _between(values: np.ndarray, bins: np.ndarray, stretches: np.ndarray) -> np.ndarray:
+    return np.stack([np.interp(values, bins, side) for side in stretches.T], axis=-1)
+
+
+def _kernel(distances: np.ndarray) -> np.ndarray:
+    return np.exp(-(distances**2) / 2)
 
 
 def _stretches(
@@ -310,7 +342,7 @@ def _stretches(
             expected = np.bincount(group, minlength=count)[:, None] * sums.sum(axis=0) / len(sizes)
             worth = independent[at].astype(float)
             if not isinstance(kernel, int):
-                sums, expected, worth = kernel @ sums, kernel @ expected, (kernel * worth).max(axis=1)
+                sums, expected, worth = kernel @ sums, kernel @ expected, ((kernel * worth).max(axis=1))
             slack = 0.1 * expected.mean(axis=1, keepdims=True) + 1e-9
             old = stretches[at]
             width = old.mean(axis=1) + np.log((sums + slack).sum(axis=1) / (expected + slack).sum(axis=1))
@@ -334,7 +366,13 @@ def _shape(scores: np.ndarray, worth: float, times: int) -> np.ndarray:
     width = max(sizes[body].sum() / _PRIOR[body].sum(), 1e-9)
     beyond = np.sqrt(worth * len(scores)) * 2 * np.minimum(KNOTS, 1 - KNOTS)
     trust = beyond / (beyond + 4)
-    even = trust * sizes + (1 - trust) * width * _PRIOR
+    # Where errors are too few to say, a level is as much wider than the prior as the level inside it.
+    ratios = [width]
+    for at in np.flatnonzero(_UPPER):
+        ratios.append(
+            trust[at] * sizes[at] / _PRIOR[at] + (1 - trust[at]) * (width if KNOTS[at] <= 0.9 else ratios[-1])
+        )
+    even = np.array(ratios[:0:-1] + ratios) * _PRIOR
     shape = even + (found - sizes) * trust * times / (times + _SKEW_PRIOR / 2)
     shape = np.where(_UPPER, np.maximum(shape, 0.2 * even), np.minimum(shape, 0.2 * even)) * (SCORES != 0)
     # A short record may have been a quiet one, so it narrows the ranges less readily than it widens them.
@@ -365,7 +403,9 @@ def _ceiling(observed: np.ndarray) -> np.ndarray:
     # The highest of a few small counts recurs by chance, but less often than those just under it.
     nearly = (below & (observed >= np.minimum(0.95 * highest, highest - 1))).sum(axis=1, keepdims=True)
     return np.where(
-        (visits >= 8) & ((at_top.sum(axis=1, keepdims=True) > nearly) | (highest == 100)), highest, np.inf
+        (visits >= 4) & ((at_top.sum(axis=1, keepdims=True) > np.maximum(nearly, 7)) | (highest == 100)),
+        highest,
+        np.inf,
     )
 
 

@@ -6,7 +6,7 @@ from foresail.features.view import View
 from foresail.models.base import LEVELS, Model, Prediction
 from foresail.models.settings import ModelSettings
 
-_HISTORY, _VALUES_AT_ONCE = 500, 2_000_000
+_HISTORY, _VALUES_AT_ONCE = 1000, 2_000_000
 
 
 class Naive(Model[ModelSettings]):
@@ -32,9 +32,9 @@ class LastYear(Model[ModelSettings]):
 
 
 class Croston(Model[ModelSettings]):
-    """For intermittent demand: the smoothed chance of a sale times its smoothed size, after Teunter, Syntetos and Babai.
+    """For intermittent demand: the smoothed chance of a sale times its smoothed size.
 
-    Its quantiles are those of the recent values under the same weights.
+    This is the variant of Teunter, Syntetos and Babai. Its quantiles are those of the values under those weights.
     """
 
     def predict(self, view: View) -> Prediction:
@@ -44,13 +44,16 @@ class Croston(Model[ModelSettings]):
         )
 
     def _smooth(self, view: View) -> Prediction:
-        offsets = np.arange(1 - _HISTORY, 1)
+        offsets = np.arange(-min(_HISTORY - 1, view.age.max()), 1)
         history = view.observed(offsets)
         seen = np.isfinite(history) & (
             np.cumsum(np.nan_to_num(history) != 0, axis=1) > 0
         )  # from the first sale
         seen[:, -1] |= ~seen.any(axis=1)
-        history, memory = np.nan_to_num(history), np.clip(view.calendar.year / 4, 10, 90)
+        history, memory = (
+            np.nan_to_num(history),
+            max(np.clip(view.calendar.year / 4, 10, 90), view.scalers.anchor_cycles),
+        )
         weight, slow = seen * np.exp(offsets / memory), seen * (history != 0) * np.exp(offsets / (3 * memory))
         chance = np.average(history != 0, axis=1, weights=weight)
         mean = chance * (slow * history).sum(axis=1) / np.maximum(slow.sum(axis=1), 1e-300)

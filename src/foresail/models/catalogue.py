@@ -27,6 +27,8 @@ class Profile(NamedTuple):
     origins: int
     """How many forecasts validation and the backtest make, over all series."""
     walks: bool
+    noisy: bool
+    """Whether a long mean is the best guide."""
     skewed: bool
     known: bool
     """Whether it has known inputs."""
@@ -67,18 +69,18 @@ CATALOGUE = {
     "last_year": _ours(
         "baselines.LastYear",
         family="last_year",
-        suits=lambda data: (
-            data.steps_per_year > 60 and data.years > 1 and data.horizon > data.steps_per_year / 13
-        ),
+        suits=lambda data: 60 < data.steps_per_year < 13 * data.horizon and data.years > 1 and not data.walks,
         cost=0,
     ),
-    "croston": _ours("baselines.Croston", family="intermittent", suits=lambda data: data.skewed, cost=1),
+    "croston": _ours(
+        "baselines.Croston", family="intermittent", suits=lambda data: data.skewed or data.noisy, cost=1
+    ),
     "linear": _ours("linear.Linear", options.LinearSettings, "linear", lambda _: True, cost=1),
     "seasonal_ridge": _ours(
         "linear.SeasonalRidge",
         options.RidgeSettings,
         "ridge",
-        lambda data: data.walks and data.years >= 4 and 50 < data.steps_per_year <= 30 * data.horizon,
+        lambda data: data.walks and 50 < data.steps_per_year <= 60 * data.horizon,
         cost=1,
     ),
     "regression": _ours(
@@ -109,7 +111,7 @@ _FAMILY_WEIGHTS = {
     "last_year": 0.3,
     "statistical": 0.7,
     "linear": 0.6,
-    "intermittent": 0.5,
+    "intermittent": 1.0,
     "regression": 0.8,
 }
 _FLEXIBLE = ("linear", "trees", "network")
@@ -143,13 +145,19 @@ def suited(models: Mapping[str, ModelSettings], data: Profile) -> dict[str, Mode
 def prior_weights(models: Mapping[str, ModelSettings], data: Profile) -> dict[str, float]:
     """Each model's weight before any error is known."""
     families = {name: _entry(settings.kind).family for name, settings in models.items()}
-    weights, sizes = _FAMILY_WEIGHTS | ({"last_year": 0.01} if data.walks else {}), Counter(families.values())
-    # With few examples a flexible model finds false patterns, above all where the last value is hard to beat.
-    caution = data.horizons_held / (_MANY_WALKS if data.walks else _MANY_HORIZONS) + 0.05
+    weights, sizes = (
+        _FAMILY_WEIGHTS | ({"last_year": 0.01} if data.walks or data.noisy else {}),
+        Counter(families.values()),
+    )
+    # With few examples a flexible model finds false patterns, above all where the last value or the mean is hard to beat.
+    caution = data.horizons_held / (_MANY_WALKS if data.walks or data.noisy else _MANY_HORIZONS) + 0.05
     if data.known:  # series share their inputs' history, so it takes many steps to tell their effects apart
         caution = min(caution, data.years * data.steps_per_year / _MANY_STEPS)
     weights |= {family: weights.get(family, 1.0) * min(caution, 1) for family in _FLEXIBLE}
-    baselines = {"naive": 0.3 if data.walks else 0.01, "seasonal_naive": 0.01 if data.walks else 0.05}
+    baselines = {
+        "naive": 0.3 if data.walks else 0.01,
+        "seasonal_naive": 0.01 if data.walks or data.noisy else 0.3 - 0.25 * min(caution, 1),
+    }
     return {name: weights.get(family, 1.0) / sizes[family] for name, family in families.items()} | baselines
 
 

@@ -10,14 +10,14 @@ from safetensors.numpy import load_file, save_file
 from foresail.features.examples import Examples
 from foresail.features.inputs import examples_ahead
 from foresail.features.view import View
-from foresail.features.windows import Targets
+from foresail.features.windows import Targets, Training
 from foresail.models.base import LEVELS, Model, Prediction
 from foresail.models.settings import LearnerSettings
 
 L = TypeVar("L", bound=LearnerSettings)
 
 _ROWS_AT_ONCE = 50_000
-_HOLDOUT_BLOCKS = 8
+_HOLDOUT, _HOLDOUT_BLOCKS = 0.08, 8
 _RANGES = "ranges.safetensors"
 
 
@@ -79,6 +79,14 @@ class Learner(Model[L]):
 
     def load(self, folder: Path) -> None:
         self.ranges = load_file(folder / _RANGES)["ranges"] if (folder / _RANGES).exists() else None
+
+    def holdout(self, training: Training, short: bool) -> float:
+        """The share held out for early stopping. A `short` fit to a long history gains more from having every row."""
+        given, long = (
+            getattr(self.settings, "holdout", None),
+            training.scalers.years >= 2 and not training.scalers.noisy,
+        )
+        return _HOLDOUT * (not (short and long)) if given is None else given
 
     def steps_at_once(self, view: View) -> int:
         return view.task.reach

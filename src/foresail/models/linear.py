@@ -91,7 +91,7 @@ class Linear(Learner[LinearSettings]):
 
 
 class SeasonalRidge(Linear):
-    """Only recent returns and the yearly season, over the last ten years: a market gives too little evidence for more."""
+    """Only recent returns and the yearly season, over the last ten years: a market has evidence for no more."""
 
     most_years = 10
 
@@ -102,7 +102,7 @@ class SeasonalRidge(Linear):
 def _cross_validated(
     rows: np.ndarray, values: np.ndarray, weight: np.ndarray, pull: np.ndarray, age: np.ndarray, squared: bool
 ) -> float:
-    """The penalty that does best on each block of time when fitted to the others. Overlapping windows need a strong one."""
+    """The penalty that does best on each block of time when fitted to the others."""
     blocks = [(age * _BLOCKS).astype(int) == each for each in range(_BLOCKS)]
     weighted = [rows[each] * np.sqrt(pull[each, None]) for each in blocks]
     grams = np.array([each.T @ each for each in weighted])

@@ -18,9 +18,8 @@ from foresail.features.windows import Training
 from foresail.models.base import LEVELS, MEDIAN, normal_scores
 from foresail.models.encoders import Jordan, LastState, build_encoder
 from foresail.models.learner import Learner, Outputs, split_weights
-from foresail.models.settings import HOLDOUT, SAFE_STEPS, NetworkSettings
+from foresail.models.settings import SAFE_STEPS, NetworkSettings
 
-_MANY_WINDOWS = 500
 _SQUASH, _GATE_SIZE = 4.0, 0.07
 _MEAN_WEIGHT = 0.3
 _GAP, _LEVEL = np.ogrid[: len(LEVELS) - 1, : len(LEVELS)]
@@ -161,8 +160,9 @@ class Network(Learner[NetworkSettings]):
         torch.set_num_threads(1)
         torch.manual_seed(seed)
         self.net = Net(settings, self.shape)
+        short = (settings.max_steps or math.inf) <= SAFE_STEPS and training.scalers.seasonal
         inputs, values = _tensors(examples), torch.from_numpy(np.stack(learned, axis=2))
-        weights = split_weights(targets, _holdout(settings, training), settings.holdout_at == "spread", seed)
+        weights = split_weights(targets, self.holdout(training, short), settings.holdout_at == "spread", seed)
         fitting, stopping = (Rows(inputs, values, torch.from_numpy(weight)) for weight in weights)
         power = 2 if settings.loss == "squared" else 1
         loss = pinball_loss if quantiles else lambda point, value: (point - value)[..., 0].abs() ** power
@@ -187,14 +187,6 @@ class Network(Learner[NetworkSettings]):
         self.shape = Shape(**json.loads((folder / "shape.json").read_text()))
         self.net = Net(self.settings, self.shape)
         self.net.load_state_dict(load_file(folder / "weights.safetensors"))
-
-
-def _holdout(settings: NetworkSettings, training: Training) -> float:
-    """A short fit to a long seasonal history does not overfit, and has few of each holiday to spare."""
-    if settings.holdout is not None:
-        return settings.holdout
-    short = (settings.max_steps or math.inf) <= SAFE_STEPS
-    return 0.0 if short and training.scalers.seasonal and len(training.view) >= _MANY_WINDOWS else HOLDOUT
 
 
 def _tensors(examples: Examples) -> tuple[torch.Tensor, ...]:

@@ -11,9 +11,8 @@ Fraction = Annotated[float, Field(gt=0, le=1)]
 Importance = Literal["weight", "gain", "cover"]
 Activation = Literal["tanh", "relu", "sigmoid"]
 
-HOLDOUT = 0.08
 SAFE_STEPS = 500
-_SAFE_ROUNDS = 80
+SAFE_ROUNDS = 80
 
 
 class ModelSettings(Options):
@@ -38,7 +37,7 @@ class RidgeSettings(LinearSettings):
 
 
 class TreeSettings(LearnerSettings):
-    n_estimators: PositiveInt = _SAFE_ROUNDS
+    n_estimators: PositiveInt = SAFE_ROUNDS
     learning_rate: PositiveFloat = 0.13
     max_depth: PositiveInt = 7
     min_child_weight: NonNegativeFloat = 100.0
@@ -55,11 +54,6 @@ class TreeSettings(LearnerSettings):
     keep_features: Many[Text] = ()
     scaled_target: bool = True
     """If false the trees learn the target in its own units, in which `gamma` is then measured."""
-
-    @property
-    def share_held_out(self) -> float:
-        """By default a few rounds learn from every row, which gains more than stopping them early would."""
-        return HOLDOUT * (self.n_estimators > _SAFE_ROUNDS) if self.holdout is None else self.holdout
 
     @model_validator(mode="after")
     def _check_loss(self) -> Self:

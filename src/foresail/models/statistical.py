@@ -148,7 +148,7 @@ class Arima(Adjusted):
 
 def _is_seasonal(history: np.ndarray, period: int) -> bool:
     """The M competitions' test: the autocorrelation at one period stands out from those before it."""
-    if period == 1 or len(history) < 2 * period + 1:
+    if period == 1 or len(history) < 2 * period:
         return False
     correlations = acf(
         history - np.polyval(np.polyfit(np.arange(len(history)), history, 1), np.arange(len(history))),

@@ -16,7 +16,7 @@ from foresail.features.windows import Training
 from foresail.models.base import LEVELS, interpolation, normal_scores
 from foresail.models.importances import Importances
 from foresail.models.learner import Learner, Outputs, split_weights
-from foresail.models.settings import Importance, TreeSettings
+from foresail.models.settings import SAFE_ROUNDS, Importance, TreeSettings
 
 _BOOSTER_SETTINGS = {
     *("max_depth", "learning_rate", "subsample", "colsample_bytree"),
@@ -32,7 +32,7 @@ _TAIL_SETTINGS = {
     "max_depth": 4,
     "learning_rate": 0.25,
 }
-_TAIL_ROUNDS, _TAIL_ROWS = 16, 30_000
+_TAIL_ROUNDS, _TAIL_ROWS, _TAIL_LEAF = 16, 30_000, 60
 _ALL_LEVELS = interpolation(normal_scores([_TAILS[0], 0.5, _TAILS[1]]), normal_scores(LEVELS))
 
 
@@ -54,9 +54,13 @@ class Trees(Learner[TreeSettings]):
         self._ranking = self._select(training) if settings.top_features else None
         kept = self._ranking.kept if self._ranking else None
         # The trials of a search mostly share their matrices.
-        share = settings.share_held_out
+        share = self.holdout(training, settings.n_estimators <= SAFE_ROUNDS)
+        examples, targets = training.examples, training.targets
+        values = targets.values if settings.scaled_target else examples.decode(targets.values)
         how = (kept, settings.scaled_target, settings.max_bin, share, share and seed)
-        train, held = training.view.shared("matrices", how, lambda: self._matrices(training, kept, seed))
+        train, held = training.view.shared(
+            "matrices", how, lambda: self._matrices(training, _rows(examples, kept), values, share, seed)
+        )
         parameters = settings.model_dump(include=_BOOSTER_SETTINGS) | {"seed": seed}
         booster, self.curves = boost(
             parameters, train, settings.n_estimators, settings.loss == "squared", held, settings.patience
@@ -64,16 +68,21 @@ class Trees(Learner[TreeSettings]):
         self.boosters = {"booster": booster}
         if settings.loss != "auto":
             return
-        rows, targets = _rows(training.examples, kept), training.targets
+        rows = _rows(examples, kept)
         weight, few = targets.weight.ravel(), np.random.default_rng(0).permutation(len(rows))[:_TAIL_ROWS]
         errors = targets.values.ravel()[few] - booster.inplace_predict(rows[few])
         matrix = bin_rows(rows[few], errors, weight[few], settings.max_bin, train)
-        self.boosters["tails"] = xgboost.train(
-            parameters | _TAIL_SETTINGS | {"nthread": 1}, matrix, _TAIL_ROUNDS
-        )
+        # Each value recurs at every step of the horizon, and a leaf needs many different ones for its tail.
+        leaves = {
+            "min_child_weight": min(_TAIL_LEAF * examples.steps.shape[1], len(errors) / 4),
+            "nthread": 1,
+        }
+        self.boosters["tails"] = xgboost.train(parameters | _TAIL_SETTINGS | leaves, matrix, _TAIL_ROUNDS)
         if targets.linear is not None:
-            matrix = bin_rows(rows, targets.linear.ravel(), weight, settings.max_bin, train)
-            self.boosters["mean"] = boost(parameters, matrix, booster.num_boosted_rounds(), squared=True)[0]
+            train, held = self._matrices(training, rows, targets.linear, share, seed)
+            self.boosters["mean"] = boost(
+                parameters, train, settings.n_estimators, True, held, settings.patience
+            )[0]
 
     def outputs(self, examples: Examples) -> np.ndarray | Outputs:
         rows, shape = _rows(examples, self._ranking.kept if self._ranking else None), examples.steps.shape
@@ -119,15 +128,14 @@ class Trees(Learner[TreeSettings]):
         )
 
     def _matrices(
-        self, training: Training, kept: tuple[str, ...] | None, seed: int
+        self, training: Training, rows: np.ndarray, values: np.ndarray, share: float, seed: int
     ) -> tuple[xgboost.DMatrix, xgboost.DMatrix | None]:
         """The rows to fit, and those for early stopping if any can be spared."""
-        settings, examples, targets = self.settings, training.examples, training.targets
-        rows = _rows(examples, kept)
-        values = (targets.values if settings.scaled_target else examples.decode(targets.values)).ravel()
-        fitting, stopping = (w.ravel() for w in split_weights(targets, settings.share_held_out, True, seed))
-        train = bin_rows(rows, values, fitting, settings.max_bin)
-        return train, bin_rows(rows, values, stopping, settings.max_bin, train) if stopping.any() else None
+        fitting, stopping = (w.ravel() for w in split_weights(training.targets, share, True, seed))
+        train = bin_rows(rows, values.ravel(), fitting, self.settings.max_bin)
+        return train, bin_rows(
+            rows, values.ravel(), stopping, self.settings.max_bin, train
+        ) if stopping.any() else None
 
 
 def _rows(examples: Examples, kept: tuple[str, ...] | None) -> np.ndarray:
