@@ -37,7 +37,7 @@ class Options(BaseModel):
     @model_validator(mode="before")
     @classmethod
     def _reject_unknown_keys(cls, values: Any) -> Any:
-        if isinstance(values, Mapping):
+        if isinstance(values, Mapping) and cls.model_config["extra"] == "forbid":
             for key in values:
                 if key not in cls.model_fields:
                     raise ValueError(f"unknown setting '{key}'. {suggest(str(key), cls.model_fields)}")

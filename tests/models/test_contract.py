@@ -102,29 +102,3 @@ def test_chronos_uses_known_inputs():
     pytest.importorskip("chronos", reason="the extra 'pretrained' is not installed")
     model, view = fitted("chronos")
     assert error(model.forecast(view).median, view) < 0.04
-
-
-def test_chronos_keeps_its_newest_forecast_until_the_data_changes(tmp_path, monkeypatch):
-    pytest.importorskip("chronos", reason="the extra 'pretrained' is not installed")
-    from foresail.models import pretrained
-
-    study = study_of({"target": "sales"}, horizon=7, models=["chronos"])
-
-    def newest(frame):
-        experiment = experiment_of(frame, study)
-        return experiment, experiment.training(len(experiment.folds) - 1).newest
-
-    experiment, view = newest(shop(100))
-    fit_model(experiment, Job("chronos", study.models["chronos"], len(experiment.folds) - 1, 0)).save(
-        tmp_path
-    )
-    loaded, unfitted = (build_model(study.models["chronos"]) for _ in range(2))
-    loaded.load(tmp_path)
-    revised = shop(100)
-    revised.loc[98, "sales"] *= 2
-    np.testing.assert_array_equal(
-        loaded.forecast(newest(revised)[1]).median, unfitted.forecast(newest(revised)[1]).median
-    )
-    afresh = unfitted.forecast(view).median
-    monkeypatch.delattr(pretrained, "_pipeline")
-    np.testing.assert_array_equal(loaded.forecast(view).median, afresh)

@@ -149,7 +149,7 @@ def prior_weights(models: Mapping[str, ModelSettings], data: Profile) -> dict[st
         _FAMILY_WEIGHTS | ({"last_year": 0.01} if data.walks or data.noisy else {}),
         Counter(families.values()),
     )
-    # With few examples a flexible model finds false patterns, above all where the last value or the mean is hard to beat.
+    # With few examples a flexible model finds false patterns, above all in a random walk or in noise.
     caution = data.horizons_held / (_MANY_WALKS if data.walks or data.noisy else _MANY_HORIZONS) + 0.05
     if data.known:  # series share their inputs' history, so it takes many steps to tell their effects apart
         caution = min(caution, data.years * data.steps_per_year / _MANY_STEPS)
@@ -185,7 +185,10 @@ def _entry(kind: str) -> Entry:
     if "." not in kind:
         raise ValueError(f"there is no model '{kind}'. {suggest(kind, ['default', *CATALOGUE])}")
     try:
-        return Entry(kind, pkgutil.resolve_name(kind).settings_class)
+        found = pkgutil.resolve_name(kind)
+        if hasattr(found, "get_params") and hasattr(found, "predict"):
+            return _ours("regressor.Regressor", options.RegressorSettings)
+        return Entry(kind, found.settings_class)
     except (ImportError, AttributeError) as error:
         raise ValueError(f"cannot load the model class '{kind}': {error}.") from None
 
@@ -195,6 +198,9 @@ def _resolve(choice: Any) -> dict[str, ModelSettings]:
     implied = dict.fromkeys(BASELINES) | {name: {"if_suited": True} for name in DEFAULT if "default" in given}
     given.pop("default", None)
     given.pop(SELECTED, None)
+    for path in [name for name in given if "." in str(name) and not given[name]]:  # named after its class
+        given[path.rpartition(".")[2]] = {"kind": path}
+        del given[path]
     return {name: _parse(str(name), values) for name, values in (implied | given).items()}
 
 

@@ -12,9 +12,9 @@ from foresail.features.inputs import examples_ahead
 from foresail.features.view import View
 from foresail.features.windows import Targets, Training
 from foresail.models.base import LEVELS, Model, Prediction
-from foresail.models.settings import LearnerSettings
+from foresail.models.settings import ModelSettings
 
-L = TypeVar("L", bound=LearnerSettings)
+L = TypeVar("L", bound=ModelSettings)
 
 _ROWS_AT_ONCE = 50_000
 _HOLDOUT, _HOLDOUT_BLOCKS = 0.08, 8

@@ -1,8 +1,17 @@
 """Each model's settings."""
 
-from typing import Annotated, Literal, Self
+import pkgutil
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, model_validator
+from pydantic import (
+    ConfigDict,
+    Field,
+    NonNegativeFloat,
+    NonNegativeInt,
+    PositiveFloat,
+    PositiveInt,
+    model_validator,
+)
 
 from foresail.options import Many, Options, Text
 
@@ -116,3 +125,25 @@ class ChronosSettings(ModelSettings):
 
     source: str = "amazon/chronos-2"
     context: PositiveInt = 2048
+    cross_learning: bool | None = None
+    """Whether series at one origin inform each other. By default, if that did better on the training data."""
+    fine_tune_steps: NonNegativeInt = 0
+    learning_rate: PositiveFloat = 1e-5
+    batch_size: PositiveInt = 32
+
+
+class RegressorSettings(ModelSettings):
+    """`kind` is the dotted path of a scikit-learn regressor, and any further settings are its parameters."""
+
+    model_config = ConfigDict(extra="allow")
+
+    def regressor(self) -> Any:
+        return pkgutil.resolve_name(self.kind)(**self.model_extra or {})
+
+    @model_validator(mode="after")
+    def _check_parameters(self) -> Self:
+        try:
+            self.regressor()
+        except TypeError as error:
+            raise ValueError(f"{error}.") from None
+        return self
