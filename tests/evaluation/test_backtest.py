@@ -102,9 +102,7 @@ def test_three_years_of_months_are_enough_for_a_year_ahead():
     frame = pd.DataFrame(
         {"month": pd.date_range("2020-01-01", periods=36, freq="MS"), "y": np.arange(36.0) % 12 + 20}
     )
-    board = backtest_of(frame, study_of(models=["linear", "xgboost", "gru", "ets"])).leaderboard.set_index(
-        "model"
-    )
+    board = backtest_of(frame, study_of()).leaderboard.set_index("model")
     assert board.loc["selected", "mae"] < 0.5 * board.loc["naive", "mae"]
 
 

@@ -50,7 +50,7 @@ def test_a_short_history_is_forecast_with_ranges(freq, count, horizon):
     truth = 100 + 3 * np.arange(count, count + horizon)
     assert found["forecast"].to_numpy() == pytest.approx(truth, rel=0.1)
     assert ((found["lo95"] < truth) & (truth < found["hi95"])).all()
-    assert ("too short to test steps" in " ".join(model.ensemble.notes)) == (count == 7)
+    assert ("beyond step 3" in " ".join(model.ensemble.notes)) == (count == 7)
 
 
 def test_series_that_start_and_end_apart_are_each_forecast_from_their_own_end():
@@ -83,19 +83,18 @@ def test_each_category_of_a_known_input_has_its_own_effect():
     assert changed["what_if"].iloc[0] == pytest.approx(160, rel=0.06)
 
 
-def test_a_static_input_tells_a_new_series_what_its_kind_does():
-    """Resorts sell more at the weekend, and offices less. The two newest have yet to see one."""
+def test_a_static_input_tells_a_series_what_its_first_event_will_do():
+    """A festival, which comes once to each place, fills resorts and empties offices."""
     parts = []
-    for at in range(42):
-        kind, days = ("resort", "office")[at % 2], 5 if at >= 40 else 145
-        weekend = (np.arange(145) % 7 > 4)[-days:]
-        values = 100 * np.where(weekend, 1.5 if kind == "resort" else 0.5, 1) + noise(days, at)
-        start = pd.Timestamp("2021-01-04") + pd.Timedelta(days=145 - days)
-        parts.append(series(values, start=start, series=f"s{at}", kind=kind))
-    saturday = (
-        forecast(pd.concat(parts), 2, static=["kind"], models=["xgboost", "mlp"]).groupby("series").first()
+    for at in range(400):
+        festival = np.arange(25) == 24 - at // 2 % 20
+        values = 100 + festival * (30, -30)[at % 2] + 3 * noise(25, at)
+        values[24] = np.nan
+        parts.append(series(values, series=f"s{at}", kind=("resort", "office")[at % 2], festival=festival))
+    found = forecast(pd.concat(parts), 1, static=["kind"], known=["festival"], models=["xgboost", "mlp"])
+    assert found.set_index("series").loc[["s0", "s1"], "forecast"].tolist() == pytest.approx(
+        [130, 70], abs=15
     )
-    assert saturday.loc["s40", "forecast"] > saturday.loc["s41", "forecast"] + 20
 
 
 def test_a_daily_pattern_follows_the_local_clock_when_it_changes():

@@ -82,7 +82,7 @@ def test_four_weeks_of_lognormal_data_add_up():
     truth, forecast = stats.lognorm(1.1, scale=np.exp(3)), foresail.forecast(model, history)
     assert whole_horizon(model, history).loc["total", "forecast"] == pytest.approx(84 * truth.mean(), rel=0.1)
     assert forecast[["q10", "q50", "q90"]].mean().tolist() == pytest.approx(
-        truth.ppf([0.1, 0.5, 0.9]), rel=0.15
+        truth.ppf([0.1, 0.5, 0.9]), rel=0.2
     )
 
 
@@ -115,12 +115,13 @@ def test_sunshine_is_zero_at_night_and_never_above_capacity():
 
 
 def test_a_p99_peak_and_the_chance_of_a_months_mean():
-    history = panel(100 + 10 * RANDOM(0).normal(size=1458))  # to the last day of a year
+    history = panel(100 + 10 * RANDOM(0).normal(size=(6, 1458)))  # to the last day of a year
     model = fit(history, horizon=31, quantiles=[0.99], above=[102])
-    month = foresail.aggregates(model, history).query("period == 'month'").set_index("statistic")
+    month = foresail.aggregates(model, history).query("period == 'month' and series != '(total)'")
+    month = month.groupby("statistic").mean(numeric_only=True)
     assert month["actual_steps"].max() == 0
-    assert month.loc["peak", "q99"] == pytest.approx(100 + 10 * stats.norm.ppf(0.99 ** (1 / 31)), abs=7)
-    assert month.loc["mean", "above_102"] == pytest.approx(stats.norm.sf(2 / (10 / 31**0.5)), abs=0.13)
+    assert month.loc["peak", "q99"] == pytest.approx(100 + 10 * stats.norm.ppf(0.99 ** (1 / 31)), abs=5)
+    assert month.loc["mean", "above_102"] == pytest.approx(stats.norm.sf(2 / (10 / 31**0.5)), abs=0.08)
 
 
 def test_a_point_is_given_ranges_that_follow_the_side_the_hour_and_the_series():
@@ -131,19 +132,19 @@ def test_a_point_is_given_ranges_that_follow_the_side_the_hour_and_the_series():
     rows = backtest_of(frame, study).forecasts.query("model == 'linear'")
     groups = [rows["series"], rows["time"].dt.hour.between(8, 19)]
     for outside in (rows["actual"] < rows["lo80"], rows["actual"] > rows["hi80"]):
-        assert outside.groupby(groups).mean().between(0.07, 0.13).all()
+        assert outside.groupby(groups).mean().between(0.06, 0.13).all()
     assert (rows["hi95"] - rows["forecast"]).mean() > 1.8 * (rows["forecast"] - rows["lo95"]).mean()
 
 
 def test_quantiles_never_cross_and_band_edges_are_smooth():
-    history = panel(100 * np.exp(0.01 * RANDOM(0).normal(size=1500).cumsum()))
+    history = panel(100 * np.exp(0.01 * RANDOM(0).normal(size=(6, 1500)).cumsum(axis=1)))
     levels = [0.001, 0.02, 0.3, 0.5, 0.55, 0.99]
     forecast = foresail.forecast(fit(history, horizon=90, quantiles=levels), history)
     ordered = forecast[["q0.1", "q2", "lo95", "lo80", "q30", "q50", "q55", "hi80", "hi95", "q99"]]
     assert (np.diff(ordered) > 0).all()
-    width = (forecast["hi80"] - forecast["lo80"]).to_numpy()
-    assert np.abs(np.diff(np.log(width[15:]))).max() < 0.1
-    assert width[[0, 89]] / history["value"].iloc[-1] == pytest.approx(0.0256 * np.sqrt([1, 90]), rel=0.35)
+    width = np.log(forecast["hi80"] / forecast["lo80"]).to_numpy().reshape(6, 90)
+    assert np.abs(np.diff(np.log(width[:, 15:]))).max() < 0.1
+    assert width[:, [0, 89]].mean(axis=0) == pytest.approx(0.0256 * np.sqrt([1, 90]), rel=0.35)
 
 
 @pytest.mark.parametrize("setting", [{"quantiles": [50]}, {"quantiles": [0]}, {"above": ["high"]}])

@@ -56,7 +56,7 @@ def test_fine_tuning_changes_the_forecast_and_is_stored(tmp_path):
     np.testing.assert_array_equal(after, tuned.forecast(view).median)
     np.testing.assert_array_equal(before, plain.forecast(view).median)
     assert not np.allclose(before, after)
-    assert np.abs(after / actual_after(view) - 1).mean() < 0.2
+    assert np.nanmean(np.abs(after / actual_after(view) - 1)) < 0.2
     assert {path.suffix for path in tmp_path.rglob("*.*")} == {".json", ".safetensors"}
 
 

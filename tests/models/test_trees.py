@@ -122,6 +122,6 @@ def test_the_short_cut_for_long_lags_equals_forecasting_step_by_step(lags, monke
     ],
 )
 def test_early_stopping_is_for_long_runs_unless_it_is_asked_for(given, stops_early):
-    model = fit_model(*prepared(learning_rate=0.5, **given))
+    model = fit_model(*prepared(shop(1100, start="2019-02-04"), learning_rate=0.5, **given))
     assert (model.boosters["booster"].num_boosted_rounds() < given["n_estimators"]) == stops_early
     assert model.curves["train_loss"][-1] < model.curves["train_loss"][0] / 5

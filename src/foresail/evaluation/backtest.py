@@ -338,9 +338,7 @@ def _by_step(
 def _untested(actual: np.ndarray, tested: int, series: int) -> list[str]:
     reached, notes = int(np.flatnonzero(np.isfinite(actual).any(axis=0))[-1]) + 1, []
     if reached < actual.shape[1]:
-        notes.append(
-            f"The history is too short to test steps {reached + 1} to {actual.shape[1]}, or their ranges."
-        )
+        notes.append(f"The history is too short to test the forecast or its ranges beyond step {reached}.")
     if tested < series:
         notes.append(
             f"{series - tested:,} of the {series:,} series are untested, for lack of values in the backtest."

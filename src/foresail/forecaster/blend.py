@@ -14,7 +14,7 @@ from foresail.tensors import Tensors
 _MOST_ERRORS = 20_000
 _STRETCHES = 3
 _PRIOR_PULL = 4.0  # over the count of independent errors, the cost of straying from the prior
-_SEPARATE = 0.5
+_SEPARATE = 0.25  # the power of the count of independent steps that is believed
 _MIN_WEIGHT = 0.03
 _SERIES_RATE, _SERIES_PRIOR = 3.0, 4
 _SPREAD_RATE = 15.0
@@ -121,9 +121,11 @@ def _by_step(
     horizon = errors.shape[2]
     count = _STRETCHES if horizon > _STRETCHES else 1
     stops = np.unique(np.round(horizon ** (np.arange(1, count + 1) / count))).astype(int)  # 3, 9 and 28 of 28
-    middles, found = [], []
+    middles, found = [], list[np.ndarray]()
     for start, stop in pairwise((0, *stops)):
         origin, step = np.nonzero(np.isfinite(errors[0, :, start:stop]))
+        if found and not len(origin):  # steps that no test has reached keep the weights of those before
+            break
         kept = np.random.default_rng(0).permutation(len(origin))[:_MOST_ERRORS]
         # Near steps are over sooner, so more of them are independent, as far as there are origins.
         worth = min(evidence(block[origin], series[origin]) * horizon / stop, len(np.unique(origin)))

@@ -207,10 +207,8 @@ class Calibration(Tensors):
 
     @classmethod
     def prior(cls, horizon: int, series: int) -> Self:
-        return cls(
-            np.tile(_PRIOR, (horizon, 1)),
-            *(np.zeros((each, 2)) for each in (24, DAY_KINDS, len(_BOLDNESS), series)),
-        )
+        hours, days, boldness, each = (np.zeros((n, 2)) for n in (24, DAY_KINDS, len(_BOLDNESS), series))
+        return cls(np.tile(_PRIOR, (horizon, 1)), hours, days, boldness, each)
 
     @classmethod
     def fit(cls, errors: Errors, series: int) -> Self:
@@ -228,7 +226,7 @@ class Calibration(Tensors):
         bins = np.linspace(0, np.log(horizon), min(horizon, _STEP_BINS))
         hours = np.abs(np.subtract.outer(np.arange(24), np.arange(24)))
         times = len(np.unique(block))  # series share their surprises, so only time can show a lasting skew
-        drivers = [
+        drivers: list[tuple[np.ndarray, np.ndarray | int]] = [
             (_nearest(np.log(step + 1), bins), _kernel(np.subtract.outer(bins, bins) / 0.4)),
             (conditions.hour[origin, step], _kernel(np.minimum(hours, 24 - hours) / 0.8)),
             (conditions.day_kind[origin, step], DAY_KINDS),
@@ -238,7 +236,10 @@ class Calibration(Tensors):
             ),
             (owner, series),
         ]
-        (by_bin, *others), rest = _stretches(scores, drivers, block * series + owner, times)
+        # Near steps are over sooner, so a block holds several independent errors of each.
+        blocks = [block * series + owner] * len(drivers)
+        blocks[0] = blocks[0] * horizon + origin // series % (horizon // (step + 1))
+        (by_bin, *others), rest = _stretches(scores, drivers, blocks, times)
         by_step = _between(np.log(np.arange(horizon) + 1), bins, by_bin)
         shape = _shape(rest, evidence(block, owner), times)
         return cls(shape * np.exp(by_step[:, _UPPER]), *others)  # type: ignore[arg-type]
@@ -320,7 +321,10 @@ def _kernel(distances: np.ndarray) -> np.ndarray:
 
 
 def _stretches(
-    scores: np.ndarray, drivers: list[tuple[np.ndarray, np.ndarray | int]], block: np.ndarray, times: int
+    scores: np.ndarray,
+    drivers: list[tuple[np.ndarray, np.ndarray | int]],
+    blocks: list[np.ndarray],
+    times: int,
 ) -> tuple[list[np.ndarray], np.ndarray]:
     """[G, 2] for each driver, by backfitting, and the scores without them.
 
@@ -331,7 +335,7 @@ def _stretches(
     stretches = [np.zeros((count, 2)) for count in counts]
     independent = [
         np.bincount(np.unique(block * count + group) % count, minlength=count)
-        for (group, _), count in zip(drivers, counts, strict=True)
+        for (group, _), count, block in zip(drivers, counts, blocks, strict=True)
     ]
     for _ in range(3):
         for at, ((group, kernel), count) in enumerate(zip(drivers, counts, strict=True)):

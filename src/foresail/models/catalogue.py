@@ -56,8 +56,13 @@ def _ours(path: str, *arguments: Any, **named: Any) -> Entry:
     return Entry(f"foresail.models.{path}", *arguments, **named)
 
 
-def _statistical(name: str, most_origins: int) -> Entry:
-    return _ours(f"statistical.{name}", family="statistical", suits=lambda data: data.affords(most_origins))
+def _statistical(name: str, most_origins: int, fewest_years: int = 0) -> Entry:
+    """`fewest_years` are needed to estimate a yearly season, if that is the only one."""
+
+    def suits(data: Profile) -> bool:
+        return data.affords(most_origins) and (data.years >= fewest_years or data.steps_per_year > 60)
+
+    return _ours(f"statistical.{name}", family="statistical", suits=suits)
 
 
 _NETWORK = _ours(
@@ -97,7 +102,7 @@ CATALOGUE = {
     **dict.fromkeys(("rnn", "lstm", "gru"), _NETWORK),
     "theta": _statistical("Theta", 6000),
     "stl": _statistical("Decomposition", 2000),
-    "ets": _statistical("Smoothing", 1000),
+    "ets": _statistical("Smoothing", 1000, fewest_years=3),
     "arima": _statistical("Arima", 60),
     "chronos": _ours("pretrained.Chronos", options.ChronosSettings, "pretrained", needs=("chronos",)),
 }

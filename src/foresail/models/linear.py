@@ -14,6 +14,7 @@ from foresail.models.settings import LinearSettings
 
 _REWEIGHTINGS = 5
 _BLOCKS = 5
+_LONG_HISTORY_PENALTY, _MOST_EASE = 200.0, 10
 _FEW_INPUTS = r"(change_\d+_back|trend_\d+x\d+|yearly_\w+)$"
 _PENALTIES = 10 ** np.arange(0.5, 6, 0.5)
 _SMALL_ERROR = 0.1  # below this, in units of a typical change, an absolute error counts as squared
@@ -38,6 +39,10 @@ class Linear(Learner[LinearSettings]):
             _stretch(np.array(training.task.reach)) + 1,
         )
         self.weights = {name: np.zeros((stretches, rows.shape[1])) for name in problems}
+        alpha, ease, scalers = self.settings.alpha, np.ones(1), training.scalers
+        if alpha is None and scalers.seasonal and scalers.years >= 2 and training.view.calendar.on_daily_grid:
+            # The first years lack the inputs from earlier ones, which misleads cross-validation.
+            alpha, ease = _LONG_HISTORY_PENALTY, _ease(rows.reshape(*examples.steps.shape, -1))
         for each in range(stretches):
             used = (
                 (stretch == each)
@@ -47,11 +52,11 @@ class Linear(Learner[LinearSettings]):
             if used.any():
                 # Steps of one window share their inputs and much of their error, so they count as one.
                 weight = targets.weight[used] * (used.any(axis=1).sum() / targets.weight[used].sum())
-                design = rows[used.ravel()].astype(float)
+                design = rows[used.ravel()] * ease
             for name, (values, squared) in problems.items():
                 weights = self.weights[name]  # steps that no window reaches take those of the steps before
                 weights[each] = (
-                    self._solve(design, values[used], weight, targets.age[used], squared)
+                    ease * _solve(design, values[used], weight, targets.age[used], squared, alpha)
                     if used.any()
                     else weights[each - 1]
                 )
@@ -59,21 +64,6 @@ class Linear(Learner[LinearSettings]):
     def _design(self, examples: Examples) -> np.ndarray:
         rows = examples.rows()
         return np.column_stack([rows, np.ones(len(rows), rows.dtype)])
-
-    def _solve(
-        self, rows: np.ndarray, values: np.ndarray, weight: np.ndarray, age: np.ndarray, squared: bool
-    ) -> np.ndarray:
-        """Absolute error is minimised by reweighting least squares."""
-        pull, alpha = weight if squared else weight / np.maximum(np.abs(values), 1), self.settings.alpha
-        for done in range(1 if squared else _REWEIGHTINGS):
-            if self.settings.alpha is None and done in (0, 2):
-                alpha = _cross_validated(rows, values, weight, pull, age, squared)
-            weighted = rows * np.sqrt(pull)[:, None]
-            coefficients = np.linalg.solve(
-                weighted.T @ weighted + alpha * np.eye(rows.shape[1]), rows.T @ (pull * values)
-            )
-            pull = weight / np.maximum(np.abs(values - rows @ coefficients), _SMALL_ERROR)
-        return coefficients
 
     def outputs(self, examples: Examples) -> Outputs:
         rows, stretch, found = self._design(examples), _stretch(examples.steps.ravel()), {}
@@ -97,6 +87,37 @@ class SeasonalRidge(Linear):
 
     def _design(self, examples: Examples) -> np.ndarray:
         return examples.rows()[:, [bool(re.match(_FEW_INPUTS, name)) for name in examples.names]]
+
+
+def _solve(
+    rows: np.ndarray,
+    values: np.ndarray,
+    weight: np.ndarray,
+    age: np.ndarray,
+    squared: bool,
+    alpha: float | None,
+) -> np.ndarray:
+    """Absolute error is minimised by reweighting least squares."""
+    pull, penalty = weight if squared else weight / np.maximum(np.abs(values), 1), alpha or 0.0
+    for done in range(1 if squared else _REWEIGHTINGS):
+        if alpha is None and done in (0, 2):
+            penalty = _cross_validated(rows, values, weight, pull, age, squared)
+        weighted = rows * np.sqrt(pull)[:, None]
+        coefficients = np.linalg.solve(
+            weighted.T @ weighted + penalty * np.eye(rows.shape[1]), rows.T @ (pull * values)
+        )
+        pull = weight / np.maximum(np.abs(values - rows @ coefficients), _SMALL_ERROR)
+    return coefficients
+
+
+def _ease(rows: np.ndarray) -> np.ndarray:
+    """[columns] factors that lighten the penalty of inputs, such as holidays, that change from step to step.
+
+    Errors last for many steps, so an input that lasts too has far less evidence behind it. `rows` are [N, K, columns].
+    """
+    few = rows[:: len(rows) // 2000 + 1].astype(float)
+    change = (np.diff(few, axis=1) ** 2).sum(axis=(0, 1)) / max(few[:, 1:, 0].size, 1)
+    return np.hypot(1, _MOST_EASE * (change / (2 * few.var(axis=(0, 1)) + 1e-12)).clip(max=1))
 
 
 def _cross_validated(

@@ -91,7 +91,7 @@ class Chronos(Model[ChronosSettings]):
     def _fine_tuned(self, newest: View, seed: int) -> Any:
         pipeline, horizon = _pipeline(self.settings.source), newest.task.horizon
         with TemporaryDirectory() as folder:
-            return pipeline.fit(
+            tuned = pipeline.fit(
                 self._tasks(newest, context=int(newest.age.max()) + 1),
                 horizon,
                 context_length=self.settings.context,
@@ -103,6 +103,8 @@ class Chronos(Model[ChronosSettings]):
                 disable_tqdm=True,
                 seed=seed,
             )
+        tuned.model.eval()  # it is left with dropout on
+        return tuned
 
     def _at_origins(self, tasks: list[Inputs], times: np.ndarray, horizon: int) -> np.ndarray:
         """Only series at one time learn from each other, because a later one holds the future of an earlier."""
