@@ -3,6 +3,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.signal import lfilter
 from toys import forecaster_of, shop, study_of, with_future
 
 from foresail.data.spacing import Spacing
@@ -17,6 +18,19 @@ SHOPS = {"target": "sales", "series": "shop"}
 
 def issued(frame, data=None, **settings):
     return forecaster_of(frame, study_of(data, **{"models": ["linear"]} | settings)).issue(frame)
+
+
+def test_the_peak_of_a_smooth_market_is_little_above_its_mean():
+    moves = lfilter([1], [1, -0.7], np.random.default_rng(0).normal(size=3000))
+    prices = pd.DataFrame(
+        {"date": pd.bdate_range("2010", periods=3000), "price": np.exp(0.01 * moves.cumsum())}
+    )
+    forecast = issued(prices, horizon=60)
+    peaks, means = (figures(forecast, "week", each)["mean"].to_numpy()[4:-1] for each in ("peak", "mean"))
+    weeks = prices["price"].to_numpy().reshape(-1, 5)
+    assert np.mean(peaks / means - 1) == pytest.approx(
+        np.mean(weeks.max(axis=1) / weeks.mean(axis=1) - 1), rel=0.5
+    )
 
 
 def figures(forecast, period, statistic):

@@ -102,3 +102,13 @@ def test_chronos_uses_known_inputs():
     pytest.importorskip("chronos", reason="the extra 'pretrained' is not installed")
     model, view = fitted("chronos")
     assert error(model.forecast(view).median, view) < 0.04
+
+
+def test_the_linear_model_has_no_jump_where_its_stretches_meet():
+    walk = np.exp(0.01 * np.random.default_rng(0).normal(size=900).cumsum())
+    study = study_of({"target": "sales"}, horizon=64, models={"linear": {"alpha": 1}})
+    experiment = experiment_of(shop(900).assign(sales=walk), study)
+    [fold] = experiment.numbers("test")
+    model = fit_model(experiment, Job("linear", study.models["linear"], fold, 0))
+    moves = np.abs(np.diff(model.forecast(experiment.view(fold)).median)).mean(axis=0)
+    assert moves[31] < 3 * np.median(moves[24:40])

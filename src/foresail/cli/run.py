@@ -29,7 +29,9 @@ def run(file: Path, only: str | None, params: dict[str, Any], **options: Any) ->
     data = {
         name: list(v) if isinstance(v, tuple) else v for name, v in options.items() if v not in (None, ())
     }
-    task = {name: data.pop(name) for name in ("horizon", "quantiles", "above") if name in data}
+    task: dict[str, Any] = {
+        name: data.pop(name) for name in ("horizon", "quantiles", "above") if name in data
+    }
     if file.suffix.lower() not in (".yml", ".yaml"):
         _run_data_file(file, data, task, params)
         return

@@ -9,9 +9,11 @@ import numpy as np
 from foresail.tensors import Tensors
 
 _MEMORIES = (2.0, 8.0, 32.0, 128.0)
-_PRIOR = np.array([0.3, 0.2, 0.3, 0.0, 0.2, 0.0, 0.0, 0.0])
-"""Shares of variance that are: new at each step, the same throughout, a random walk, the same at each time of the
-season, and fading over each of _MEMORIES steps."""
+_MOMENTUM = 0.7
+_PRIOR = np.array([0.3, 0.2, 0.3, 0.0, 0.0, 0.2, 0.0, 0.0, 0.0])
+"""Shares of variance that are: new at each step, the same throughout, a random walk, one with momentum, the same at
+each time of the season, and fading over each of _MEMORIES steps."""
+_ROUGH = [0, 5]  # the shares that show from one step to the next, and so are known after few forecasts
 _PRIOR_SHARED = 0.3
 _MOST_STEPS, _MOST_PATHS, _MOST_COLUMNS = 200, 5000, 2000
 _FACTORS = 4
@@ -93,29 +95,44 @@ class Copula(Tensors):
 def _kernels(steps: np.ndarray, season: int) -> np.ndarray:
     """[kernels, K, K] the correlation between `steps` under each part of _PRIOR."""
     apart = np.abs(np.subtract.outer(steps, steps))
-    walk = np.sqrt(np.minimum.outer(steps, steps) / np.maximum.outer(steps, steps))
-    return np.array(
-        [apart == 0, apart >= 0, walk, apart % season == 0, *(np.exp(-apart / each) for each in _MEMORIES)]
+    earlier = np.minimum.outer(steps, steps)
+    walk, trend = (
+        each / np.sqrt(np.outer(each.diagonal(), each.diagonal()))
+        for each in (earlier, _trend_covariance(earlier, apart))
     )
+    fading = (np.exp(-apart / each) for each in _MEMORIES)
+    return np.array([apart == 0, apart >= 0, walk, trend, apart % season == 0, *fading])
+
+
+def _trend_covariance(step: np.ndarray, later_by: np.ndarray | int) -> np.ndarray:
+    """Of a walk in which the effect of a shock after k steps has built up to 1 - _MOMENTUM**k."""
+    once, twice = (each * (1 - each**step) / (1 - each) for each in (_MOMENTUM, _MOMENTUM**2))
+    return step - once - (once - twice) * _MOMENTUM**later_by
 
 
 def _kernel_shares(scores: np.ndarray, season: int, worth: float) -> np.ndarray:
-    """The mix of kernels nearest to the correlation of the [N, H] `scores`. A bias counts as an error that lasts."""
+    """The mix of kernels nearest to the variogram of the [N, H] `scores`. A bias counts as an error that lasts."""
     from scipy.optimize import nnls  # slow to import
 
     steps = np.sort(np.random.default_rng(0).permutation(scores.shape[1])[:_MOST_STEPS])
     filled, seen = np.nan_to_num(scores[:, steps]), np.isfinite(scores[:, steps]).astype(float)
-    pairs = seen.T @ seen
     if not filled.any():
         return _PRIOR
-    covariance = filled.T @ filled / np.maximum(pairs, 1) / ((filled**2).sum() / seen.sum())
-    # Neighbours and the diagonal are few among the pairs, yet decide the range of every short period.
-    emphasis = np.sqrt(pairs / (1 + np.abs(np.subtract.outer(steps, steps))) ** 0.5).ravel()
-    shares = nnls(
-        (_kernels(steps + 1, season).reshape(len(_PRIOR), -1) * emphasis).T, covariance.ravel() * emphasis
-    )[0]
-    trust = worth / (worth + 1)
-    return trust * shares / shares.sum() + (1 - trust) * _PRIOR
+    pairs, squares = seen.T @ seen, (filled**2).T @ seen
+    variogram = (squares + squares.T - 2 * filled.T @ filled) / np.maximum(2 * pairs, 1)
+    variogram /= (filled**2).sum() / seen.sum()
+    # Neighbours are few among the pairs and differ little, yet decide the peak and range of every short period.
+    apart = np.abs(np.subtract.outer(steps, steps)).ravel()
+    typical = np.bincount(apart, (variogram * pairs).ravel()) / np.maximum(
+        np.bincount(apart, pairs.ravel()), 1
+    )
+    emphasis = np.sqrt(pairs.ravel() / pairs.sum() / (1 + apart) ** 0.5) / (typical[apart] + 0.02)
+    system = (1 - _kernels(steps + 1, season).reshape(len(_PRIOR), -1)) * emphasis
+    shares = nnls(np.vstack([system.T, 100 + 0 * _PRIOR]), np.append(variogram.ravel() * emphasis, 100))[0]
+    prior = _PRIOR.copy()
+    prior[_ROUGH] /= 1 + pairs.diagonal(1).sum() / 20
+    shares = worth * shares + prior
+    return shares / shares.sum()
 
 
 def _loadings(rows: np.ndarray, independent: float) -> np.ndarray:
@@ -141,7 +158,7 @@ def _draw(
 ) -> np.ndarray:
     """[series, horizon, paths] standard normal, correlated over the steps. Half of the paths mirror the others."""
     count, horizon, half = shape[0], shape[1], shape[2] // 2
-    steps, (new, same, walk, seasonal, *fading) = np.arange(1, horizon + 1), np.sqrt(shares).tolist()
+    steps, (new, same, walk, trend, seasonal, *fading) = np.arange(1, horizon + 1), np.sqrt(shares).tolist()
 
     def noise(length: int) -> np.ndarray:
         return random.standard_normal((count, length, half), dtype=np.float32)
@@ -154,8 +171,20 @@ def _draw(
     scores += walk * noise(horizon).cumsum(axis=1) / np.sqrt(steps, dtype=np.float32)[:, None]
     for size, memory in zip(fading, _MEMORIES, strict=True):
         if size:
-            kept, values = float(np.exp(-1 / memory)), noise(horizon)
-            for step in range(1, horizon):
-                values[:, step] = kept * values[:, step - 1] + (1 - kept**2) ** 0.5 * values[:, step]
-            scores += size * values
+            kept = float(np.exp(-1 / memory))
+            values = noise(horizon)
+            values[:, 1:] *= (1 - kept**2) ** 0.5
+            scores += size * _carried(values, kept)
+    if trend:
+        moves = _carried(noise(horizon), _MOMENTUM) * (1 - _MOMENTUM)
+        scores += (
+            trend * moves.cumsum(axis=1) / np.sqrt(_trend_covariance(steps, 0), dtype=np.float32)[:, None]
+        )
     return np.concatenate([scores, -scores], axis=2)
+
+
+def _carried(values: np.ndarray, kept: float) -> np.ndarray:
+    """[series, steps, paths] in place, with each step keeping a share of the one before."""
+    for step in range(1, values.shape[1]):
+        values[:, step] += kept * values[:, step - 1]
+    return values

@@ -25,12 +25,12 @@ class Linear(Learner[LinearSettings]):
 
     most_years: ClassVar[float] = np.inf
     weights: dict[str, np.ndarray]
-    """[stretches, columns + 1] the point's `coefficients`, and perhaps those of a `mean`."""
+    """[steps, columns + 1] the coefficients of the `point`, and perhaps of a `mean`."""
 
     def fit(self, training: Training, seed: int) -> None:
         examples, targets = training.examples, training.targets
         self.ranges = examples.ranges()
-        problems = {"coefficients": (targets.values, self.settings.loss == "squared")}
+        problems = {"point": (targets.values, self.settings.loss == "squared")}
         if self.settings.loss == "auto" and targets.linear is not None:
             problems["mean"] = targets.linear, True
         rows, stretch, stretches = (
@@ -60,16 +60,21 @@ class Linear(Learner[LinearSettings]):
                     if used.any()
                     else weights[each - 1]
                 )
+        # Between the middles of two stretches a step mixes them, so that the forecast has no jump where they meet.
+        steps = np.arange(1, training.task.reach + 1)
+        middles = np.bincount(_stretch(steps), np.log(steps)) / np.bincount(_stretch(steps))
+        mix = np.array([np.interp(np.log(steps), middles, each) for each in np.eye(stretches)])
+        self.weights = {name: mix.T @ each for name, each in self.weights.items()}
 
     def _design(self, examples: Examples) -> np.ndarray:
         rows = examples.rows()
         return np.column_stack([rows, np.ones(len(rows), rows.dtype)])
 
     def outputs(self, examples: Examples) -> Outputs:
-        rows, stretch, found = self._design(examples), _stretch(examples.steps.ravel()), {}
+        rows, at, found = self._design(examples), examples.steps.ravel() - 1, {}
         for name, weights in self.weights.items():
-            found[name] = np.einsum("rc,rc->r", rows, weights[stretch]).reshape(examples.steps.shape)
-        return Outputs(found["coefficients"], found.get("mean"))
+            found[name] = np.einsum("rc,rc->r", rows, weights[at]).reshape(examples.steps.shape)
+        return Outputs(found["point"], found.get("mean"))
 
     def save(self, folder: Path) -> None:
         super().save(folder)
@@ -78,6 +83,8 @@ class Linear(Learner[LinearSettings]):
     def load(self, folder: Path) -> None:
         super().load(folder)
         self.weights = load_file(folder / "weights.safetensors")
+        if (stretches := self.weights.pop("coefficients", None)) is not None:  # format 1
+            self.weights["point"] = stretches[_stretch(np.arange(2 ** (len(stretches) - 1)) + 1)]
 
 
 class SeasonalRidge(Linear):
