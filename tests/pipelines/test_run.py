@@ -159,12 +159,13 @@ def test_a_data_file_runs_and_saves_its_study_without_touching_an_edited_one(tmp
         "sales",
         "--horizon",
         3,
+        *("--quantile", 0.05, "--quantile", 0.99, "--above", 100),
         "--params",
         "my_sales_1.models=[linear],my_sales_1.workers=1",
     )
     assert foresail(tmp_path, "run", *arguments).exit_code == 0
     first = output(tmp_path, "forecast.csv", "my_sales_1")
-    assert len(first) == 3
+    assert len(first) == 3 and list(first)[-3:] == ["q5", "q99", "above_100"]
     assert (tmp_path / "my_sales_1.yml").read_text() == "mine"
     assert foresail(tmp_path, "run", "my_sales_1_2.yml").exit_code == 0
     pd.testing.assert_frame_equal(output(tmp_path, "forecast.csv", "my_sales_1"), first)
