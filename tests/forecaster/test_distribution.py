@@ -106,6 +106,13 @@ def test_ranges_hold_just_after_a_long_gap(after):
     assert 0.92 < held.mean() < 0.99
 
 
+def test_ranges_do_not_narrow_when_a_weekly_pattern_resumes_after_a_gap():
+    values = 100 + 20 * np.sin(np.arange(800) * 2 * np.pi / 7) + 3 * RANDOM(0).normal(size=800)
+    values[-63:-3] = np.nan
+    forecast = foresail.forecast(fit(history := panel(values), horizon=7), history)
+    assert 2 * 1.96 * 3 < (forecast["hi95"] - forecast["lo95"]).mean() < 20
+
+
 def test_sunshine_is_zero_at_night_and_never_above_capacity():
     sun = np.sin(np.pi * (np.arange(24 * 150) % 24 - 6) / 12).clip(0).round(6)
     history = panel((1400 * sun * np.repeat(RANDOM(0).uniform(0.3, 1, 150), 24)).clip(max=1000.5), "h")

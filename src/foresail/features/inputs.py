@@ -11,6 +11,7 @@ from foresail.features.view import Measure, View
 _LIMIT = 30.0
 _FURTHEST = 2.0  # from the anchor, in logarithms
 _SPELL = 20  # cycles after which half of a calm or stormy spell has passed
+_GAP_DOUBT = 0.5  # how much larger errors are expected to be when the whole window is a gap
 _MAX_TOKENS = 14
 _HISTORY = {
     "cycles": history.last_cycles,
@@ -57,7 +58,7 @@ def _changes(view: View, steps: np.ndarray) -> Examples:
     volatility = (np.abs(changes).mean(axis=1, keepdims=True) / typical + unseen + 0.1) / 1.1
     spell = volatility ** (1.0 if scalers.walks else 0.5 if scalers.anchor_cycles == 1 else 0.25)
     lasting = _SPELL / (_SPELL + (steps - 1) // period) if "running_scale" in named else 1
-    unit = usual * spell**lasting * scalers.step_unit[steps - 1]
+    unit = usual * spell**lasting * scalers.step_unit[steps - 1] * (1 + _GAP_DOUBT * unseen)
 
     window = {"change": changes / (typical * spell)} | covariates.past_window(view, offsets, typical * spell)
     summary = history.recent_changes(window) | {
