@@ -46,7 +46,7 @@ def _changes(view: View, steps: np.ndarray) -> Examples:
     changes[offsets - period < -view.age] = 0
 
     usual, move = view.scaler(scalers.unit), view.scaler(scalers.move)
-    typical, unseen = usual if seasonal else move, np.zeros(1)
+    typical, unseen, doubt = usual if seasonal else move, np.zeros(1), np.ones(1)
     if "running_scale" in named:
         # Measured at each origin, so that a training window knows no more of its series than a forecast will.
         span = max(8 * view.calendar.periods[-1], min(2 * view.calendar.year, 1000), 20)
@@ -54,11 +54,12 @@ def _changes(view: View, steps: np.ndarray) -> Examples:
         usual = typical / scalers.step_unit[0] ** scalers.walks
         gaps = np.isnan(view.observed(offsets) - view.observed(offsets - period))
         changes[gaps], unseen = 0, gaps.mean(axis=1, keepdims=True)
+        doubt = 1 + _GAP_DOUBT * (gaps & (offsets - period >= -view.age)).mean(axis=1, keepdims=True)
     # Calm and stormy spells persist in a market, so its unit follows them fully; a seasonal series' half way.
     volatility = (np.abs(changes).mean(axis=1, keepdims=True) / typical + unseen + 0.1) / 1.1
     spell = volatility ** (1.0 if scalers.walks else 0.5 if scalers.anchor_cycles == 1 else 0.25)
     lasting = _SPELL / (_SPELL + (steps - 1) // period) if "running_scale" in named else 1
-    unit = usual * spell**lasting * scalers.step_unit[steps - 1] * (1 + _GAP_DOUBT * unseen)
+    unit = usual * spell**lasting * scalers.step_unit[steps - 1] * doubt
 
     window = {"change": changes / (typical * spell)} | covariates.past_window(view, offsets, typical * spell)
     summary = history.recent_changes(window) | {
