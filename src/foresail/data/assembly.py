@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from foresail.data.grid import Grid, infer_spacing, lay_out, usual_step
-from foresail.data.holidays import infer_market
+from foresail.data.holidays import infer_market, public_holidays
 from foresail.data.joins import Destination, join_columns
 from foresail.data.reading.categories import BLANK, folded
 from foresail.data.reading.columns import Wanted
@@ -14,8 +14,9 @@ from foresail.data.samples import is_sample
 from foresail.data.settings import DataSettings
 from foresail.data.sources import Sources
 from foresail.data.spacing import Spacing
-from foresail.data.table import UNSEEN, Schema, Table
+from foresail.data.table import UNSEEN, Schema, Table, Wild
 from foresail.data.times import DAY, instants, parse_bound, spell, wall_clock, weekday_of, zone_of
+from foresail.data.wild import wild_inputs, wild_stretches
 from foresail.errors import ForesailError
 
 _MARKET_HOLIDAY_DAYS = 2
@@ -66,6 +67,7 @@ def build_table(
             notes += join_notes
     for name in (target, *past):
         columns[name][grid.future] = np.nan
+    wild = _set_aside(columns, (*past, *known), records, grid, spacing, settings)
     categories = {}
     for name, labels in records.labels.items():
         stored = schema.categories[name] if schema else None
@@ -95,7 +97,7 @@ def build_table(
     simulated = settings.simulated or is_sample(frame, target)
     described = (schema or found).model_copy(update={"simulated": simulated})
     unreported = _count_unreported(records, described, settings.end)
-    return Table(frame, described, (*records.notes, *notes), unreported)
+    return Table(frame, described, (*records.notes, *notes), unreported, wild)
 
 
 def _in_period(records: Records, settings: DataSettings) -> tuple[Records, np.ndarray, list[str]]:
@@ -207,6 +209,54 @@ def _require_spacing(records: Records, expected: Spacing) -> None:
             f"The model was fitted on rows that are {expected.describe()}, and these are {found.describe()}. "
             "Give it data of the same spacing, or run the study again on this data."
         )
+
+
+def _set_aside(
+    columns: dict[str, np.ndarray],
+    inputs: tuple[str, ...],
+    records: Records,
+    grid: Grid,
+    spacing: Spacing,
+    settings: DataSettings,
+) -> tuple[Wild, ...]:
+    """Blank the wild values of the target and the `inputs`, in place, but for those on accepted days."""
+    if not settings.gate.set_aside:
+        return ()
+    target, days = records.values.columns[0], wall_clock(grid.times).astype("datetime64[D]")
+    years = range(days.min().item().year, days.max().item().year + 1)
+    holidays = [
+        *(public_holidays(settings.holidays, years) if settings.holidays else ()),
+        *(day[:10] for day in settings.extra_holidays),
+    ]
+    explained = np.isin(days, np.array(holidays, days.dtype)[:, None] + np.arange(-1, 2)) & (
+        spacing.steps_per_day >= 1
+    )
+    for name in inputs[
+        len(settings.past) :
+    ]:  # a known input that seldom changes, and is not what it was in the last cycles
+        earlier, earliest = (np.roll(columns[name], lag * max(spacing.cycle, 2)) for lag in (1, 2))
+        explained |= (earlier == earliest) & (columns[name] != earlier)
+    stretches = [(target, each) for each in wild_stretches(columns[target], grid, spacing, explained)]
+    for name in (name for name in inputs if name not in records.labels):
+        stretches += [(name, each) for each in wild_inputs(columns[name], grid)]
+    found, accepted = [], np.array(settings.gate.accept_shifts, days.dtype)
+    for name, (start, stop, expected) in stretches:
+        if not np.isin(days[start:stop], accepted).any():
+            where = records.where(grid.rows[start]) if name in records.values else "the joined file"
+            series, time = records.names[grid.codes[start]], grid.times.iloc[start].to_pydatetime()
+            found.append(
+                Wild(
+                    column=name,
+                    series=series,
+                    time=time,
+                    steps=stop - start,
+                    value=columns[name][start],
+                    expected=expected,
+                    where=where,
+                )
+            )
+            columns[name][start:stop] = np.nan
+    return tuple(found)
 
 
 def _of_ended_series(grid: Grid) -> np.ndarray:

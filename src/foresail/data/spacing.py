@@ -73,6 +73,13 @@ class Spacing(Options):
         steps = self.steps_per_day * (1 if self.unit == "minute" and self.count < 15 else days)
         return round(steps) if abs(steps - round(steps)) < 1e-9 else 1
 
+    @property
+    def cycle(self) -> int:
+        """Steps in the pattern by which odd values are judged: a week, a market's day, or a year of months."""
+        if self.unit == "month":
+            return self.season
+        return max(round(self.steps_per_day * (1 if self.keeps_own_rows else 7)), 1)
+
     def describe(self) -> str:
         """The spacing in a word or three, such as "hourly" or "market days"."""
         unit, count = self.unit, self.count

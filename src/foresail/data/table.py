@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from datetime import datetime
 from functools import cached_property
 
 import pandas as pd
@@ -38,6 +39,18 @@ class Schema(Options):
         return "simulated" if self.simulated else "real"
 
 
+class Wild(Options):
+    """Values that were taken as missing, because they cannot be right. `value` is the first, found at `where`."""
+
+    column: str
+    series: str
+    time: datetime
+    steps: int
+    value: float
+    expected: float
+    where: str
+
+
 @dataclass(frozen=True)
 class Table:
     """A study's data, ready for modelling.
@@ -55,6 +68,7 @@ class Table:
     schema: Schema
     notes: tuple[str, ...] = ()
     unreported: Mapping[str, int] = field(default_factory=dict)
+    set_aside: tuple[Wild, ...] = ()
 
     def recoded(self, categories: dict[str, tuple[str, ...]]) -> "Table":
         """With its text under a model's `categories`, since another export may meet them in another order."""

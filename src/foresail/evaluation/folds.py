@@ -6,6 +6,7 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
+from foresail.data.closed import closed_rows, closing_values
 from foresail.data.table import Table
 from foresail.data.times import parse_bound, spell
 from foresail.errors import ForesailError
@@ -24,6 +25,7 @@ _FEWEST_ALIGNED = 3
 _LEAST_TO_VALIDATE = 12
 _LONG_GAP = 10
 _FEW_ALIVE = 0.3
+_SELDOM_CLOSED = 0.4
 
 
 class Fold(Options):
@@ -75,6 +77,12 @@ class Plan(Options):
         """Where the study names no metric, skewed data is judged by one that rewards the mean, which adds up."""
         panel = Panel.of(table, task)
         folds = plan_folds(panel, backtest, validation)
+        before_test = panel.tick <= next(fold.until for fold in folds if fold.role == "test")
+        closing = closing_values(table, before_test)
+        # What is closed half of the time, as sunshine is at night, is better learned as a season.
+        if closing and closed_rows(table, closing)[before_test].mean() < _SELDOM_CLOSED:
+            task = task.model_copy(update={"closed_when": closing})
+            panel = Panel.of(table, task)
         skewed = is_skewed(panel, folds[0].training_rows(panel))
         metric = "rmsse" if skewed and "metric" not in task.model_fields_set else task.metric
         return cls(
@@ -118,16 +126,20 @@ def plan_folds(panel: Panel, backtest: BacktestSettings, validation: ValidationS
         if backtest.start
         else _recent(panel, backtest, timeline, alive)
     )
+    most = max(math.ceil(validation.most / len(panel.names) ** 0.5), 2) if validation.most else len(steps)
+    if not (backtest.start or backtest.every) and _ends_together(panel, alive):
+        origins = _spread(origins, most)
     if alive[origins].sum() * horizon > MAX_BACKTEST_ROWS:
         raise ForesailError(
             f"The backtest would hold over {MAX_BACKTEST_ROWS:,} forecasts for each model. "
             "Raise backtest.every or start it later."
         )
     earlier, every = _validation_origins(panel, validation, origins[0])
+    earlier = earlier if validation.every else _spread(earlier, most)
     later = np.arange(origins[0], len(steps) - 1, every)
     later = (
         _thinned(later, _VALIDATION_ROWS / horizon / 2, alive)
-        if len(later) > 1.5 * len(origins)
+        if len(later) > 1.5 * len(origins) and not validation.most
         else later[:0]
     )
 
@@ -184,7 +196,7 @@ def _recent(
     """Origins over the last year or twenty horizons, at the clock time and weekday of the real forecast if they can."""
     horizon, newest, wall = panel.task.horizon, len(timeline) - 1, timeline.tz_localize(None)
     # Where most series end long before the last, the backtest must start while they are still there.
-    ragged = alive[newest - 1] < _FEW_ALIVE * len(panel.names)
+    ragged = not _ends_together(panel, alive)
     end = (
         int(timeline.searchsorted(panel.timeline[int(np.median(panel.tick[panel.last]))]))
         if ragged
@@ -222,6 +234,16 @@ def _recent(
     if ragged:
         return _thinned(np.append(first, origins[origins > first]), _TEST_ROWS / horizon, alive)
     return origins[-max(_TEST_ROWS // (horizon * len(panel.names)), 1) :]
+
+
+def _ends_together(panel: Panel, alive: np.ndarray) -> bool:
+    return alive[-2] >= _FEW_ALIVE * len(panel.names)
+
+
+def _spread(origins: np.ndarray, most: int) -> np.ndarray:
+    """At most `most`, evenly from the last back, and not always on one day of the week."""
+    every = max(math.ceil(len(origins) / most), 1)
+    return origins[::-1][:: every + (every % 7 == 0)][::-1]
 
 
 def _thinned(origins: np.ndarray, most: float, alive: np.ndarray) -> np.ndarray:

@@ -8,6 +8,7 @@ import numpy as np
 from foresail.features.panel import Panel
 from foresail.features.settings import SQUARED_METRICS, Metric
 from foresail.forecaster.distribution import DECILES, RANGES
+from foresail.models.base import pinball_loss
 
 METRICS = ("mse", "rmse", "mae", "mape", "smape", "wape", "mase", "r2", "bias")
 PERCENTAGES = ("mape", "smape", "wape")
@@ -53,8 +54,7 @@ class Truth:
         For `sql` a forecast may be [N, H, DECILES]. A point is then a distribution with no width.
         """
         if forecast.ndim > self.actual.ndim:
-            errors = self.actual[..., None] - forecast
-            return (np.abs(errors) + errors * (2 * DECILES - 1)).mean(axis=-1) / self.naive_error
+            return pinball_loss(self.actual, forecast, DECILES) / self.naive_error
         error = np.abs(forecast - self.actual)
         if metric in SQUARED_METRICS:
             return (error / self.naive_rmse if metric == "rmsse" else error) ** 2

@@ -33,9 +33,16 @@ class ValidationSettings(Options):
     per_horizon: PositiveFloat | None = None
     """Without `every`, about this many origins fall within the length of a horizon."""
 
+    most: PositiveInt | None = None
+    """At most this many origins for one series, and fewer for many, here and in a backtest that has no `start`."""
+
     def with_defaults(self, searching: bool, costly_origins: bool) -> "ValidationSettings":
         """A search prunes its trials between folds; without one, a second fold only costs another fit."""
-        defaults = {"folds": 2 if searching else 1, "per_horizon": 1.5 if costly_origins else 5}
+        defaults = {
+            "folds": 2 if searching else 1,
+            "per_horizon": 1.5 if costly_origins else 5,
+            "most": 60 if costly_origins else None,
+        }
         return self.model_copy(
             update={name: getattr(self, name) or value for name, value in defaults.items()}
         )

@@ -50,7 +50,7 @@ def _changes(view: View, steps: np.ndarray) -> Examples:
     if "running_scale" in named:
         # Measured at each origin, so that a training window knows no more of its series than a forecast will.
         span = max(8 * view.calendar.periods[-1], min(2 * view.calendar.year, 1000), 20)
-        typical, move = (_running(view, measure, span) for measure in ("change", "move"))
+        typical = _running(view, "change", span)
         usual = typical / scalers.step_unit[0] ** scalers.walks
         gaps = np.isnan(view.observed(offsets) - view.observed(offsets - period))
         changes[gaps], unseen = 0, gaps.mean(axis=1, keepdims=True)
@@ -66,10 +66,11 @@ def _changes(view: View, steps: np.ndarray) -> Examples:
         name: v / (typical * spell) for name, v in history.levels(view).items()
     }
     summary["volatility"] = np.log(volatility)
-    summary["regularity"] = np.log(usual / move) / 2
     if "running_scale" in named:
         summary["regularity"] = np.log(_running(view, "move", view.calendar.periods[-1] * 3 + 9) / typical)
         summary["volatility_level"] = np.log(typical * 10) / 2
+    else:
+        summary["regularity"] = np.log(usual / move) / 2
     summary |= covariates.static(view) if "static" in named else {}
     guides: Columns = {}
     for name, group in _HISTORY.items():
@@ -96,10 +97,8 @@ def _changes(view: View, steps: np.ndarray) -> Examples:
 
 def _running(view: View, measure: Measure, span: int) -> np.ndarray:
     """[N, 1] a typical size of change, with that of the training rows as a floor for a series that has been still."""
-    trained = view.scaler(view.scalers.move)
-    return (
-        np.fmax(view.average(measure, span), 0.1 * trained) + np.isnan(view.average(measure, span)) * trained
-    )
+    trained, recent = view.scaler(view.scalers.move), view.average(measure, span)
+    return np.fmax(recent, 0.1 * trained) + np.isnan(recent) * trained
 
 
 def _linear(view: View, steps: np.ndarray, anchor_at: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from foresail.data.closed import closed_rows
 from foresail.data.table import Schema, Table
 from foresail.features.calendar import Calendar
 from foresail.features.settings import Task
@@ -24,6 +25,8 @@ class Panel:
     """[S]"""
     first: np.ndarray
     """[S] row on which each series starts."""
+    begins: np.ndarray
+    """[S] row of each series' first observed value, which is later if it starts closed."""
     last: np.ndarray
     """[S] row of each series' newest target value."""
     series: np.ndarray
@@ -34,6 +37,10 @@ class Panel:
     calendar: Calendar
     target: np.ndarray
     """[R] NaN where missing and in future rows."""
+    closed: np.ndarray
+    """[R] whether a known input says that the target is zero."""
+    observed: np.ndarray
+    """[R] the target that models learn from: NaN too where it is closed, which says nothing of other steps."""
     latest: np.ndarray
     """[R] the newest target value so far."""
     usual: np.ndarray
@@ -42,6 +49,8 @@ class Panel:
     """[S] row of each series' first value below zero; R if it has none."""
     first_fraction: np.ndarray
     """[S] likewise of its first value that is not a whole number."""
+    first_open: np.ndarray
+    """[S] likewise of its first closed step that is not zero after all."""
     inputs: dict[str, np.ndarray]
     """[R] for each past, known and static input."""
 
@@ -52,28 +61,33 @@ class Panel:
         tick, timeline = pd.factorize(frame["time"], sort=True)
         calendar = Calendar.of(timeline, schema.spacing, task)
         target = frame[schema.target].to_numpy()
-        missing = np.isnan(target)
+        closed, rows = closed_rows(table, task.closed_when), np.arange(len(target))
+        observed = np.where(closed & (target == 0), np.nan, target) if task.closed_when else target
         first = np.searchsorted(series, np.arange(len(names)))
-        newest = np.maximum.accumulate(np.where(missing, 0, np.arange(len(target))))
-        replaced = missing | calendar.unusual[tick]
-        stand_in = _stand_ins(replaced, first[series], calendar.periods[-1])
-        rows = np.arange(len(target))
+        begins = np.minimum.reduceat(np.where(np.isnan(observed), len(rows), rows), first)
+        newest = np.maximum.accumulate(np.where(np.isnan(observed), first[series], rows))
+        replaced = np.isnan(observed) | calendar.unusual[tick]
+        stand_in = _stand_ins(replaced, begins[series], calendar.periods[-1])
         return cls(
             task=task,
             schema=schema,
             fingerprint=table.fingerprint(),
             names=np.asarray(names, dtype=object),
             first=first,
-            last=newest[np.append(first[1:], len(target)) - 1],
+            begins=begins,
+            last=np.maximum.reduceat(np.where(np.isnan(target), 0, rows), first),
             series=series,
             timeline=timeline,
             tick=tick,
             calendar=calendar,
             target=target,
+            closed=closed,
+            observed=observed,
             latest=target[newest],
             usual=target[newest[stand_in]],
             first_negative=np.minimum.reduceat(np.where(target < 0, rows, len(rows)), first),
             first_fraction=np.minimum.reduceat(np.where(target % 1 > 0, rows, len(rows)), first),
+            first_open=np.minimum.reduceat(np.where(closed & ~np.isnan(observed), rows, len(rows)), first),
             inputs={name: frame[name].to_numpy() for name in (*schema.past, *schema.known, *schema.static)},
         )
 

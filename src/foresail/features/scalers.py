@@ -50,7 +50,7 @@ class Scalers(Tensors):
     def fit(cls, panel: Panel, rows: np.ndarray) -> "Scalers":
         """Fit on `rows`, which are sorted and contiguous within each series."""
         size = len(panel.names)
-        values = np.column_stack([column[rows] for column in (panel.target, *panel.inputs.values())])
+        values = np.column_stack([column[rows] for column in (panel.observed, *panel.inputs.values())])
         series = panel.series[rows]
         grouped = pd.DataFrame(values).groupby(series)
         low, high = (each.reindex(range(size)).to_numpy() for each in (grouped.min(), grouped.max()))
@@ -137,7 +137,7 @@ def _choose_anchor(
 ) -> tuple[int, int, np.ndarray, np.ndarray]:
     """The period and cycles whose mean errs least in training, and its error by series and by step."""
     reach = panel.task.reach
-    age = rows - panel.first[panel.series[rows]]
+    age = rows - panel.begins[panel.series[rows]]
     periods = [1, *(period for period in panel.calendar.periods if 1 < period <= age.max(initial=0) * 0.6)]
     rows, age = rows[age >= periods[-1]], age[age >= periods[-1]]
     # A random step for each row estimates the error over the horizon without visiting every pair.
@@ -145,7 +145,7 @@ def _choose_anchor(
     probes = random.integers(len(rows), size=max(_PROBE_ROWS, 20 * len(knee))) if len(rows) else rows
     rows, steps = rows[probes], random.integers(1, np.minimum(reach, age[probes]) + 1)
     series = panel.series[rows]
-    first, actual, errors = panel.first[series], compress(panel.target[rows], knee[series]), {}
+    first, actual, errors = panel.begins[series], compress(panel.observed[rows], knee[series]), {}
     for period in periods:
         newest = np.maximum(rows - steps + seasonal_offset(steps, period), first)
         history = compress(panel.latest if period == 1 else panel.usual, knee[panel.series])
@@ -197,12 +197,12 @@ def is_skewed(panel: Panel, rows: np.ndarray) -> bool:
     first, ratios = panel.first[panel.series[rows], None], []
     for period in (1, *panel.calendar.periods):  # a pattern that repeats is no skew
         at = rows[:, None] - period * np.arange(9)
-        windows = np.where(at >= first, panel.target[np.maximum(at, first)], np.nan)
+        windows = np.where(at >= first, panel.observed[np.maximum(at, first)], np.nan)
         windows = windows[np.isfinite(windows).all(axis=1)]
         if windows.sum() > 0:
             means, medians = windows.mean(axis=1), np.median(windows, axis=1)
             shares = np.mean(medians[means > 0] / means[means > 0])
             ratios.append(min(medians.sum() / means.sum(), shares + 0.15))  # by volume, or in most series
     counts = rows < panel.first_fraction[panel.series[rows]]
-    small = counts.all() and np.nanmean(panel.target[rows]) < _SMALL_COUNT
+    small = counts.all() and np.nanmean(panel.observed[rows]) < _SMALL_COUNT
     return bool(small or max(ratios, default=1) < _SKEWED)

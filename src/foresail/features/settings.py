@@ -61,6 +61,8 @@ class Task(Options):
     above: Thresholds = ()
     skewed: bool = False
     """Whether the data is so sparse or skewed that its medians add up to far less than its total."""
+    closed_when: tuple[tuple[str, float], ...] = ()
+    """Known inputs, each with a value at which the target is zero."""
     inputs: tuple[str, ...] = INPUTS
 
     @property

@@ -67,8 +67,8 @@ class Scaled:
     def _measure(self, measure: Measure, name: str | None) -> np.ndarray:
         """[R] NaN where the target is missing and, in seasonal data, on holidays."""
         panel = self.panel
-        skipped = np.isnan(panel.target) | (panel.calendar.unusual[panel.tick] & self.scalers.seasonal)
-        values = np.where(skipped, np.nan, panel.inputs[name] if name else panel.target)
+        skipped = np.isnan(panel.observed) | (panel.calendar.unusual[panel.tick] & self.scalers.seasonal)
+        values = np.where(skipped, np.nan, panel.inputs[name] if name else panel.observed)
 
         def change(values: np.ndarray, lag: int = self.scalers.anchor_period) -> np.ndarray:
             before = np.arange(len(values)) - lag
@@ -98,7 +98,7 @@ class View:
         self._data, self._panel, self._origins, self._drafts = data, data.panel, origins, drafts
         self._drafted = 0 if drafts is None else drafts.shape[1]
         self._series = data.panel.series[origins]
-        self._first = data.panel.first[self._series, None]
+        self._first = np.minimum(data.panel.begins[self._series], origins)[:, None]
         self._made: dict[Hashable, Any] = {}
         self.task, self.schema, self.calendar = data.panel.task, data.panel.schema, data.panel.calendar
         self.scalers = data.scalers
@@ -123,6 +123,11 @@ class View:
         return self._origins[:, None] - self._first + self._drafted
 
     @property
+    def newest_time(self) -> pd.Timestamp:
+        """That of the latest origin."""
+        return self._panel.timeline[self._panel.tick[self._origins].max()]
+
+    @property
     def steps(self) -> np.ndarray:
         return np.arange(1, self.task.horizon + 1)
 
@@ -135,6 +140,12 @@ class View:
     def whole(self) -> np.ndarray:
         """[N, 1] whether the series has held only whole numbers, as counts do."""
         return (self._origins < self._panel.first_fraction[self._series])[:, None]
+
+    @property
+    def closed(self) -> np.ndarray:
+        """[N, horizon] steps at which a known input has a value that has always meant zero."""
+        rows = self._origins[:, None] + self.steps
+        return self._panel.closed[rows] & (self._origins < self._panel.first_open[self._series])[:, None]
 
     @property
     def learnable(self) -> np.ndarray:
@@ -175,7 +186,7 @@ class View:
 
     def observed(self, offsets: np.ndarray) -> np.ndarray:
         """The target with NaN in its gaps and before its start."""
-        values = self._with_drafts(self._panel.target[self._rows(offsets)], self._drafts, offsets)
+        values = self._with_drafts(self._panel.observed[self._rows(offsets)], self._drafts, offsets)
         return np.where(-offsets <= self.age, values, np.nan)
 
     def input(self, name: str, offsets: np.ndarray = ORIGIN) -> np.ndarray:

@@ -21,7 +21,7 @@ def training_origins(panel: Panel, scalers: Scalers, rows: np.ndarray) -> np.nda
     """
     settings = panel.task.features
     origins = rows[:-1][np.diff(panel.series[rows]) == 0]
-    age = origins - panel.first[panel.series[origins]]
+    age = origins - panel.begins[panel.series[origins]]
     if settings.scaling == "level":
         needed = max(settings.window or (1 if settings.lags else panel.task.season), *settings.lags, 0) - 1
     else:
@@ -85,7 +85,7 @@ class Training:
     def targets(self) -> Targets:
         panel, examples = self._data.panel, self.examples
         rows = self._origins[:, None] + np.minimum(examples.steps, self.room[:, None])
-        actual = np.where(examples.steps <= self.room[:, None], panel.target[rows], np.nan)
+        actual = np.where(examples.steps <= self.room[:, None], panel.observed[rows], np.nan)
         weight, ticks = np.where(np.isnan(actual), 0, self._importance()), panel.tick[rows]
         linear = None if examples.linear is None else (actual - examples.linear[0]) / examples.linear[1]
         return Targets(

@@ -8,7 +8,7 @@ from typing import Self
 import numpy as np
 
 from foresail.forecaster.calibration import Conditions, evidence
-from foresail.models.base import LEVELS, Prediction
+from foresail.models.base import Prediction, pinball_loss
 from foresail.tensors import Tensors
 
 _MOST_ERRORS = 20_000
@@ -80,6 +80,13 @@ class Blend(Tensors):
     def for_series(self, positions: np.ndarray) -> Self:
         """In another order of series, where -1 stands for a new one."""
         return replace(self, by_series=self.by_series[:, positions] * (positions >= 0))
+
+    def scaled(self, factors: np.ndarray) -> Self:
+        """With each member's weights multiplied by one of the [M] `factors`."""
+        spread, column = self.spread * factors, factors[:, None]
+        return replace(
+            self, median=self.median * column, mean=self.mean * column, spread=spread / (spread.sum() or 1)
+        )
 
     def weights(self, series: np.ndarray, mean: bool) -> np.ndarray:
         """[M, N, H] for the `series` [N] of some origins, not yet summing to 1."""
@@ -201,10 +208,8 @@ def _spread_weights(
     cells, losses = (origin[kept], step[kept]), np.full(len(members), np.inf)
     for at, each in enumerate(members):
         if each.deviations is not None and prior[at] > 1e-6:
-            errors = (actual[cells] - each.median[cells])[:, None] - each.deviations[cells]
-            losses[at] = (
-                np.nansum((np.abs(errors) + errors * (2 * LEVELS - 1)).mean(axis=1) * cost[cells]) + 1e-300
-            )
+            pinball = pinball_loss(actual[cells] - each.median[cells], each.deviations[cells])
+            losses[at] = np.nansum(pinball * cost[cells]) + 1e-300
     if np.isinf(losses).all():
         return np.zeros(len(members))
     weights = prior * (losses.min() / losses) ** (1e-3 + _SPREAD_RATE * worth / (worth + 10))

@@ -50,7 +50,7 @@ class Conditions(Tensors):
     whole: np.ndarray
     has_zeros: np.ndarray
     idle: np.ndarray
-    """Whether this time of day or week has been zero for too long to be chance, as sunshine is at night."""
+    """Whether it is closed, or this time of day or week has been zero for too long to be chance, as sunshine is at night."""
     hour: np.ndarray
     day_kind: np.ndarray
 
@@ -80,7 +80,7 @@ class Conditions(Tensors):
         ticks, has_zeros = view.ticks(steps), (observed == 0).any(axis=1, keepdims=True) & (view.floor == 0)
         return cls(
             series=view.series[:, None],
-            anchor=np.maximum(view.anchor, view.floor),
+            anchor=np.maximum(view.anchor, view.floor) * ~view.closed,
             knee=knee,
             scale=np.where(scale > 0, scale, _UNKNOWN_SCALE)
             * growth(view.steps, period, view.scalers.anchor_cycles),
@@ -88,7 +88,7 @@ class Conditions(Tensors):
             ceiling=_ceiling(observed),
             whole=view.whole,
             has_zeros=has_zeros,
-            idle=_idle(view, steps, bool(has_zeros.any())) & has_zeros,
+            idle=_idle(view, steps, bool(has_zeros.any())) & has_zeros | view.closed,
             hour=(view.calendar.plain["hour"][ticks] - 1).astype(np.int8)
             * np.int8(view.schema.spacing.steps_per_day > 1),
             day_kind=view.calendar.day_kind[ticks],

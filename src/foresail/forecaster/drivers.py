@@ -65,7 +65,7 @@ def explain(forecaster: Forecaster, scaled: Scaled, series: np.ndarray, issued: 
     drivers, variants = _variants(view, typical)
 
     blended = np.zeros((len(variants), *start.shape))
-    blend = forecaster.ensemble_for(scaled.scalers).blend
+    blend = forecaster.blend_for(view)
     weights = blend.weights(view.series, panel.task.squared)[..., :reach]
     for name, weight in zip(blend.members, weights / weights.sum(axis=0), strict=True):
         for model in (models := forecaster.members.get(name, [])):

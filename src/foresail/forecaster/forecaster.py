@@ -13,12 +13,14 @@ import pandas as pd
 from foresail.data.assembly import build_table
 from foresail.data.settings import DataSettings
 from foresail.data.sources import Sources, settings_for
+from foresail.data.spacing import YEAR_DAYS
 from foresail.data.table import Schema, Table
 from foresail.errors import ForesailError
 from foresail.features.panel import Panel
 from foresail.features.scalers import Scalers
 from foresail.features.settings import Task
 from foresail.features.view import Scaled, View
+from foresail.forecaster.blend import Blend
 from foresail.forecaster.calibration import Conditions
 from foresail.forecaster.distribution import Distribution
 from foresail.forecaster.ensemble import Ensemble
@@ -26,10 +28,11 @@ from foresail.forecaster.forecast import Forecast
 from foresail.forecaster.members import ask, fallback_note, no_forecast
 from foresail.forecaster.migration import from_format_1
 from foresail.models.base import Model
-from foresail.models.catalogue import Models, build_model
+from foresail.models.catalogue import Models, build_model, learns_at_origin
 from foresail.options import Options
 
 FORMAT = 2
+_ROOM_TO_GROW = 1.2
 
 
 class Manifest(Options):
@@ -94,6 +97,17 @@ class Forecaster:
         """With its series in the order of other `scalers`."""
         return self.ensemble.for_series(pd.Index(self.scalers.names).get_indexer(pd.Index(scalers.names)))
 
+    def blend_for(self, view: View) -> Blend:
+        """Once the history has outgrown the training data, weight moves to the members that learn from all of it."""
+        blend, trained = self.ensemble_for(view.scalers).blend, self.scalers.years
+        since = (view.newest_time - pd.Timestamp(self.manifest.trained_until)).days / YEAR_DAYS
+        fading = min(_ROOM_TO_GROW * trained / (trained + max(since, 0)), 1) ** 4
+        return blend.scaled(
+            np.array(
+                [1 if learns_at_origin(self.manifest.models[name]) else fading for name in blend.members]
+            )
+        )
+
     def predict(self, view: View) -> tuple[Distribution, tuple[str, ...]]:
         """The members' predictions, blended and calibrated, and a note for each member that failed."""
         ensemble, conditions = self.ensemble_for(view.scalers), Conditions.at(view)
@@ -101,9 +115,9 @@ class Forecaster:
         for name, models in self.members.items():
             predictions[name], failure = ask(models, view)
             notes += fallback_note(name, predictions[name], failure)
-        return ensemble.calibration.apply(ensemble.blend.apply(predictions, conditions), conditions), tuple(
-            notes
-        )
+        return ensemble.calibration.apply(
+            self.blend_for(view).apply(predictions, conditions), conditions
+        ), tuple(notes)
 
     def save(self, folder: Path) -> None:
         folder.mkdir(parents=True, exist_ok=True)

@@ -34,6 +34,12 @@ def interpolation(known: np.ndarray, wanted: np.ndarray) -> np.ndarray:
     return weights
 
 
+def pinball_loss(actual: np.ndarray, quantiles: np.ndarray, levels: np.ndarray = LEVELS) -> np.ndarray:
+    """Its mean over the `levels` on the last axis of `quantiles`, doubled so that a point's is its absolute error."""
+    errors = actual[..., None] - quantiles
+    return (np.abs(errors) + errors * (2 * levels - 1)).mean(axis=-1)
+
+
 @dataclass(frozen=True)
 class Prediction:
     """A model's forecasts for N origins and H steps, in the target's units."""
@@ -114,19 +120,19 @@ class Model(ABC, Generic[S]):
         """
 
     def forecast(self, view: View) -> Prediction:
-        """`predict`, checked for its shape and kept from going negative for a series that never has."""
+        """`predict`, checked for its shape zero where it is closed, and never negative for a series that has not been."""
         found = self.predict(view)
         found = found if isinstance(found, Prediction) else Prediction(np.asarray(found, dtype=float))
         if found.median.shape != (shape := (len(view), view.task.horizon)):
             raise ValueError(f"its forecasts have the shape {found.median.shape}, and should have {shape}")
         median, mean = (
-            np.where(np.isfinite(v), np.maximum(v, view.floor), np.nan)
+            np.where(np.isfinite(v), np.maximum(v, view.floor) * ~view.closed, np.nan)
             for v in (found.median, found.point(True))
         )
         deviations = (
             None
             if found.deviations is None
-            else np.where(np.isfinite(found.deviations), found.deviations, np.nan)
+            else np.where(np.isfinite(found.deviations), found.deviations * ~view.closed[..., None], np.nan)
         )
         return Prediction(median, deviations, None if found.mean is None else mean)
 

@@ -166,6 +166,11 @@ def prior_weights(models: Mapping[str, ModelSettings], data: Profile) -> dict[st
     return {name: weights.get(family, 1.0) / sizes[family] for name, family in families.items()} | baselines
 
 
+def learns_at_origin(settings: ModelSettings) -> bool:
+    """Whether it learns from all the history that it is given, and not only from what it was fitted on."""
+    return _entry(settings.kind).family in ("regression", "statistical", "pretrained")
+
+
 def costs_by_origin(models: Mapping[str, ModelSettings]) -> bool:
     """Whether the study names a model whose time goes into each forecast, and not into a fit."""
     return any(

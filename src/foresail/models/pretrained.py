@@ -16,7 +16,7 @@ from foresail.errors import ForesailError
 from foresail.features.scalers import compress, expand
 from foresail.features.view import ORIGIN, View
 from foresail.features.windows import Training
-from foresail.models.base import LEVELS, Model, Prediction
+from foresail.models.base import LEVELS, Model, Prediction, pinball_loss
 from foresail.models.settings import ChronosSettings
 
 _VALUES_AT_ONCE = 16_384
@@ -83,8 +83,8 @@ class Chronos(Model[ChronosSettings]):
             parts = [part for part in parts if np.isfinite(part[0]["target"]).sum() > 3]
             if parts:
                 tasks, actual = [task for task, _ in parts], np.array([after for _, after in parts])
-                errors = actual[..., None] - [self._quantiles(tasks, horizon, each) for each in (False, True)]
-                apart, together = np.nansum(np.abs(errors) + errors * (2 * LEVELS - 1), axis=(2, 3))
+                both = np.array([self._quantiles(tasks, horizon, each) for each in (False, True)])
+                apart, together = np.nansum(pinball_loss(actual, both), axis=2)
                 gain += np.nansum((apart - together) / (apart + together))
         return bool(gain > 0)
 

@@ -8,7 +8,7 @@ import numpy as np
 from foresail.features.covariates import indicators, min_max
 from foresail.features.scalers import compress, expand
 from foresail.features.view import View
-from foresail.models.base import Model
+from foresail.models.base import LEVELS, Model, Prediction, normal_scores
 from foresail.models.settings import ModelSettings
 
 _VALUES_AT_ONCE = 2_000_000
@@ -20,23 +20,24 @@ _YEARLY_WAVES = 12
 _LAST_YEAR = (
     0.35  # the share of a clear surprise a year earlier that is expected again; twice that without waves
 )
+_SPREAD = 1.35  # the standard deviation of errors ahead, in typical residuals
 _BEYOND = 1.0  # how far a forecast may leave the window's range, in logarithms
 
 
 class Regression(Model[ModelSettings]):
-    def predict(self, view: View) -> np.ndarray:
+    def predict(self, view: View) -> Prediction:
         calendar = view.calendar
         length = min(
             max(8 * calendar.periods[-1], 4 * calendar.year * (calendar.year < 400), 50), _MOST_STEPS
         )
         width = _inputs(view.take(slice(1)), view.steps[:1]).shape[2] + 2 * _YEARLY_WAVES
         size = max(_VALUES_AT_ONCE // ((length + view.task.horizon) * width), 1)
-        return np.concatenate(
+        return Prediction.combined(
             [_forecast(view.take(slice(at, at + size)), length) for at in range(0, len(view), size)]
         )
 
 
-def _forecast(view: View, length: int) -> np.ndarray:
+def _forecast(view: View, length: int) -> Prediction:
     past, knee = np.arange(1 - min(length, int(view.age.max()) + 1), 1), view.scaler(view.scalers.knee)
     offsets, now, year = np.concatenate([past, view.steps]), len(past), view.calendar.year
     history = compress(view.observed(past), knee)
@@ -71,7 +72,11 @@ def _forecast(view: View, length: int) -> np.ndarray:
     surprise = residuals[:, year_ago[known]]
     forecasts[:, known] += _LAST_YEAR * (2 - seasoned) * surprise**3 / (surprise**2 + typical**2 + 1e-300)
     low, high = (end.reduce(history, axis=1, keepdims=True) for end in (np.fmin, np.fmax))
-    return view.by_step(expand((mean + forecasts).clip(low - _BEYOND, high + _BEYOND), knee))
+    spread = _SPREAD * typical
+    quantiles = (mean + forecasts).clip(low - _BEYOND, high + _BEYOND)[..., None] + spread[
+        ..., None
+    ] * normal_scores(LEVELS)
+    return Prediction.of_quantiles(LEVELS, view.by_step(expand(quantiles, knee[..., None])))
 
 
 def _robust_ridge(design: np.ndarray, values: np.ndarray, weight: np.ndarray) -> tuple[np.ndarray, ...]:
@@ -107,5 +112,7 @@ def _inputs(view: View, offsets: np.ndarray) -> np.ndarray:
         if name in view.schema.categories:
             columns += indicators(view, name, values).values()
         else:
-            columns += [scaled := min_max(view, values, name), (scaled - 0.5) ** 2]
+            # A count of days, such as those open in a week, has too few values to show a curve.
+            curved = (values % 1 > 0).any(axis=1, keepdims=True) | (view.scaler(view.scalers.span, name) > 7)
+            columns += [scaled := min_max(view, values, name), curved * (scaled - 0.5) ** 2]
     return np.stack(columns, axis=2)

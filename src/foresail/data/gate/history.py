@@ -6,6 +6,7 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
+from foresail.data.closed import closed_rows, closing_values
 from foresail.data.holidays import public_holidays
 from foresail.data.settings import DataSettings
 from foresail.data.table import Table
@@ -18,8 +19,6 @@ _YEARS = 3.2
 _FEWEST_STEPS = 120
 _FEWEST_HOLIDAYS = 5
 _MOST_SERIES = 100
-_FEWEST_PRECEDENTS = 5
-_ALWAYS = 0.98
 _SHORTEST_DAYS = 3
 
 
@@ -71,12 +70,8 @@ class History:
         rows[~begun] = 0
         values = np.where(begun & np.isfinite(target)[rows], target[rows], np.nan)
         times = np.where(begun, wall_clock(frame["time"]).astype("datetime64[m]")[rows], np.datetime64("NaT"))
-        if spacing.unit == "month":
-            period = spacing.season
-        else:
-            period = round(spacing.steps_per_day * (1 if spacing.keeps_own_rows else 7))
         names = frame["series"].iloc[starts].to_numpy()
-        return cls(names, values, times, max(period, 1), 1 / spacing.steps_per_day, spacing.keeps_own_rows)
+        return cls(names, values, times, spacing.cycle, 1 / spacing.steps_per_day, spacing.keeps_own_rows)
 
     def steps(self, days: float) -> int:
         """The whole steps in so many days, at least one."""
@@ -168,7 +163,9 @@ def closed_at_the_end(table: Table, recent: History) -> tuple[np.ndarray, np.nda
 
     It takes more than a weekend, since a closed Sunday says nothing about the rest of the week.
     """
-    closed = _closed_rows(table)
+    times = instants(table.frame["time"])
+    earlier = times < times[history_rows(table)].max() - GROSS_DAYS * DAY
+    closed = closed_rows(table, closing_values(table, earlier)) if table.schema.known else np.zeros(1, bool)
     if not closed.any():
         return np.zeros(len(recent.names), bool), np.zeros(len(recent.names), bool)
     starts = np.flatnonzero(series_starts(table.frame))
@@ -181,23 +178,3 @@ def closed_at_the_end(table: Table, recent: History) -> tuple[np.ndarray, np.nda
         for rows in (nexts - 1 - steps, nexts + steps)
     )
     return before, after
-
-
-def _closed_rows(table: Table) -> np.ndarray:
-    """The rows where a known input has a value at which the target, before its newest stretch, was zero."""
-    frame, schema = table.frame, table.schema
-    target, times = frame[schema.target].to_numpy(), instants(frame["time"])
-    seen = ~np.isnan(target)
-    earlier = seen & (times < times[seen].max() - GROSS_DAYS * DAY)
-    zero, closed = target == 0, np.zeros(len(frame), bool)
-    # Where the target is mostly zero anyway, any flag would seem to be the cause.
-    if not _FEWEST_PRECEDENTS <= (zero & earlier).sum() <= earlier.sum() / 2:
-        return closed
-    for name in schema.known:
-        column = frame[name].to_numpy()
-        for value in pd.unique(column[zero & earlier]) if name in schema.categories else (0, 1):
-            marked = column == value
-            outcomes = zero[marked & earlier]
-            if len(outcomes) >= _FEWEST_PRECEDENTS and outcomes.mean() >= _ALWAYS:
-                closed |= marked
-    return closed

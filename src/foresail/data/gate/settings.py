@@ -41,9 +41,10 @@ class GateSettings(Options):
     """What the data gate lets through, and the user's own expectations.
 
     `accept_shifts` are the dates on which a real jump or gap began. `trust_known` are inputs that really are
-    known ahead, however closely they follow the target.
+    known ahead, however closely they follow the target. `set_aside` takes wild values as missing.
     """
 
     accept_shifts: Many[Annotated[str, BeforeValidator(_iso_day)]] = ()
+    set_aside: bool = True
     trust_known: Many[Text] = ()
     expectations: Many[ExpectationSettings] = ()

@@ -1,0 +1,215 @@
+"""Wild values: short stretches that lie far outside all that their series does, such as a slipped decimal point."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from foresail.data.grid import Grid
+from foresail.data.spacing import Spacing
+
+_LEAST_FACTORS = {
+    1: 8,
+    4: 4,
+    12: 2,
+    52: 2,
+    250: 1.5,
+}  # by steps in a year, since a long step holds more real events
+_MARGIN, _GROSS_FACTOR = 2.5, 8  # beyond the series' own surprises: in their logarithm, or as a factor
+_MOST_FAULTS, _BLOCKS_A_FAULT = 3, 12
+_LEAST_COUNT = 10  # below which a count may be zero, or several times its usual size, by chance
+_FEWEST_BLOCKS = 6
+_INPUT_RANGES = 20
+_ROWS_AT_ONCE = 2_000_000
+
+
+class Stretch(NamedTuple):
+    """Rows of a grid, and what the values around them would have led one to expect at the first."""
+
+    start: int
+    stop: int
+    expected: float
+
+
+def wild_stretches(target: np.ndarray, grid: Grid, spacing: Spacing, explained: np.ndarray) -> list[Stretch]:
+    """Stretches of up to a month after which the series went back to normal.
+
+    A holiday or promotion, marked in `explained`, accounts for anything but a gross rise. A stretch that lasts to the
+    end may be a real change, which is for the gate to judge.
+    """
+    starts = np.flatnonzero(np.diff(grid.codes, prepend=-1))
+    edges = np.unique(
+        np.append(starts[np.unique(starts // _ROWS_AT_ONCE, return_index=True)[1]], len(target))
+    )
+    return [
+        Stretch(start + each.start, start + each.stop, each.expected)
+        for start, stop in zip(edges[:-1], edges[1:], strict=True)
+        for each in _Surprises(
+            target[start:stop], grid.codes[start:stop], explained[start:stop], spacing
+        ).wild()
+    ]
+
+
+def wild_inputs(values: np.ndarray, grid: Grid) -> list[Stretch]:
+    """The past stretches in which an input lies many times its usual range outside that range."""
+    past = np.where(grid.future, np.nan, values)
+    bounds = pd.Series(past).groupby(grid.codes).quantile(np.array([0.02, 0.98])).to_numpy().reshape(-1, 2)
+    low, high = bounds.T
+    margin = _INPUT_RANGES * np.where(high > low, high - low, np.inf)
+    beyond = (past < (low - margin)[grid.codes]) | (past > (high + margin)[grid.codes])
+    return [
+        Stretch(start, stop, float(bounds[grid.codes[start]].mean()))
+        for start, stop in _runs(beyond).tolist()
+    ]
+
+
+def _runs(marked: np.ndarray) -> np.ndarray:
+    """[runs, 2] where each begins and stops."""
+    return np.flatnonzero(np.diff(marked, prepend=False, append=False)).reshape(-1, 2)
+
+
+class _Surprises:
+    """How far each value lies above, and below, the same time of the cycles before it and of those after it."""
+
+    def __init__(
+        self, values: np.ndarray, codes: np.ndarray, explained: np.ndarray, spacing: Spacing
+    ) -> None:
+        self.values, self.codes, self.explained, self.spacing = (
+            values.copy(),
+            codes - codes[0],
+            explained,
+            spacing,
+        )
+        self.first = np.flatnonzero(np.diff(codes, prepend=-1))
+        self.last = np.maximum.reduceat(np.where(np.isnan(values), 0, np.arange(len(values))), self.first)
+        self.age = np.arange(len(values)) - self.first[self.codes]
+        self.block = 1 if spacing.unit == "month" else spacing.cycle
+        self.blocks = np.flatnonzero(self.age % self.block == 0)
+        typical = np.nan_to_num(
+            self._precedent(np.where(values != 0, np.abs(values), np.nan), share=0.5), nan=1
+        )
+        self.least_count = _LEAST_COUNT * ~np.logical_or.reduceat(values % 1 > 0, self.first)
+        self.outages = self._outages(typical)
+        for start, stop, _ in self.outages:
+            self.values[start:stop] = np.nan
+        self.lowest, self.highest = -self._precedent(-self.values), self._precedent(self.values)
+        # Nearly straight for small values, so that a quiet Sunday's swings do not set the standard for the week.
+        self.knee = np.maximum(np.where(self.lowest > 0, 0.15, 1) * typical, self.least_count)[self.codes]
+        self.logs = np.arcsinh(self.values / self.knee).astype(np.float32)
+
+    def wild(self) -> list[Stretch]:
+        """Outages and short stretches; and long ones that are gross, such as a month in other units."""
+        lag, year = max(self.spacing.cycle, 2), self.spacing.steps_per_year
+        least = np.interp(year, list(_LEAST_FACTORS), list(_LEAST_FACTORS.values()))
+        telling = (self.last - self.first >= _FEWEST_BLOCKS * self.block) & (self.lowest > 0)
+        found = self._stretches(lag, np.where(telling, least, _GROSS_FACTOR))
+        ranges = np.fmax.reduceat(self.logs, self.first) - np.fmin.reduceat(self.logs, self.first)
+        if year > 50 and (telling & (ranges > np.log(_GROSS_FACTOR))).any():
+            long = self._stretches(lag * math.ceil(year / 20 / lag), np.where(telling, _GROSS_FACTOR, np.inf))
+            found = [*{each.start: each for each in (*found, *long)}.values()]
+        ordered = sorted([*self.outages, *found])
+        return [
+            each
+            for each, before in zip(ordered, [None, *ordered], strict=False)
+            if not before or each.stop > before.stop
+        ]
+
+    def _outages(self, typical: np.ndarray) -> list[Stretch]:
+        """Runs of zeros in a series that has hardly had any, and whose other values are not near zero."""
+        zero, year = (self.values == 0) & (self.age > 0), self.spacing.steps_per_year
+        runs = _runs(zero)
+        owner, (start, stop) = self.codes[runs[:, 0]], runs.T
+        lowest = -self._precedent(np.where(zero, np.nan, -self.values))
+        most = np.clip((self.last - self.first) // (4 * _FEWEST_BLOCKS), 0, _MOST_FAULTS)
+        rare = (np.bincount(owner, minlength=len(most)) <= most) & (
+            lowest > np.maximum(typical / 250, self.least_count)
+        )
+        planned = self.explained[start] & (self.explained[start].sum() > 1)
+        passing = (
+            (stop <= self.last[owner]) & (stop - start <= max(year / 12, 1)) & (self.values[start - 1] != 0)
+        )
+        return [
+            Stretch(start, stop, float(typical[self.codes[start]]))
+            for start, stop in runs[rare[owner] & passing & ~planned].tolist()
+            if not self._is_yearly(zero, start, stop)
+        ]
+
+    def _stretches(self, lag: int, least_factor: np.ndarray) -> list[Stretch]:
+        found, gross, closed = [], np.log(_GROSS_FACTOR), (self.values == 0) & (self.lowest > 0)[self.codes]
+        ordinary = np.where(self.explained | closed, np.nan, self.logs)
+        before, after = self._reference(ordinary, -lag), self._reference(ordinary, lag)
+        for sign, expected in ((1, np.fmax(before, after)), (-1, np.fmin(before, after))):
+            excess = sign * (self.logs - expected)
+            unexplained = np.where(self.explained, np.nan, excess)
+            usual = np.fmax(self._precedent(unexplained, longest=2 * lag), 0)
+            limit = np.maximum(np.minimum(_MARGIN * usual, usual + gross), np.log(least_factor))[self.codes]
+            # A series that reaches zero comes and goes, so only a size that it has never had is wild.
+            unheard_of = (
+                self.values > 3 * self.highest[self.codes]
+                if sign > 0
+                else self.values < 3 * self.lowest[self.codes]
+            )
+            beyond = (excess > limit) & ((self.lowest > 0)[self.codes] | unheard_of)
+            runs = _runs(beyond | (excess > limit / 2))
+            for start, stop in runs[
+                np.unique(np.searchsorted(runs[:, 0], np.flatnonzero(beyond), "right") - 1)
+            ]:
+                is_gross = sign > 0 and np.median(excess[start:stop]) > usual[self.codes[start]] + gross
+                has_cause = self.explained[start:stop].mean() > 0.5 or self._is_yearly(
+                    unexplained, start, stop
+                )
+                is_short = stop - start <= (3 if self.spacing.unit == "month" else 2 * lag)
+                if (
+                    is_short
+                    and (is_gross or not has_cause)
+                    and self._is_passing(excess, start, stop, is_gross)
+                ):
+                    found.append(
+                        Stretch(int(start), int(stop), float(np.sinh(expected[start]) * self.knee[start]))
+                    )
+        return found
+
+    def _reference(self, logs: np.ndarray, lag: int) -> np.ndarray:
+        """The median of three earlier, or later, cycles, so far apart that one fault spoils only one of them."""
+        room = self.age if lag < 0 else self.last[self.codes] - np.arange(len(logs))
+        near, middle, far = (
+            np.where(room >= k * abs(lag), np.roll(logs, -k * lag), np.nan) for k in (1, 2, 4)
+        )
+        median = np.maximum(np.minimum(near, middle), np.minimum(np.maximum(near, middle), far))
+        return np.where(np.isnan(median), np.where(np.isnan(middle), far, middle), median)
+
+    def _precedent(self, values: np.ndarray, share: float = 0, longest: int = 0) -> np.ndarray:
+        """[series] the highest in any block, but for the few highest, or that `share`, which may be the faults."""
+        highest, owner = np.fmax.reduceat(values, self.blocks), self.codes[self.blocks]
+        counts = np.bincount(owner, ~np.isnan(highest)).astype(int)
+        faults = np.clip(counts // _BLOCKS_A_FAULT, 1, _MOST_FAULTS * (1 + (self.block == 1)))
+        faults = np.maximum(faults, (longest > 2 * max(self.spacing.cycle, 2)) * (longest // self.block + 2))
+        rank = np.minimum(np.maximum(faults, share * counts), np.maximum(counts - 1, 0)).astype(int)
+        return highest[np.lexsort((-highest, owner))][np.searchsorted(owner, np.arange(len(counts))) + rank]
+
+    def _is_passing(self, excess: np.ndarray, start: int, stop: int, is_gross: bool) -> bool:
+        """Whether it begins and ends abruptly, unlike a wave or a shift that noise has broken up."""
+        code, width = self.codes[start], max(self.spacing.cycle // 2, 2)
+        if stop > self.last[code]:
+            return False
+        if start == self.first[code]:  # a launch looks like anything else
+            return is_gross
+        size = np.nanmedian(excess[start:stop])
+        if (excess[[start, stop - 1]] - excess[[start - 1, stop]] < 0.6 * size).any():
+            return False
+        sides = (
+            excess[max(start - width, self.first[code]) : start],
+            excess[stop : min(stop + width, self.last[code] + 1)],
+        )
+        return all(2 * (side > size / 3).sum() <= len(side) for side in sides)
+
+    def _is_yearly(self, excess: np.ndarray, start: int, stop: int) -> bool:
+        """Whether something like it happened a year before or after, give or take a movable feast."""
+        code, year = self.codes[start], round(self.spacing.steps_per_year)
+        slack, size = year // 12, np.nanmax(excess[start:stop])
+        for at in (start - year, start + year) if year > 1 else ():
+            rows = np.arange(max(at - slack, self.first[code]), min(at + slack + 1, self.last[code] + 1))
+            if (excess[rows] > size / 2).any():
+                return True
+        return False
