@@ -22,6 +22,8 @@ _LEVEL_SCORES = normal_scores(LEVELS)
 _GRID = np.append(_LEVEL_SCORES, _LEVEL_SCORES[-1] + 1)
 _PRIOR = 1.1 * SCORES * (1 + 0.02 * SCORES**2)  # a little wider than the model's own, with heavier tails
 _UPPER = (SCORES > 0).astype(int)
+# One upheaval in the record belongs in the tails, and must not blow up the deciles of a model that has its own.
+_WIDEST = np.where(np.abs(KNOTS - 0.5) < 0.41, 2 * np.abs(_PRIOR), np.inf)
 _UNKNOWN_SCALE = 0.2
 _FURTHEST = 5.0  # that a lent quantile lies from its point, in logarithms
 _LEAST_SPREAD = 0.01  # as a share of the series' unsteadiness, so that no two quantiles are equal
@@ -249,9 +251,10 @@ class Calibration(Tensors):
         return replace(self, by_series=self.by_series[positions] * (positions >= 0)[:, None])
 
     def apply(self, prediction: Prediction, conditions: Conditions) -> Distribution:
-        values = conditions._values(
-            prediction, self.by_step * self._stretch(conditions, conditions.boldness(prediction))[..., _UPPER]
-        )
+        scores = self.by_step * self._stretch(conditions, conditions.boldness(prediction))[..., _UPPER]
+        if prediction.deviations is not None:
+            scores = scores.clip(-_WIDEST, _WIDEST)
+        values = conditions._values(prediction, scores)
         median = prediction.median[..., None]
         values = np.where(_UPPER, np.maximum(values, median), np.minimum(values, median))
         values[..., len(KNOTS) // 2] = prediction.median
