@@ -75,7 +75,7 @@ def inspect(folder: Path) -> tuple[int, int, set[str]]:
             assert zipfile.ZipFile(path).testzip() is None
         else:
             assert path.read_bytes().rstrip().endswith(b"</html>"), path
-    ledger = read_ledger(folder / "data/09_ledger/toy")
+    ledger = read_ledger(folder / "data/09_ledger/toy").issues
     assert all(len(issue.forecast) == 7 for issue in ledger)
     store = Store(folder)
     if not store.database.exists():

@@ -16,6 +16,8 @@ from foresail.errors import ForesailError, suggest
 from foresail.evaluation.backtest import Backtest
 from foresail.forecaster.aggregates import aggregate
 from foresail.forecaster.forecaster import Forecaster
+from foresail.monitoring.ledger import Ledger
+from foresail.monitoring.versions import ChampionHistory
 from foresail.report.figures import forecast_figure
 from foresail.report.text import Language
 from foresail.study import Study
@@ -43,17 +45,25 @@ def fit(history: pd.DataFrame, **settings: Any) -> Forecaster:
 
 
 def forecast(
-    model: Forecaster, history: pd.DataFrame, quantiles: Any = None, above: Any = None
+    model: Forecaster,
+    history: pd.DataFrame,
+    quantiles: Any = None,
+    above: Any = None,
+    accept_shifts: Any = (),
 ) -> pd.DataFrame:
     """The rows of forecast.csv for the steps after `history` ends, by default with the model's own settings."""
-    return model.asking(quantiles, above).forecast(history)
+    return model.asking(quantiles, above, accept_shifts).forecast(history)
 
 
 def aggregates(
-    model: Forecaster, history: pd.DataFrame, quantiles: Any = None, above: Any = None
+    model: Forecaster,
+    history: pd.DataFrame,
+    quantiles: Any = None,
+    above: Any = None,
+    accept_shifts: Any = (),
 ) -> pd.DataFrame:
     """The rows of aggregates.csv: that forecast's totals, means and peaks by period."""
-    return aggregate(model.asking(quantiles, above).issue(history)).table
+    return aggregate(model.asking(quantiles, above, accept_shifts).issue(history)).table
 
 
 def what_if(model: Forecaster, history: pd.DataFrame, inputs: pd.DataFrame | str | Path) -> pd.DataFrame:
@@ -103,5 +113,5 @@ def _run(steps: Steps, history: pd.DataFrame, settings: dict[str, Any]) -> dict[
     study.warm_up()
     # The model keeps the settings as given, and not as they were adapted to this frame's layout.
     adapted = study.model_copy(update={"data": settings_for(history, study.data)})
-    read = run_steps(READING, source=history, study=adapted)
+    read = run_steps(READING, source=history, study=adapted, champions=ChampionHistory(), ledger=Ledger())
     return run_steps(steps, **read | {"study": study, "search_folder": None})

@@ -1,14 +1,25 @@
 """The error a user can act on."""
 
 import difflib
+import re
 from collections.abc import Iterable
 from typing import IO, Any
 
 import click
 
+_AFTER_HOST = re.compile(r"(\w://[^/\s'\"]+)/[^\s'\"]+")
+
 
 class ForesailError(click.ClickException):
     """Bad input or settings. The message says where and what to do; both command lines show it alone."""
+
+    def __init__(self, message: str) -> None:
+        # The path of an address may be the secret, as a webhook's is.
+        super().__init__(_AFTER_HOST.sub(r"\1/***", message))
+
+
+class DataWarning(UserWarning):
+    """What a run would raise as an alert, from a function that goes on to give its forecast."""
 
 
 class AlertsRaised(ForesailError):

@@ -1,5 +1,6 @@
 """The base of every settings class: frozen, strict about keys, and plain about mistakes."""
 
+import re
 from collections.abc import Mapping
 from typing import Annotated, Any, Self, TypeVar
 
@@ -58,4 +59,6 @@ def _describe(mistake: Mapping[str, Any], where: str) -> str:
         return f"{path}: {mistake['ctx']['error']}"
     if mistake["type"] == "missing":
         return f"{path}: this setting is required."
+    if re.search("monitor|webhook", f"{path} {mistake['input']}", re.IGNORECASE):  # it may be a secret
+        return f"{path}: {mistake['msg']}."
     return f"{path}: {mistake['msg']}; found {mistake['input']!r}."

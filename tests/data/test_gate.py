@@ -155,7 +155,7 @@ def test_categories_are_no_disguise_and_own_expectations_see_their_labels(study,
     claims.loc[:89, "cold"] = np.arange(90) + 100.0
     claims["band"] = claims["cold"].map("band {:.0f}".format)
     in_set = {"type": "expect_column_values_to_be_in_set", "column": "region"}
-    gate = {"expectations": [in_set | {"value_set": ["north"]}, in_set | {"value_set": [0]}]}
+    gate = {"expectations": [in_set | {"value_set": each} for each in (["north"], [0])], "set_aside": False}
     table, settings = study(claims, 0, target="cold", known=["band"], static=["region"], gate=gate)
     assert (table.frame["band"] == table.frame["cold"] - 100).all()
     assert not accused(table)

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from toys import experiment_of, shop, study_of
+from toys import experiment_of, shop, study_of, with_future
 
 import foresail
 from foresail.errors import ForesailError
@@ -144,3 +144,28 @@ def test_a_scikit_learn_regressor_is_named_by_its_path_and_stored_without_a_pick
     assert {path.suffix for path in tmp_path.rglob("*.*")} == {".json", ".safetensors", ".skops"}
     with pytest.raises(ForesailError, match=r"forest.*'trees'"):
         fit(history, 7, models={"forest": forest | {"trees": 3}})
+
+
+def test_a_planned_closure_is_zero_and_teaches_nothing_about_open_days():
+    frame = shop(420).assign(open=1.0)
+    frame.loc[[0, 50, 51, *range(120, 140), 230, *range(385, 403), 410], "open"] = 0
+    frame["sales"] *= frame["open"]
+    history = with_future(frame[:414], 14, "sales")
+    model = foresail.fit(
+        history, target="sales", known=["open", "promotion"], horizon=14, models=["linear"], workers=1
+    )
+    forecast = foresail.forecast(model, history)
+    assert forecast["forecast"].tolist() == pytest.approx(frame["sales"][400:414].tolist(), rel=0.1)
+    assert (forecast["hi95"] == 0).tolist() == (frame["open"][400:414] == 0).tolist()
+
+
+def test_weight_moves_to_the_regression_as_the_history_outgrows_the_model():
+    frame = shop(800)
+    model = foresail.fit(frame[:200], target="sales", models=["linear", "regression"], workers=1)
+
+    def share(days):
+        scaled = model.scaled(model.table(frame[:days]))
+        blend = model.blend_for(scaled.view(scaled.panel.last))
+        return blend.median[blend.members.index("regression")].sum() / blend.median.sum()
+
+    assert share(200) == share(230) < 0.9 < share(800)

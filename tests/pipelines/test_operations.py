@@ -157,12 +157,27 @@ def test_a_bad_request_gets_its_cause(client):
         (as_csv(branches().drop(columns="sales")), "'sales'"),
         (as_csv(branches().drop(columns="code")), "'code'"),
         (as_csv(branches().iloc[::7]), "weekly"),
+        (as_csv(branches().groupby("code").tail(30)), "only 30 steps"),
+        (
+            as_csv(branches())
+            | {"content": branches().to_csv(index=False).replace("\n", ",7\n")[:-3] + ",1,2\n"},
+            "the request",
+        ),
         ({"json": {"inputs": 3}}, "table"),
         ({"content": "{", "headers": {"Content-Type": "application/json"}}, "JSON"),
         ({"content": "a,b"}, "Content-Type"),
     ]:
         response = client.post("/invocations", **request)
         assert response.is_client_error and cause in response.text, response.text
+
+
+def test_the_server_reads_text_as_a_file_and_tells_of_alerts(client):
+    frame = branches().reset_index(drop=True)
+    frame.loc[397, "sales"] *= 100
+    text = "Weekly export\n\n" + frame.to_csv(index=False, sep=";", decimal=",")
+    response = client.post("/invocations", content=text, headers={"Content-Type": "text/csv"})
+    assert "the request, line 401" in response.headers["X-Alerts"]
+    assert max(row["forecast"] for row in response.json()["predictions"]) < 200
 
 
 def test_the_server_follows_the_champion(client, copy, monkeypatch):

@@ -56,7 +56,7 @@ class Desk:
 
     @property
     def ledger(self):
-        return read_ledger(self.folder / "data/09_ledger/toy")
+        return read_ledger(self.folder / "data/09_ledger/toy").issues
 
     def file(self, name):
         return (self.folder / "data/08_reporting/toy" / name).read_bytes()
@@ -207,7 +207,8 @@ def test_other_data_starts_a_new_line_and_the_old_one_can_be_resumed(desk):
     desk.do("run", 400)
     other = shop(500, seed=1, level=30)
     assert "no longer fits the study" in desk.do("forecast", 407, frame=other, code=1)
-    assert "other values for the same dates" in desk.do("retrain")
+    assert "run the whole study" in desk.do("retrain", code=1)
+    assert "other values for the same dates" in desk.do("run", code=3)
     assert output(desk.folder, "ledger.csv")["actual"].isna().all()
     assert "from real to simulated" in desk.do("run", 407, "data.simulated=true")
     assert "replaces version 1" in desk.do("retrain")

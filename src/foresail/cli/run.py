@@ -51,9 +51,8 @@ def _run_data_file(file: Path, data: dict[str, Any], task: dict[str, Any], param
     from omegaconf import OmegaConf
 
     from foresail.pipelines.config import overridden
-    from foresail.study import study_name
 
-    name = study_name(file.stem)
+    name = _name_for(file, data)
     # Escaped, or a name would be read as a reference to another setting.
     data = json.loads(json.dumps({"path": str(file)} | data).replace("${", r"\\${"))
     study = {"data": data} | task
@@ -67,3 +66,32 @@ def _run_data_file(file: Path, data: dict[str, Any], task: dict[str, Any], param
         load_studies(draft, {})[name].warm_up()
         run_pipeline(draft, {}, name)
     click.echo(f"Study: {saved}")
+
+
+def _name_for(file: Path, data: dict[str, Any]) -> str:
+    """The file's name, unless a study of that name forecasts something else and has a champion to lose."""
+    from foresail.study import study_name
+
+    target, folder = (
+        data.get("target", ""),
+        file.resolve().parent.name * (file.resolve().parent != Path.cwd()),
+    )
+    names = [
+        file.stem,
+        f"{folder} {file.stem} {target}",
+        *(f"{file.stem} {number}" for number in range(2, 10_000)),
+    ]
+    return next(name for name in map(study_name, names) if not _is_taken(name, file, data))
+
+
+def _is_taken(name: str, file: Path, data: dict[str, Any]) -> bool:
+    try:
+        theirs = load_studies(Path(f"{name}.yml"), {})[name].data
+    except (ForesailError, KeyError):
+        return False
+    ours = theirs.parse(data)
+    same_target = (
+        not (ours.target and theirs.target) or str(ours.target).casefold() == str(theirs.target).casefold()
+    )
+    same_file = [Path(path).resolve() for path in theirs.path] == [file.resolve()]
+    return not (same_file and same_target and (ours.series, ours.sheet) == (theirs.series, theirs.sheet))

@@ -46,7 +46,12 @@ def serve(source: str | None, only: str | None, host: str, port: int) -> None:
     store = Store(Path.cwd())
     with store.failing_plainly():
         model = ServedChampion(
-            Registry(store, study.name), {"quantiles": study.quantiles, "above": study.above}
+            Registry(store, study.name),
+            {
+                "quantiles": study.quantiles,
+                "above": study.above,
+                "accept_shifts": study.data.gate.accept_shifts,
+            },
         )
     click.echo(f"Serving {study.name} version {model.version} at http://{host}:{port}/invocations")
     uvicorn.run(create_app(model), host=host, port=port, log_level="warning")

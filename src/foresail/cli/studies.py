@@ -31,9 +31,7 @@ def _parse_params(
             return OmegaConf.to_container(OmegaConf.from_dotlist(items))  # type: ignore[return-value]
     except (yaml.YAMLError, OmegaConfBaseException):
         pass
-    raise click.BadParameter(
-        f"cannot read '{','.join(texts)}'. Write STUDY.KEY=VALUE, as in sales.horizon=14."
-    )
+    raise click.BadParameter("cannot read it. Write STUDY.KEY=VALUE, as in sales.horizon=14.")
 
 
 params_option = click.option(

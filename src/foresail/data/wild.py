@@ -1,6 +1,7 @@
 """Wild values: short stretches that lie far outside all that their series does, such as a slipped decimal point."""
 
 import math
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -44,7 +45,7 @@ def wild_stretches(target: np.ndarray, grid: Grid, spacing: Spacing, explained: 
     )
     return [
         Stretch(start + each.start, start + each.stop, each.expected)
-        for start, stop in zip(edges[:-1], edges[1:], strict=True)
+        for start, stop in pairwise(edges)
         for each in _Surprises(
             target[start:stop], grid.codes[start:stop], explained[start:stop], spacing
         ).wild()

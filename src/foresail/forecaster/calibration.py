@@ -52,7 +52,7 @@ class Conditions(Tensors):
     whole: np.ndarray
     has_zeros: np.ndarray
     idle: np.ndarray
-    """Whether it is closed, or this time of day or week has been zero for too long to be chance, as sunshine is at night."""
+    """Whether it is closed, or this time of day or week has long been zero, as sunshine is at night."""
     hour: np.ndarray
     day_kind: np.ndarray
 

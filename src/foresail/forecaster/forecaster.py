@@ -11,11 +11,14 @@ import numpy as np
 import pandas as pd
 
 from foresail.data.assembly import build_table
+from foresail.data.gate.precedent import Precedent
+from foresail.data.gate.settings import GateSettings
+from foresail.data.gate.suite import check_table
 from foresail.data.settings import DataSettings
 from foresail.data.sources import Sources, settings_for
 from foresail.data.spacing import YEAR_DAYS
 from foresail.data.table import Schema, Table
-from foresail.errors import ForesailError
+from foresail.errors import DataWarning, ForesailError
 from foresail.features.panel import Panel
 from foresail.features.scalers import Scalers
 from foresail.features.settings import Task
@@ -33,6 +36,7 @@ from foresail.options import Options
 
 FORMAT = 2
 _ROOM_TO_GROW = 1.2
+_FEWEST_STEPS = 60
 
 
 class Manifest(Options):
@@ -59,16 +63,43 @@ class Forecaster:
     ensemble: Ensemble
 
     def table(self, history: pd.DataFrame) -> Table:
-        """A raw frame read as the training data was, without the study's `start` and `end`."""
+        """A raw frame read and checked as the training data was, without the study's `start` and `end`.
+
+        What would stop a run is refused, and its alerts are warnings.
+        """
         settings = settings_for(history, self.manifest.data.model_copy(update={"start": None, "end": None}))
         sources = Sources.from_frame(self._with_fitted_ids(history, settings.series), settings)
-        return build_table(sources, settings, self.manifest.task.horizon, self.manifest.columns)
+        table = build_table(sources, settings, self.manifest.task.horizon, self.manifest.columns)
+        self._require_same_kind(table.schema)
+        checks = check_table(table, settings, self.precedent(), training=False)
+        checks.raise_if_failed()
+        for alert in checks.alerts:
+            warnings.warn(alert.message, DataWarning, stacklevel=3)
+        return table
+
+    def precedent(self) -> Precedent:
+        """What it was trained on. To forecast, it needs only a part of that history, and of those series."""
+        scalers, schema, task = self.scalers, self.manifest.columns, self.manifest.task
+        steps, inputs = round(scalers.years * schema.spacing.steps_per_year), [*schema.past, *schema.known]
+        low, high = (
+            pd.DataFrame(each[:, 1 : len(inputs) + 1], list(scalers.names), inputs).drop(
+                columns=list(schema.categories), errors="ignore"
+            )
+            for each in (scalers.low, scalers.low + scalers.span)
+        )
+        needed = max(_FEWEST_STEPS, 2 * schema.spacing.cycle, 2 * task.horizon)
+        until = pd.Timestamp(self.manifest.trained_until)
+        return Precedent(schema.spacing, until, steps, min(steps // 2, needed), low, high)
+
+    def reads_like(self, data: DataSettings) -> bool:
+        """Whether `data` names the files that it was trained on, read in the same way."""
+        return self.manifest.data.model_copy(update={"gate": data.gate}) == data
 
     def forecast(self, data: pd.DataFrame | Table) -> pd.DataFrame:
         """The rows of forecast.csv for the steps after each series' last value."""
         forecast = self.issue(data)
         for note in forecast.notes:
-            warnings.warn(note, stacklevel=2)
+            warnings.warn(note, DataWarning, stacklevel=2)
         return forecast.frame
 
     def issue(self, data: pd.DataFrame | Table) -> Forecast:
@@ -79,13 +110,20 @@ class Forecaster:
         distribution, notes = self.predict(scaled.view(panel.last))
         return Forecast(panel, panel.last, distribution, self.ensemble_for(scaled.scalers).copula, notes)
 
-    def asking(self, quantiles: Any = None, above: Any = None) -> "Forecaster":
-        """The same model, giving other quantiles or chances. What is None stays as it was."""
+    def asking(self, quantiles: Any = None, above: Any = None, accept_shifts: Any = ()) -> "Forecaster":
+        """The same model, with other quantiles or chances, or taking more shifts as real. None changes nothing."""
         asked = {
             name: value for name, value in (("quantiles", quantiles), ("above", above)) if value is not None
         }
         task = Task.parse(dict(self.manifest.task) | asked)
-        return replace(self, manifest=self.manifest.model_copy(update={"task": task}))
+        data, more = self.manifest.data, GateSettings.parse({"accept_shifts": accept_shifts}).accept_shifts
+        gate = data.gate.model_copy(update={"accept_shifts": data.gate.accept_shifts + more})
+        return replace(
+            self,
+            manifest=self.manifest.model_copy(
+                update={"task": task, "data": data.model_copy(update={"gate": gate})}
+            ),
+        )
 
     def scaled(self, table: Table) -> Scaled:
         """`table` under this forecaster's scalers, to be viewed from any origins."""

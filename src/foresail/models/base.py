@@ -120,7 +120,7 @@ class Model(ABC, Generic[S]):
         """
 
     def forecast(self, view: View) -> Prediction:
-        """`predict`, checked for its shape zero where it is closed, and never negative for a series that has not been."""
+        """`predict`, checked for its shape, zero where it is closed, and not negative if the series never was."""
         found = self.predict(view)
         found = found if isinstance(found, Prediction) else Prediction(np.asarray(found, dtype=float))
         if found.median.shape != (shape := (len(view), view.task.horizon)):

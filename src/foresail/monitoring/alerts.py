@@ -13,7 +13,7 @@ from foresail.evaluation.backtest import Backtest
 from foresail.evaluation.significance import outcome
 from foresail.models.catalogue import SELECTED
 from foresail.monitoring.accuracy import judge_accuracy, window_steps
-from foresail.monitoring.ledger import Issue, Stamp, issues_up_to, with_actuals
+from foresail.monitoring.ledger import Issue, Ledger, Stamp, issues_up_to, with_actuals
 from foresail.monitoring.settings import MonitorSettings
 from foresail.monitoring.status import Alert, Status
 from foresail.monitoring.versions import Candidate, Decision
@@ -27,7 +27,7 @@ _BEYOND_JUMP = 2.0
 
 def status_of(
     issue: Issue,
-    ledger: list[Issue],
+    ledger: Ledger,
     table: Table,
     champion: Candidate,
     checks: GateResult,
@@ -36,7 +36,7 @@ def status_of(
     settings: MonitorSettings,
 ) -> Status:
     """`issue` in the light of the earlier `ledger`. Of several forecasts from one origin, the last is scored."""
-    stamp, issues = issue.stamp, issues_up_to(issue, ledger)
+    stamp, issues = issue.stamp, issues_up_to(issue, ledger.issues)
     standing = {each.stamp.origin: each for each in issues}
     rows = with_actuals([standing[origin] for origin in sorted(standing)], table)
     rows = rows.drop_duplicates(["series", "origin", "time"], keep="last")
@@ -46,6 +46,7 @@ def status_of(
     alerts = (
         *inaccurate,
         *(Alert(kind="fallback", message=note) for note in issue.forecast.attrs.get("notes", ())),
+        *(Alert(kind="ledger", message=message) for message in ledger.set_aside),
         *_of_skill(champion.backtest),
         *_staleness(stamp, issues, table, data, settings),
         *_of_decision(decision, data),

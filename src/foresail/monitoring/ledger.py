@@ -1,7 +1,7 @@
 """Every forecast that was issued, in a file of its own that is never changed."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
 from typing import Literal
@@ -10,13 +10,14 @@ import numpy as np
 import pandas as pd
 
 from foresail.data.table import Table
+from foresail.errors import ForesailError
 from foresail.files import replacing
 from foresail.monitoring.lines import observed
 from foresail.options import Options
 
 _MAX_ISSUES_READ = 400
 _MAX_ROWS_READ = 1_000_000
-_FILES = "[0-9]*.parquet"
+_FILES = "[0-9]" * 8 + ".parquet"
 
 
 class Stamp(Options):
@@ -39,28 +40,65 @@ class Issue:
         return self.stamp.model_copy(update={"issued": other.stamp.issued}) == other.stamp
 
 
-def read_ledger(folder: Path, most: int = _MAX_ISSUES_READ) -> list[Issue]:
-    """The latest issues, oldest first: `most` of them, or fewer if they pass a million rows."""
-    issues, rows = [], 0
-    for path in sorted(folder.glob(_FILES), reverse=True)[:most]:
-        frame = pd.read_parquet(path)
-        stamp, frame.attrs = Stamp.parse(frame.attrs, str(path)), {}
-        issues.append(Issue(stamp, frame))
-        rows += len(frame)
-        if rows > _MAX_ROWS_READ and len(issues) >= 4:
-            break
-    return issues[::-1]
+@dataclass(frozen=True)
+class Ledger:
+    issues: list[Issue] = field(default_factory=list)
+    """The latest, oldest first."""
+    set_aside: list[str] = field(default_factory=list)
+    """A sentence for each file that did not belong, and was moved as the ledger was read."""
+
+
+def read_ledger(folder: Path, most: int = _MAX_ISSUES_READ) -> Ledger:
+    """`most` issues, or fewer if they pass a million rows."""
+    ledger, rows = Ledger(), 0
+    for path in sorted(folder.glob("[!.]*"), reverse=True):
+        enough = len(ledger.issues) >= most or (rows > _MAX_ROWS_READ and len(ledger.issues) >= 4)
+        if path.is_dir() or (enough and path.match(_FILES)):
+            continue
+        if issue := _read_issue(path):
+            ledger.issues.insert(0, issue)
+            rows += len(issue.forecast)
+        else:
+            ledger.set_aside.append(_set_aside(path))
+    return ledger
 
 
 def append_issue(folder: Path, issue: Issue) -> None:
     """Add `issue`, unless it is the last one over again."""
-    if any(issue.repeats(last) for last in read_ledger(folder, 1)):
-        return
-    number = 1 + max((int(path.stem) for path in folder.glob(_FILES)), default=0)
-    frame = issue.forecast.copy(deep=False)
-    frame.attrs = issue.stamp.model_dump(mode="json")
-    with replacing(folder / f"{number:08}.parquet") as draft:
+    if not any(issue.repeats(last) for last in read_ledger(folder, 1).issues):
+        _append(folder, issue.forecast, issue.stamp)
+
+
+def _append(folder: Path, frame: pd.DataFrame, stamp: Options) -> Path:
+    path = folder / f"{1 + max((int(each.stem) for each in folder.glob(_FILES)), default=0):08}.parquet"
+    frame = frame.copy(deep=False)
+    frame.attrs = stamp.model_dump(mode="json")
+    with replacing(path) as draft:
         frame.to_parquet(draft)
+    return path
+
+
+def _read_issue(path: Path) -> Issue | None:
+    """None for a stray or damaged file."""
+    if not path.match(_FILES):
+        return None
+    try:
+        frame = pd.read_parquet(path)
+        if frame.attrs.get("format", 1) != 1:
+            raise ForesailError(f"{path} was written by a newer Foresail. Upgrade to read it.")
+        stamp, frame.attrs = Stamp.model_validate(frame.attrs), {}
+    except PermissionError:
+        raise
+    except (OSError, ValueError):
+        return None
+    return Issue(stamp, frame) if {"series", "origin", "time", "forecast"} <= set(frame) else None
+
+
+def _set_aside(path: Path) -> str:
+    place = path.parent / "set_aside" / f"{datetime.now():%Y%m%d-%H%M%S} {path.name}"
+    place.parent.mkdir(exist_ok=True)
+    path.rename(place)
+    return f"{path} is damaged or is no part of the ledger. It was moved to {place}, and is not scored."
 
 
 def issues_up_to(issue: Issue, ledger: Sequence[Issue]) -> list[Issue]:

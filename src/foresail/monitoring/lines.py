@@ -8,6 +8,7 @@ import pandas as pd
 
 from foresail.data.table import Table
 from foresail.data.times import instants
+from foresail.features.settings import Task
 from foresail.options import Options
 
 _SAMPLED = 48
@@ -22,21 +23,31 @@ class Line(Options):
     """Series, time in microseconds and value, from across the history, by which that history is recognised."""
 
     @classmethod
-    def of(cls, table: Table, horizon: int, continuing: "Line | None" = None) -> Self:
+    def of(cls, table: Table, task: Task, continuing: "Line | None" = None) -> Self:
         history = observed(table)
         rows = history.iloc[np.unique(np.linspace(0, len(history) - 1, _SAMPLED).astype(int))]
         sample = zip(rows["series"], _microseconds(rows).tolist(), rows["actual"], strict=True)
         return cls(
             id=continuing.id if continuing else uuid.uuid4().hex[:8],
-            task=_task(table, horizon),
+            task=_described(table, task),
             sample=tuple(sample),
         )
 
-    def difference(self, table: Table, horizon: int) -> str | None:
-        """Why `table` is not on this line, as a clause; None if it is. Revised values are no difference."""
-        for what, now in _task(table, horizon).items():
+    def other_task(self, table: Table, task: Task) -> str | None:
+        """What is forecast differently, as a clause."""
+        for what, now in _described(table, task).items():
             if now != (then := self.task.get(what, "none")):
                 return f"the {what} changed from {then} to {now}"
+        return None
+
+    def respaced(self, table: Table) -> bool:
+        schema = table.schema
+        return self.task["data"] == schema.nature and self.task["spacing"] != schema.spacing.describe()
+
+    def difference(self, table: Table, task: Task) -> str | None:
+        """Why `table` is not on this line, as a clause; None if it is. Revised values are no difference."""
+        if clause := self.other_task(table, task):
+            return clause
         sampled = pd.DataFrame(list(self.sample), columns=["series", "at", "then"])
         history = observed(table)
         history = history[history["series"].isin(sampled["series"])]
@@ -63,14 +74,14 @@ def newest_time(table: Table) -> pd.Timestamp:
     return observed(table)["time"].max()
 
 
-def _task(table: Table, horizon: int) -> dict[str, str]:
+def _described(table: Table, task: Task) -> dict[str, str]:
     schema = table.schema
     return {
         "data": schema.nature,
         "target": f"'{schema.target}'",
         "spacing": schema.spacing.describe(),
         "time zone": schema.timezone or "none",
-        "horizon": str(horizon),
+        "horizon": str(task.horizon),
         "past inputs": str(list(schema.past) or "none"),
         "known inputs": str(list(schema.known) or "none"),
         "static inputs": str(list(schema.static) or "none"),

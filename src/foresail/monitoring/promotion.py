@@ -6,6 +6,7 @@ from foresail.data.table import Table
 from foresail.data.times import spell
 from foresail.errors import ForesailError
 from foresail.execution.workers import Workers
+from foresail.features.settings import Task
 from foresail.forecaster.distribution import BOUNDS
 from foresail.monitoring.contest import compare
 from foresail.monitoring.lines import newest_time, observed
@@ -15,17 +16,17 @@ from foresail.monitoring.versions import Candidate, ChampionHistory, Comparison,
 _PLAUSIBLE_RANGES = 3
 
 
-def incumbent_for(table: Table, horizon: int, champions: ChampionHistory) -> Version | None:
+def incumbent_for(table: Table, task: Task, champions: ChampionHistory) -> Version | None:
     """The latest champion of the line that `table` is on."""
-    return next((each for each in champions.versions if not each.card.line.difference(table, horizon)), None)
+    return next((each for each in champions.versions if not each.card.line.difference(table, task)), None)
 
 
 def has_seen_beyond(version: Version, table: Table) -> bool:
     return version.card.trained_until > newest_time(table)
 
 
-def require_fit_to_forecast(champion: Version, table: Table, horizon: int) -> None:
-    if difference := champion.card.line.difference(table, horizon):
+def require_fit_to_forecast(champion: Version, table: Table, task: Task) -> None:
+    if difference := champion.card.line.difference(table, task):
         raise ForesailError(
             f"The champion (version {champion.number}) no longer fits the study: {difference}. "
             "Run or retrain the study first."
@@ -44,12 +45,12 @@ def decide(
     settings: RetrainSettings,
     workers: Workers,
 ) -> Decision:
-    horizon = challenger.forecaster.manifest.task.horizon
-    incumbent = incumbent_for(table, horizon, champions)
+    task = challenger.forecaster.manifest.task
+    incumbent = incumbent_for(table, task, champions)
     if incumbent is None or has_seen_beyond(incumbent, table):
         if fault := _fault(challenger, table, check_range=False):
             raise ForesailError(f"The new model was not registered: {fault}. Check the settings of `models`.")
-        return _unopposed(table, horizon, champions, incumbent)
+        return _unopposed(table, task, champions, incumbent)
 
     def ruling(outcome: str, message: str, comparison: Comparison | None = None) -> Decision:
         return Decision.model_validate(
@@ -88,7 +89,7 @@ def _stays(incumbent: Version, champions: ChampionHistory) -> str:
     return f"version {incumbent.number} {'stays the champion' if current else 'of this line is the champion again'}"
 
 
-def _unopposed(table: Table, horizon: int, champions: ChampionHistory, incumbent: Version | None) -> Decision:
+def _unopposed(table: Table, task: Task, champions: ChampionHistory, incumbent: Version | None) -> Decision:
     if incumbent:
         message = f"{_seen_beyond(incumbent, table)}, so the new model replaces it without a comparison."
         return Decision(outcome="rewound", message=message, incumbent=incumbent.number)
@@ -98,7 +99,7 @@ def _unopposed(table: Table, horizon: int, champions: ChampionHistory, incumbent
     return Decision(
         outcome="new_line",
         message=f"The new model starts a new line and replaces version {champion.number} as the champion, "
-        f"because {champion.card.line.difference(table, horizon)}.",
+        f"because {champion.card.line.difference(table, task)}.",
     )
 
 

@@ -43,9 +43,10 @@ class Job:
 
     def first_run(self, now: datetime) -> datetime | None:
         """`now` if any run was missed or cut short, and otherwise the next on the schedule."""
-        if not self._path.exists():
-            self.done_until(now)
-        done = _Done.model_validate_json(self._path.read_bytes()).until
+        try:
+            done = _Done.model_validate_json(self._path.read_bytes()).until
+        except (FileNotFoundError, ValueError):  # a damaged record is as good as none
+            self.done_until(done := now)
         due = self.trigger.get_next_fire_time(None, done + timedelta(microseconds=1))
         return due and max(due, now.astimezone(due.tzinfo))
 

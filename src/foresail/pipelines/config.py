@@ -63,7 +63,7 @@ class StudyLoader(OmegaConfigLoader):
                 return super().__getitem__("parameters")
             declared = OmegaConf.to_container(OmegaConf.load(self.study_file), resolve=True)
         except (OSError, ValueError, yaml.YAMLError, OmegaConfBaseException, MissingConfigException) as error:
-            raise ForesailError(f"Cannot read the settings in {source}: {error}") from None
+            raise ForesailError(f"Cannot read the settings in {source}: {_without_values(error)}") from None
         if not isinstance(declared, dict):
             raise ForesailError(f"{source} should hold studies by name, not a list.")
         return declared
@@ -84,6 +84,15 @@ class StudyLoader(OmegaConfigLoader):
             yaml.safe_load(path.read_bytes()) for path in sorted(Path(__file__).parent.rglob("catalog.yml"))
         )
         return {name: entry for catalog in (*packaged, sources, own) for name, entry in catalog.items()}
+
+
+def _without_values(error: Exception) -> str:
+    """A parser quotes the text that it stumbled on, which may be a secret."""
+    if isinstance(error, yaml.MarkedYAMLError) and error.problem_mark:
+        return f"line {error.problem_mark.line + 1}: {error.problem}."
+    if "webhook" in str(getattr(error, "full_key", "")):
+        return "monitor.webhook refers to a value that cannot be found."
+    return str(error)
 
 
 def overridden(studies: dict[str, Any], params: dict[str, Any]) -> dict[str, Any]:

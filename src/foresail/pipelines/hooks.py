@@ -201,7 +201,8 @@ class AlertHooks(StudyHooks):
         running, self.running, raised = self.running, {}, []
         for name, status in self.statuses.items():
             self._notify(name, status.alerts)
-            if status.alerts and (running[name] != name or len(status.previous)):
+            replaced = any(alert.kind == "same_history" for alert in status.alerts)
+            if status.alerts and (running[name] != name or len(status.previous) or replaced):
                 kinds = ", ".join(dict.fromkeys(alert.kind for alert in status.alerts))
                 raised.append(f"{name} finished with alerts: {kinds}.")
         if raised:

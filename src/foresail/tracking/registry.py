@@ -26,6 +26,7 @@ CHAMPION = "champion"
 
 _EVIDENCE = "evidence"
 _CHAMPIONS_REMEMBERED = 200
+_LAST_LOADED: dict[str, Candidate] = {}
 
 
 @dataclass(frozen=True)
@@ -160,6 +161,17 @@ class RegisteredVersion:
 
     @cached_property
     def model(self) -> Candidate:
+        """Several steps of a run ask for the same version, whose files never change."""
+        if self._source not in _LAST_LOADED:
+            _LAST_LOADED.clear()
+            _LAST_LOADED[self._source] = self._load()
+        return _LAST_LOADED[self._source]
+
+    @cached_property
+    def _source(self) -> str:
+        return self.registry.store.client.get_model_version_download_uri(self.registry.name, self.number)
+
+    def _load(self) -> Candidate:
         with self.registry.files(self.number) as folder:
             tuning = Tuning.model_validate_json((folder / _EVIDENCE / "tuning.json").read_bytes())
             forecaster = load_forecaster(folder)

@@ -1,8 +1,11 @@
 """MLflow's scoring server around whichever version is the champion."""
 
+import io
+import json
 import sys
 import threading
 import time
+import warnings
 from collections.abc import Awaitable, Callable
 from contextvars import ContextVar
 from typing import Any
@@ -10,16 +13,20 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from fastapi import FastAPI, Request, Response
+from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import JSONResponse
-from mlflow.models import Model, ModelSignature
+from mlflow.exceptions import MlflowException
+from mlflow.models import Model
 from mlflow.pyfunc import scoring_server
-from mlflow.types import ColSpec, Schema
 
+from foresail.errors import DataWarning
 from foresail.tracking.registry import Registry
 from foresail.tracking.wrapper import Served
 
 MAX_REQUEST_BYTES = 200 * 2**20
 _CHECK_SECONDS = 5
+_MOST_ALERTS, _LONGEST_ALERT = 3, 300  # proxies refuse long headers
+_ALERTS = ContextVar[list[str]]("alerts")
 _OUTPUT = ContextVar("output", default="forecast")
 
 
@@ -33,17 +40,16 @@ class ServedChampion:
         self.served = Served(registry.load(self.version))
         self._checked = time.monotonic()
         self._turn = threading.Lock()  # rival threads would only slow each other down
-        series = self.served.forecaster.manifest.data.series
-        # Declared as text, or a CSV's 005930 would arrive as 5930.
-        self.metadata = Model(
-            signature=ModelSignature(Schema([ColSpec("string", series)])) if series else None
-        )
+        self.metadata = Model()
 
     def predict(self, history: Any, params: dict[str, Any] | None = None) -> pd.DataFrame:
-        with self._turn:
+        """`history` may be the bytes of a text file."""
+        with self._turn, warnings.catch_warnings(record=True) as warned:
+            warnings.simplefilter("always", DataWarning)
             if time.monotonic() - self._checked > _CHECK_SECONDS:
                 self._follow_alias()
             rows = self.served.predict(history, self.params | {"output": _OUTPUT.get()} | (params or {}))
+        _ALERTS.get([]).extend(str(each.message) for each in warned if each.category is DataWarning)
         return rows.assign(
             **{name: _as_text(column) for name, column in rows.items() if column.dtype.kind == "M"}
         )
@@ -76,11 +82,30 @@ def create_app(model: ServedChampion) -> FastAPI:
         if request.url.path == "/aggregates":  # the same request and refusals as for a forecast
             request.scope["path"] = "/invocations"
             _OUTPUT.set("aggregates")
-        response = await answer(request)
+        _ALERTS.set(alerts := list[str]())
+        is_text = request.headers.get("content-type", "").lower().startswith("text/csv")
+        if is_text and (request.method, request.scope["path"]) == ("POST", "/invocations"):
+            response = await run_in_threadpool(_answer_text, model, await request.body())
+        else:
+            response = await answer(request)
+        if alerts:
+            response.headers["X-Alerts"] = json.dumps(
+                [alert[:_LONGEST_ALERT] for alert in alerts[:_MOST_ALERTS]]
+            )
         response.headers["X-Model-Version"] = model.version
         return response
 
     return app
+
+
+def _answer_text(model: ServedChampion, body: bytes) -> Response:
+    """MLflow would read it with pandas, which takes a row with one cell too many for another table."""
+    try:
+        rows = model.predict(body)
+    except MlflowException as error:
+        return _refusal(400, error.message)
+    scoring_server.predictions_to_json(rows, text := io.StringIO())
+    return Response(text.getvalue(), media_type="application/json")
 
 
 def _as_text(times: pd.Series) -> np.ndarray:

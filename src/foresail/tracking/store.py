@@ -139,4 +139,4 @@ def redact(value: Any) -> str:
 
 
 def _sqlite(path: Path) -> str:
-    return f"sqlite:///{path.as_posix()}"
+    return sqlalchemy.URL.create("sqlite", database=path.as_posix()).render_as_string()

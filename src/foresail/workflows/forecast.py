@@ -9,7 +9,7 @@ from foresail.data.table import Table
 from foresail.evaluation.backtest import Backtest
 from foresail.forecaster.aggregates import Aggregates, aggregate
 from foresail.monitoring.alerts import status_of
-from foresail.monitoring.ledger import Issue, Stamp, issues_up_to
+from foresail.monitoring.ledger import Issue, Ledger, Stamp, issues_up_to
 from foresail.monitoring.lines import newest_time
 from foresail.monitoring.promotion import require_fit_to_forecast
 from foresail.monitoring.status import Status
@@ -27,7 +27,7 @@ def forecast(
 ) -> tuple[pd.DataFrame, Aggregates]:
     """With the quantiles and chances that the study now asks for. Notes on failed members go in the `attrs`."""
     checks.raise_if_failed()
-    require_fit_to_forecast(champion, table, study.task(table.schema.spacing).horizon)
+    require_fit_to_forecast(champion, table, study.task(table.schema.spacing))
     issued = champion.model.forecaster.asking(study.quantiles, study.above).issue(table)
     issued.frame.attrs["notes"] = list(issued.notes)
     return issued.frame, aggregate(issued)
@@ -38,7 +38,7 @@ def monitor(
     checks: GateResult,
     champion: Version,
     forecasts: pd.DataFrame,
-    ledger: list[Issue],
+    ledger: Ledger,
     study: Study,
     decision: Decision | None = None,
 ) -> tuple[Issue, Status]:
@@ -60,7 +60,7 @@ def report(
     issue: Issue,
     forecasts: pd.DataFrame,
     aggregates: Aggregates,
-    ledger: list[Issue],
+    ledger: Ledger,
     status: Status,
     unreported: list[Backtest],
     study: Study,
@@ -87,7 +87,7 @@ def report(
         backtest=tested if tested and champions_own else model.backtest,
         tuning=model.tuning,
         status=status,
-        issues=issues_up_to(issue, ledger),
+        issues=issues_up_to(issue, ledger.issues),
         tested=tested,
     )
     return build_outputs(findings)

@@ -60,7 +60,7 @@ def challenge(
 ) -> Candidate:
     incumbent, newest = _incumbent(table, champions, study), newest_time(table).to_pydatetime()
     card = Card(
-        line=Line.of(table, forecaster.manifest.task.horizon, incumbent.card.line if incumbent else None),
+        line=Line.of(table, forecaster.manifest.task, incumbent.card.line if incumbent else None),
         fingerprint=table.fingerprint(),
         settings=_settings(study),
         seed=study.seed,
@@ -103,7 +103,7 @@ PROMOTING: Steps = {challenge: "challenger", judge: "decision", register: ["unre
 
 
 def _incumbent(table: Table, champions: ChampionHistory, study: Study) -> Version | None:
-    return incumbent_for(table, study.task(table.schema.spacing).horizon, champions)
+    return incumbent_for(table, study.task(table.schema.spacing), champions)
 
 
 def _settings(study: Study) -> dict[str, str]:

@@ -20,6 +20,9 @@ from foresail.evaluation.predictions import Predictions, walk_forward
 from foresail.features.panel import Panel
 from foresail.features.scalers import Scalers
 from foresail.forecaster.forecaster import Forecaster
+from foresail.monitoring.ledger import Ledger
+from foresail.monitoring.precedent import check_same_history, precedent_for
+from foresail.monitoring.versions import ChampionHistory
 from foresail.search.tuning import Tuning, tune_models
 from foresail.study import Study
 from foresail.workflows.steps import Steps
@@ -40,8 +43,19 @@ def ingest(source: Sources | pd.DataFrame, study: Study) -> Table:
     return build_table(Sources.of(source, study.data), study.data, study.horizon or study.season)
 
 
-def validate(table: Table, study: Study) -> GateResult:
-    return check_table(table, study.data)
+def validate(
+    table: Table,
+    champions: ChampionHistory,
+    ledger: Ledger,
+    study: Study,
+    retraining: Retraining | None = None,
+) -> GateResult:
+    """The table by itself, and against what the champion was trained on and the last run saw."""
+    task, data = study.task(table.schema.spacing), study.data
+    checks = check_table(table, data, precedent_for(table, task, data, champions, ledger.issues)).checks
+    return GateResult(
+        checks=(*check_same_history(table, task, data, champions, unattended=bool(retraining)), *checks)
+    )
 
 
 def split(

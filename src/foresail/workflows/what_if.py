@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from foresail.data.gate.suite import check_table
 from foresail.data.reading.columns import Wanted
 from foresail.data.reading.files import read_sheets
 from foresail.data.reading.records import read_records
@@ -22,15 +23,15 @@ from foresail.monitoring.versions import Version
 from foresail.report.outputs import Outputs
 from foresail.report.what_if_page import WhatIf, what_if_outputs
 from foresail.study import Study
-from foresail.workflows.train import ingest, validate
+from foresail.workflows.train import ingest
 
 
 def report_what_if(champion: Version, forecaster: Forecaster, study: Study, inputs: Path) -> Outputs:
     """The files of a what-if on the study's newest data. `forecaster` is the champion's."""
     table = ingest(read_sources(study.data), study)
-    require_fit_to_forecast(champion, table, study.task(table.schema.spacing).horizon)
+    require_fit_to_forecast(champion, table, study.task(table.schema.spacing))
+    check_table(table, study.data, forecaster.precedent(), training=False).raise_if_failed()
     result = what_if(forecaster.asking(study.quantiles, study.above), table, inputs)
-    validate(table, study).raise_if_failed()
     return what_if_outputs(result, study.name, study.report.language)
 
 

@@ -8,6 +8,13 @@ from foresail.errors import ForesailError
 from foresail.options import Options
 
 _MOST_SHOWN = 5
+_MATERIAL, _NOTABLE = 0.05, 0.02
+
+
+def severity_of(volume: float, count: float) -> Severity:
+    """What follows from a fault in such shares of a panel's volume and of its series."""
+    share = max(volume, count / 2)
+    return "stop" if share > _MATERIAL else "alert" if share > _NOTABLE else "note"
 
 
 @dataclass(frozen=True)

@@ -25,6 +25,7 @@ _NOISE_MULTIPLE = 2.5
 _HABIT_SHARE = 0.125
 _FEWEST_FOR_A_HABIT = 3
 _MOST_PEERS = 200
+_NEAR_ZERO = 0.2  # of its usual size
 
 
 @dataclass(frozen=True)
@@ -230,7 +231,7 @@ def _is_recovery(bases: np.ndarray, level: np.ndarray, rise: np.ndarray) -> np.n
 
 def is_recurring(levels: Levels, shifts: Shifts, least_factor: float, gross_factor: float) -> np.ndarray:
     """Whether each shift is one more among many: the series, or the bulk of its panel, has jumped by
-    `least_factor` in many earlier fortnights. Other units are no habit, nor is a first fall to zero.
+    `least_factor` in many earlier fortnights. Other units are no habit, nor is a zero where none was near.
     """
     habit = np.zeros(len(shifts.factor), bool)
     if not shifts.found.any() or levels.logs.shape[1] <= _BASE_STEPS:
@@ -247,7 +248,7 @@ def is_recurring(levels: Levels, shifts: Shifts, least_factor: float, gross_fact
     needed = np.maximum(_HABIT_SHARE * (~np.isnan(largest)).sum(axis=1), _FEWEST_FOR_A_HABIT)
     often = (largest > np.log(least_factor)).sum(axis=1) >= needed
     often |= sizes[often].sum() > sizes.sum() / 2
-    was_zero = (before & (levels.values == 0)).any(axis=1)
+    was_zero = (before & (levels.values <= _NEAR_ZERO * sizes[:, None])).any(axis=1)
     modest = (factor < gross_factor) & (factor > 1 / gross_factor)
     habit[rows] = often & np.where(factor == 0, was_zero, modest)
     return habit

@@ -14,7 +14,7 @@ from foresail.data.gate.history import (
     in_blocks,
     quantile,
 )
-from foresail.data.gate.result import Measure
+from foresail.data.gate.result import Measure, severity_of
 from foresail.data.gate.settings import Severity
 from foresail.data.gate.shifts import (
     Levels,
@@ -32,11 +32,9 @@ from foresail.data.times import DAY, spell
 _LEAST_FACTOR = 1.45
 _NEWEST_DAYS = 14
 _MOST_MISSING = 0.5
-_LATE_DAYS = (3, 14)
+_MARKET_HOLIDAY_DAYS = 4
 _FEWEST_ENDS = 3
 _GROSS_FACTOR = 7
-_MATERIAL_SHARE = 0.1
-_NOTABLE_SHARE = 0.02
 
 
 def measure_latest(table: Table, settings: DataSettings) -> list[Measure]:
@@ -56,9 +54,7 @@ def measure_latest(table: Table, settings: DataSettings) -> list[Measure]:
         together = Findings(target, _mean(recent.only(members)), " over all series")
         overall = together.of_shifts(*_find_shifts(together.recent, days), suffix="_overall")
     blank = blank_since(recent, table.unreported, days.around_holidays)
-    late = _late_since(everything)[current]
-    if (~np.isnat(late)).sum() >= 3:
-        blank = np.where(np.isnat(blank), late, blank)
+    blank = np.where(np.isnat(blank), _late_since(everything)[current], blank)
     blank[stays_closed] = None
     blank[accepted_between(days.accepted, blank, recent.times[:, -1] + _NEWEST_DAYS * DAY)] = None
     return [findings.of_blanks(blank), *findings.of_shifts(abrupt, sustained), *overall]
@@ -122,6 +118,26 @@ def measure_missing(recent: History, target: str) -> Measure:
     return Measure("target_missing", target, share, _MOST_MISSING, message)
 
 
+def measure_wild(table: Table, recent: History) -> list[Measure]:
+    """The values that were set aside. New ones are an alert, unless they are a small part of a large panel."""
+    if not table.set_aside:
+        return [Measure("wild_values", table.schema.target, 0, 0, "No value is wild.", "alert")]
+    since = recent.times[:, -1].max() - round(max(_NEWEST_DAYS, 2 * recent.step_days)) * DAY
+    step = pd.Timedelta(days=recent.step_days)
+    new = [each for each in table.set_aside if each.time.replace(tzinfo=None) + each.steps * step > since]
+    first = max(new or table.set_aside, key=lambda each: abs(each.value - each.expected))
+    count = sum(each.steps for each in table.set_aside)
+    message = (
+        f"'{first.column}' is {first.value:.6g} at {spell(pd.Timestamp(first.time))}"
+        + f" in series '{first.series}'" * (len(recent.names) > 1)
+        + f" ({first.where}), where about {first.expected:.4g} is usual. It was set aside as missing"
+        + f", with {count - 1:,} more like it" * (count > 1)
+        + f". Correct the file or, if it is real, add {first.time.date()} to data.gate.accept_shifts."
+    )
+    weight = Findings(first.column, recent).severity(np.isin(recent.names, [each.series for each in new]))
+    return [Measure("wild_values", first.column, count, 0, message, "note" if weight == "note" else "alert")]
+
+
 def blank_since(recent: History, unreported: Mapping[str, int], holidays: np.ndarray) -> np.ndarray:
     """For each series, when a blank stretch at its end began, or NaT.
 
@@ -150,13 +166,17 @@ def _late_since(recent: History) -> np.ndarray:
     """
     ends = recent.times[:, -1]
     days_short = (ends.max() - ends) / DAY
-    latest = max(_LATE_DAYS[1], 1.1 * recent.step_days)
-    late = (days_short >= _LATE_DAYS[0]) & (days_short <= latest)
+    is_ragged = len(np.unique(ends)) > _FEWEST_ENDS or (days_short == 0).mean() < 0.5
+    latest = max(_NEWEST_DAYS if is_ragged else GROSS_DAYS, 1.1 * recent.step_days)
+    late = (days_short > _MARKET_HOLIDAY_DAYS if recent.is_market else days_short >= 1) & (
+        days_short <= latest
+    )
     steady = ~np.isnan(recent.values[:, -max(recent.steps(28), 6) :]).any(axis=1)
     # A series that lacks much of its length is shorter than the others, not behind them.
     late &= steady & (days_short / recent.step_days < (~np.isnat(recent.times)).sum(axis=1) / 4)
     together = np.unique(ends[days_short > latest], return_counts=True)[1]
     has_precedent = len(together) >= _FEWEST_ENDS and 2 * together.max() >= late.sum()
+    has_precedent |= is_ragged and late.sum() < _FEWEST_ENDS and (days_short == 0).mean() < 0.5
     return np.where(late & (not has_precedent), _next_step(recent), np.datetime64("NaT"))
 
 
@@ -179,11 +199,13 @@ class Findings:
         self.sizes = _sizes(recent)
         self.whole = np.append(self.sizes, _sizes(ended) if ended else [])
 
-    def share(self, found: np.ndarray) -> float:
-        return float(max(found.sum() / len(self.whole), self.sizes[found].sum() / (self.whole.sum() or 1)))
+    def severity(self, found: np.ndarray, factor: np.ndarray | float = 0, weight: float = 1) -> Severity:
+        """A series that has grown by `factor` counts by its growth, however small it was."""
+        volume = (self.sizes * np.fmax(factor - 1, 1))[found].sum() / (self.whole.sum() or 1)
+        return severity_of(weight * volume, found.sum() / len(self.whole))
 
     def is_material(self, found: np.ndarray) -> bool:
-        return self.share(found) > _MATERIAL_SHARE
+        return self.severity(found) == "stop"
 
     def of_blanks(self, since: np.ndarray) -> Measure:
         if (row := self._largest(found := ~np.isnat(since))) is None:
@@ -197,7 +219,9 @@ class Findings:
         if (row := self._largest(abrupt.found)) is not None:
             remedies = self._remedies(row, abrupt.start[row], "the change")
             advice = f"That looks {_likely_fault(abrupt.factor[row])}. {remedies}"
-            jump = self._failed(jump.name, "stop", abrupt.found, _describe(abrupt, row), advice)
+            jump = self._failed(
+                jump.name, "stop", abrupt.found, _describe(abrupt, row), advice, abrupt.factor
+            )
         shift = self._passed(
             f"sustained_shift{suffix}", "alert", "shows no lasting shift beyond those in its history"
         )
@@ -219,17 +243,27 @@ class Findings:
         )
 
     def _passed(self, name: str, severity: Severity, finding: str) -> Measure:
-        return Measure(name, self.target, 0, _MATERIAL_SHARE, f"{self.subject} {finding}.", severity)
+        return Measure(name, self.target, 0, 0, f"{self.subject} {finding}.", severity)
 
-    def _failed(self, name: str, severity: Severity, found: np.ndarray, finding: str, advice: str) -> Measure:
-        message, share = f"{self.subject} {finding}", self.share(found)
+    def _failed(
+        self,
+        name: str,
+        severity: Severity,
+        found: np.ndarray,
+        finding: str,
+        advice: str,
+        factor: np.ndarray | float = 0,
+    ) -> Measure:
+        """The measure is the number of series affected."""
+        message, weight = f"{self.subject} {finding}", self.severity(found, factor)
+        if severity == "alert" and self.severity(found, weight=0.5) != "stop":  # a real shift is less urgent
+            weight = "note"
         if len(self.whole) > 1:
             largest = self.recent.names[self._largest(found)]
             message += f" in series '{largest}' ({found.sum():,} of {len(self.whole):,} series)"
-        if self.is_material(found):
-            return Measure(name, self.target, share, _MATERIAL_SHARE, f"{message}. {advice}", severity)
-        severity = "alert" if severity == "stop" and share > _NOTABLE_SHARE else "note"
-        return Measure(name, self.target, share, 0, f"{message}. Check those forecasts.", severity)
+        if weight != "stop":
+            severity, advice = weight if severity == "stop" else "note", "Check those forecasts."
+        return Measure(name, self.target, found.sum(), 0, f"{message}. {advice}", severity)
 
 
 def _sizes(recent: History) -> np.ndarray:

@@ -50,7 +50,7 @@
   study: "{study}"
 
 "{study}.ledger":
-  type: foresail.pipelines.forecasting.datasets.Ledger
+  type: foresail.pipelines.forecasting.datasets.LedgerFiles
   filepath: data/09_ledger/{study}
 
 "{study}.issue":

@@ -8,7 +8,7 @@ from kedro.io import AbstractDataset
 from foresail.errors import ForesailError
 from foresail.evaluation.backtest import Backtest
 from foresail.files import replacing
-from foresail.monitoring.ledger import Issue, append_issue, read_ledger
+from foresail.monitoring.ledger import Issue, Ledger, append_issue, read_ledger
 from foresail.monitoring.versions import ChampionHistory, Promotion, Version
 from foresail.pipelines.datasets import MlflowDataset, StoredDataset
 
@@ -86,17 +86,16 @@ class Champions(_InRegistry):
         raise ForesailError("The champions change only through the champion dataset.")
 
 
-class Ledger(AbstractDataset[None, list[Issue]]):
+class LedgerFiles(AbstractDataset[None, Ledger]):
     """The ledger's latest issues, as they stood when first loaded."""
 
     def __init__(self, filepath: str) -> None:
         self.path = Path(filepath)
-        self._issues: list[Issue] | None = None
+        self._ledger: Ledger | None = None
 
-    def load(self) -> list[Issue]:
-        if self._issues is None:
-            self._issues = read_ledger(self.path)
-        return self._issues
+    def load(self) -> Ledger:
+        self._ledger = self._ledger or read_ledger(self.path)
+        return self._ledger
 
     def save(self, data: None) -> None:
         raise ForesailError("The ledger grows only through the issue dataset.")
@@ -112,7 +111,7 @@ class LatestIssue(AbstractDataset[Issue, Issue]):
         self.path = Path(filepath)
 
     def load(self) -> Issue:
-        for issue in read_ledger(self.path, 1):
+        for issue in read_ledger(self.path, 1).issues:
             return issue
         raise ForesailError(f"{self.path} holds no forecast yet. Run the earlier nodes first.")
 
