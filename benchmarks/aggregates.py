@@ -15,6 +15,8 @@ from harness import benchmark_study, header, row
 from foresail.data.sources import read_sources
 from foresail.forecaster.aggregates import aggregate
 from foresail.forecaster.forecast import Forecast
+from foresail.monitoring.ledger import Ledger
+from foresail.monitoring.versions import ChampionHistory
 from foresail.study import parse_study
 from foresail.workflows.steps import run_steps
 from foresail.workflows.train import READING, TRAINING, ingest
@@ -29,7 +31,14 @@ def replay(name: str) -> pd.DataFrame:
     ticks = [tick for fold in study.plan(table).folds if fold.role == "test" for tick in fold.origins]
     end = table.frame["time"][ticks[0]].isoformat()
     earlier = parse_study(name, settings | {"data": settings["data"] | {"end": end}, "backtest": {}})
-    model = run_steps(READING | TRAINING, source=source, study=earlier, search_folder=None)["forecaster"]
+    model = run_steps(
+        READING | TRAINING,
+        source=source,
+        champions=ChampionHistory(),
+        ledger=Ledger(),
+        study=earlier,
+        search_folder=None,
+    )["forecaster"]
     scaled, actual = model.scaled(table), table.frame.set_index("time")[table.schema.target]
     results = []
     for origin in np.array(ticks)[:, None]:

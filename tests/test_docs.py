@@ -18,7 +18,7 @@ from foresail.models.catalogue import CATALOGUE
 from foresail.study import Study, parse_study
 
 CHECKOUT = Path(__file__).parents[1]
-PAGES = [CHECKOUT / "README.md", CHECKOUT / "CHANGELOG.md", *sorted((CHECKOUT / "docs").glob("*.md"))]
+PAGES = [CHECKOUT / "README.md", CHECKOUT / "CHANGELOG.md", *sorted((CHECKOUT / "docs").rglob("*.md"))]
 every_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
 
 
@@ -48,6 +48,29 @@ def test_the_readme_commands_run_on_the_samples(tmp_path):
             ran.append(arguments[0])
     assert {"init", "read", "run", "forecast", "retrain"} <= set(ran)
     assert len(output(folder, "forecast.csv", "claims")) == 28
+
+
+@pytest.mark.parametrize(
+    "page", [page for page in PAGES if page.parent.name == "how-to"], ids=lambda page: page.stem
+)
+def test_a_how_to_runs_as_written(tmp_path, page):
+    """But with one quick model."""
+    folder, text = tmp_path, page.read_text(encoding="utf-8")
+    for program, *arguments in commands(page):
+        if program == "cd":
+            folder /= arguments[0]
+            for name, content in re.findall(
+                r"(?:this|it) as `(\S+)`.*?^```\w+\n(.*?)^```", text, re.DOTALL | re.MULTILINE
+            ):
+                (folder / name).write_text(content, encoding="utf-8")
+        else:
+            study = Path(arguments[1]).stem
+            quick = [f"--params={study}.models=linear,{study}.workers=1"] * (arguments[0] == "run")
+            result = foresail(folder, *arguments, *quick)
+            assert result.exit_code == 0, result.output
+    assert "SIMULATED" in result.output
+    for name in re.findall(r"^- .*?`(\w+\.csv)`", text, re.MULTILINE):
+        assert len(output(folder, name, study))
 
 
 def test_init_overwrites_nothing(tmp_path):
@@ -96,7 +119,7 @@ def test_every_setting_is_documented():
     def names(annotation):
         if isinstance(annotation, type) and issubclass(annotation, BaseModel):
             for name, field in annotation.model_fields.items():
-                yield from (name, *names(field.annotation))
+                yield from (field.alias or name, *names(field.annotation))
         for argument in getattr(annotation, "__args__", ()):
             yield from names(argument)
 

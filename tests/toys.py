@@ -55,7 +55,9 @@ def study_of(data=None, **settings):
 
 
 def table_of(frame, study):
-    return build_table(Sources.from_frame(frame, study.data), study.data, study.horizon or study.season)
+    return build_table(
+        Sources.from_frame(frame, study.data), study.data, study.extent, levels=study.hierarchy
+    )
 
 
 def experiment_of(frame, study):
@@ -130,6 +132,7 @@ def plain_conditions(like, series=None):
         cells > 0,
         cells,
         cells,
+        origins,
     )
 
 

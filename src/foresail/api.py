@@ -10,6 +10,7 @@ from typing import Any
 import pandas as pd
 import plotly.graph_objects as go
 
+from foresail.data.reading.ids import with_usual_columns
 from foresail.data.settings import DataSettings
 from foresail.data.sources import UNDERSTOOD, read_sources, settings_for, understand
 from foresail.errors import ForesailError, suggest
@@ -29,7 +30,9 @@ from foresail.workflows.train import BACKTESTING, READING, TRAINING
 def read(path: str | Path | list[str | Path], **settings: Any) -> pd.DataFrame:
     """A file, glob or list as understood: `series` if one is named, `time`, the numeric columns and any text."""
     data = DataSettings.parse({"path": path, **settings})
-    frame = understand(read_sources(data), data).to_frame()
+    sources = read_sources(data)
+    data = with_usual_columns(sources.main, data)
+    frame = understand(sources, data).to_frame()
     frame.attrs[UNDERSTOOD] = True
     return frame if data.series else frame.drop(columns="series")
 
@@ -50,9 +53,10 @@ def forecast(
     quantiles: Any = None,
     above: Any = None,
     accept_shifts: Any = (),
+    overrides: pd.DataFrame | None = None,
 ) -> pd.DataFrame:
     """The rows of forecast.csv for the steps after `history` ends, by default with the model's own settings."""
-    return model.asking(quantiles, above, accept_shifts).forecast(history)
+    return model.asking(quantiles, above, accept_shifts).forecast(history, overrides)
 
 
 def aggregates(
@@ -61,9 +65,10 @@ def aggregates(
     quantiles: Any = None,
     above: Any = None,
     accept_shifts: Any = (),
+    overrides: pd.DataFrame | None = None,
 ) -> pd.DataFrame:
     """The rows of aggregates.csv: that forecast's totals, means and peaks by period."""
-    return aggregate(model.asking(quantiles, above, accept_shifts).issue(history)).table
+    return aggregate(model.asking(quantiles, above, accept_shifts).issue(history, overrides)).table
 
 
 def what_if(model: Forecaster, history: pd.DataFrame, inputs: pd.DataFrame | str | Path) -> pd.DataFrame:

@@ -11,7 +11,7 @@ from foresail.errors import ForesailError, suggest
 T = TypeVar("T")
 
 
-def _require_text(value: Any) -> Any:
+def require_text(value: Any) -> Any:
     if isinstance(value, bool | int | float):
         raise ValueError(
             f"YAML read this as {value!r}, not as text. Put it in quotes, as in 'NO' or '000660'."
@@ -23,7 +23,7 @@ def _as_list(value: Any) -> Any:
     return value if isinstance(value, list | tuple) else [value]
 
 
-Text = Annotated[str, BeforeValidator(_require_text)]
+Text = Annotated[str, BeforeValidator(require_text)]
 """A name or code, which must not have been turned into a number or a boolean."""
 
 Many = Annotated[tuple[T, ...], BeforeValidator(_as_list)]
@@ -39,9 +39,10 @@ class Options(BaseModel):
     @classmethod
     def _reject_unknown_keys(cls, values: Any) -> Any:
         if isinstance(values, Mapping) and cls.model_config["extra"] == "forbid":
+            names = [field.alias or name for name, field in cls.model_fields.items()]
             for key in values:
-                if key not in cls.model_fields:
-                    raise ValueError(f"unknown setting '{key}'. {suggest(str(key), cls.model_fields)}")
+                if key not in names:
+                    raise ValueError(f"unknown setting '{key}'. {suggest(str(key), names)}")
         return values
 
     @classmethod

@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import Field, NonNegativeInt, PositiveInt, field_validator, model_validator
 
-from foresail.data.settings import DataSettings
+from foresail.data.horizon import MAX_STEPS, Horizon, parse_span
+from foresail.data.settings import DataSettings, Levels
 from foresail.data.spacing import Spacing
 from foresail.errors import ForesailError
 from foresail.evaluation.settings import BacktestSettings, ValidationSettings
@@ -23,8 +24,6 @@ if TYPE_CHECKING:
     from foresail.data.table import Table
     from foresail.evaluation.folds import Plan
     from foresail.execution.workers import Workers
-
-MAX_HORIZON = 10_000
 
 
 class BaseStudy(Options):
@@ -62,7 +61,9 @@ class Study(BaseStudy):
     routines = ("retrain", "forecast")
 
     kind: Literal["forecasting"] = "forecasting"
-    horizon: Annotated[PositiveInt, Field(le=MAX_HORIZON)] | None = None
+    horizon: int | str | None = None
+    lead: Annotated[NonNegativeInt, Field(lt=MAX_STEPS)] = 0
+    hierarchy: Levels | None = None
     season: PositiveInt | None = None
     metric: Metric | None = None
     quantiles: Quantiles = ()
@@ -79,6 +80,20 @@ class Study(BaseStudy):
     def _in_lower_case(cls, name: Any) -> Any:
         return name.lower() if isinstance(name, str) else name
 
+    @field_validator("horizon", mode="before")
+    @classmethod
+    def _steps_or_span(cls, value: Any) -> Any:
+        if value is None or not re.fullmatch(r"-?\d+(\.0)?", text := str(value).strip()):
+            return value if value is None else parse_span(text) and text.replace(" ", "")
+        if not 0 < float(text) <= MAX_STEPS:
+            raise ValueError(f"it should be from 1 to {MAX_STEPS} steps; found {text}.")
+        return int(float(text))
+
+    @field_validator("hierarchy", mode="before")
+    @classmethod
+    def _as_levels(cls, value: Any) -> Any:
+        return [value] if isinstance(value, str) else value
+
     @model_validator(mode="after")
     def _check_spaces(self) -> Self:
         spaces_for(self.models, self.search)
@@ -93,10 +108,17 @@ class Study(BaseStudy):
         validation = self.validation.with_defaults(self.search.method != "none", costs_by_origin(self.models))
         return Plan.make(table, self.task(table.schema.spacing), self.backtest, validation)
 
+    @property
+    def extent(self) -> Horizon:
+        return Horizon(self.horizon or self.season, self.lead)
+
     def task(self, spacing: Spacing) -> Task:
         season = self.season or spacing.season
         return Task(
-            horizon=self.horizon or season,
+            horizon=self.extent.steps(spacing),
+            lead=self.lead,
+            span=self.horizon if isinstance(self.horizon, str) else None,
+            reconciled=self.hierarchy is not None,
             season=season,
             **({"metric": self.metric} if self.metric else {}),
             quantiles=self.quantiles,

@@ -191,11 +191,18 @@ def test_what_is_read_keeps_its_text_and_gives_the_same_table_as_the_file(save, 
         assert table_of(understood, **roles).fingerprint() == from_file.fingerprint()
 
 
-def test_joined_columns_stay_numbers(save, table_of):
+def test_a_joined_calendar_of_text_lists_only_its_days(save, table_of):
     join = {"path": save(days(["sun", "rain", "sun"], heat=1.5)), "columns": ["heat", "deal"]}
-    frame = days([0, 0, 0]).drop(columns="deal")
-    with pytest.raises(ForesailError, match="'sun' is not a number"):
-        table_of(frame, known=["heat", "deal"], join=join)
+    frame = days([0, 0, 0, 0]).drop(columns="deal")
+    table = table_of(frame, known=["heat", "deal"], join=join)
+    assert [table.schema.categories["deal"][int(code)] for code in table.frame["deal"]] == [
+        "sun",
+        "rain",
+        "sun",
+        "",
+        "",
+        "",
+    ]
     with pytest.raises(ForesailError, match="'heat' cannot be joined"):
         table_of(frame, static="heat", join=join)
 

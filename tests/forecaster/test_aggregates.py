@@ -6,11 +6,11 @@ import pytest
 from scipy.signal import lfilter
 from toys import forecaster_of, shop, study_of, with_future
 
+from foresail.data.periods import continues, periods_for
 from foresail.data.spacing import Spacing
 from foresail.forecaster.aggregates import aggregate
 from foresail.forecaster.copula import Copula
 from foresail.forecaster.distribution import BOUNDS
-from foresail.forecaster.periods import continues, periods_for
 
 ORDERED = ["lo95", "lo80", "forecast", "hi80", "hi95"]
 SHOPS = {"target": "sales", "series": "shop"}

@@ -9,13 +9,14 @@ from toys import backtest_of, shop, study_of
 
 import foresail
 from foresail.data.assembly import build_table
+from foresail.data.gate.result import GateResult
 from foresail.data.sources import read_sources
 from foresail.errors import ForesailError
 from foresail.features.settings import Task
 from foresail.forecaster.distribution import KNOTS, Distribution
 from foresail.study import parse_study
 from foresail.workflows.steps import run_steps
-from foresail.workflows.train import BACKTESTING, validate
+from foresail.workflows.train import BACKTESTING
 
 RANDOM = np.random.default_rng
 
@@ -167,7 +168,7 @@ def real_backtest(real_data, name, **changes):
     settings["data"]["path"] = str(real_data / settings["data"]["path"].partition("data/")[2])
     study = parse_study(name, settings | {"workers": 1} | changes)
     table = build_table(read_sources(study.data), study.data, study.horizon)
-    made = run_steps(BACKTESTING, table=table, checks=validate(table, study), study=study, search_folder=None)
+    made = run_steps(BACKTESTING, table=table, checks=GateResult(), study=study, search_folder=None)
     return made["backtest"].forecasts.query("model == 'selected'")
 
 

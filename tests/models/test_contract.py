@@ -65,7 +65,7 @@ def test_quantiles_are_in_order_and_hold_most_of_the_toy(trained):
     kind, model, view = trained
     found = model.forecast(view)
     assert (found.deviations is not None) == (
-        kind in ("xgboost", "mlp", "rnn", "lstm", "gru", "chronos", "croston")
+        kind in ("xgboost", "mlp", "rnn", "lstm", "gru", "chronos", "croston", "regression")
     )
     if found.deviations is not None:
         errors = actual_after(view) - found.median

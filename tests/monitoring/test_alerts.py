@@ -9,7 +9,7 @@ from toys import backtest_of, shop, study_of, table_of
 from foresail.data.gate.result import Check, GateResult
 from foresail.monitoring.accuracy import judge_accuracy
 from foresail.monitoring.alerts import drift_alerts, status_of
-from foresail.monitoring.ledger import Issue, Stamp
+from foresail.monitoring.ledger import Issue, Ledger, Stamp
 from foresail.monitoring.settings import MonitorSettings
 
 STUDY = study_of({"target": "sales", "past": ["visits"]}, models=["linear"])
@@ -62,7 +62,9 @@ def kinds_after(days, backtest, checks=(), end=None, **monitor):
     )
     champion = SimpleNamespace(backtest=backtest, card=SimpleNamespace(trained_until=END))
     data, settings = STUDY.data.model_copy(update={"end": end}), MonitorSettings(**monitor)
-    status = status_of(again, [first], TABLE, champion, GateResult(checks=checks), None, data, settings)
+    status = status_of(
+        again, Ledger([first]), TABLE, champion, GateResult(checks=checks), None, data, settings
+    )
     return [alert.kind for alert in status.alerts]
 
 

@@ -72,3 +72,50 @@ def test_the_same_numbers_with_any_number_of_workers(tmp_path):
     pd.testing.assert_frame_equal(
         *(output(tmp_path / count, "forecast.csv") for count in "12"), check_exact=True
     )
+
+
+def test_resampling_vintages_exclusion_and_reconciliation_see_no_future(tmp_path):
+    def backtest(folder, disturb):
+        random, days = np.random.default_rng(0), pd.date_range("2021-06-01", "2022-04-30")
+        rates = pd.DataFrame(
+            [(day, *each) for day in days for each in ("Na", "Nb", "Sa")], columns=["date", "store", "item"]
+        )
+        lines = rates.loc[rates.index.repeat(random.poisson(4, len(rates)))].reset_index(drop=True)
+        lines = lines.assign(
+            qty=random.integers(1, 5, len(lines)), short=1 * (random.random(len(lines)) < 0.004)
+        )
+        issues = pd.DataFrame(
+            [(day, day + pd.Timedelta(days=k)) for day in days for k in range(9)], columns=["run", "date"]
+        )
+        issues["rain"] = random.random(len(issues))
+        if disturb:
+            later = lines["date"] > CUT
+            lines.loc[later, "qty"] += 1
+            lines.loc[later, "short"] = 1 * (random.random(later.sum()) < 0.004)
+            issues.loc[issues["run"] > CUT, "rain"] = 1 - issues["rain"]
+        data = {
+            "target": "qty",
+            "series": ["store", "item"],
+            "resample": {"every": "1D", "how": "sum"},
+            "exclude": [{"from": "2021-09-01", "to": "2021-10-15"}, {"when": "short"}],
+            "known": "rain",
+            "join": {"path": "issues.csv", "columns": "rain", "issued": "run"},
+        }
+        models = {"xgboost": QUICK["xgboost"], "linear": {}, "regression": {}}
+        start = {"start": "2022-02-01", "every": 3, "refit": 10}
+        study = write_study(
+            folder, lines, data=data, hierarchy=[["store"]], lead=2, horizon=5, models=models, backtest=start
+        )
+        issues.to_csv(folder / "issues.csv", index=False)
+        result = foresail(folder, "run", study)
+        assert result.exit_code == 0, result.output
+        return (
+            output(folder, "backtest.csv")
+            .drop(columns="actual")
+            .set_index(["model", "series", "origin", "time"])
+        )
+
+    before, after = backtest(tmp_path / "a", False).align(backtest(tmp_path / "b", True), join="inner")
+    earlier = pd.to_datetime(before.index.get_level_values("origin")) <= CUT
+    pd.testing.assert_frame_equal(before[earlier], after[earlier], check_exact=True)
+    assert earlier.sum() > 1500 and (before["forecast"] != after["forecast"])[~earlier].mean() > 0.8

@@ -15,7 +15,7 @@ def load(tmp_path, text, **params):
         ("s: {data: {path: a}, horizn: 3}", "s: unknown setting 'horizn'. Did you mean 'horizon'"),
         ("s: {data: {path: a, holidays: NO}}", "s.data.holidays: .*quotes"),
         ("s: {data: {path: a, target: 000660}}", "s.data.target: .*quotes"),
-        ("s: {data: {path: a}, horizon: 0}", "s.horizon: .*greater than 0"),
+        ("s: {data: {path: a}, horizon: 0}", "s.horizon: .*from 1 to"),
         ("s: {data: {path: a}, models: [lsmt]}", "no model 'lsmt'. Did you mean 'lstm'"),
         (
             "s: {data: {path: a}, models: {lstm: {unit: 3}}}",

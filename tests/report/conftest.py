@@ -34,6 +34,7 @@ def findings_of():
         return Findings(
             "toy",
             study.report,
+            study.data,
             table,
             CHECKS,
             forecaster,

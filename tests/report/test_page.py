@@ -177,7 +177,7 @@ def test_the_workbook_has_real_dates_and_no_formula(odd_names):
     read = pd.DataFrame(rows, columns=header)
     assert isinstance(rows[0][header.index("time")], datetime)
     pd.testing.assert_frame_equal(read.drop(columns="data"), odd_names.forecast, check_dtype=False)
-    assert book.sheetnames == ["Forecast", "Total", "Periods", "Leaderboard", "About"]
+    assert book.sheetnames == ["Forecast", "Total", "Periods", "Leaderboard", "Period scores", "About"]
     for sheet in book:
         assert not any(cell.data_type == "f" or cell.hyperlink for row in sheet for cell in row)
         assert sheet.cell(2, sheet.max_column).value == "simulated"

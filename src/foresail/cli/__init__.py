@@ -13,6 +13,7 @@ COMMANDS = {
     "init": "foresail.cli.init:init",
     "run": "foresail.cli.run:run",
     "what-if": "foresail.cli.operations:what_if",
+    "override": "foresail.cli.operations:override",
     "paper": "foresail.cli.operations:paper",
     "forecast": "foresail.cli.operations:forecast",
     "retrain": "foresail.cli.operations:retrain",

@@ -1,4 +1,4 @@
-"""The commands for a study that has been run: `forecast`, `retrain`, `rollback`, `what-if` and `paper`."""
+"""The commands for a study that has been run: `forecast`, `retrain`, `rollback`, `what-if`, `override` and `paper`."""
 
 from pathlib import Path
 from typing import Any
@@ -7,6 +7,7 @@ import click
 
 from foresail.cli.studies import (
     choose_studies,
+    ledger_folder,
     load_studies,
     one_forecasting_study,
     params_option,
@@ -42,7 +43,7 @@ def rollback(source: str | None, only: str | None) -> None:
     """Make the previous champion the champion again."""
     name = one_forecasting_study(*choose_studies(source, only, {})).name
 
-    from foresail.pipelines.hooks import study_lock
+    from foresail.pipelines.locks import study_lock
     from foresail.tracking.registry import Registry
     from foresail.tracking.store import Store
 
@@ -84,6 +85,44 @@ def what_if(study_file: Path, file: Path, only: str | None, params: dict[str, An
     if outputs.schema.simulated:
         click.echo(Text(study.report.language)("shell.simulated"))
     click.echo(f"{outputs.summary}\nReport: {folder / 'what_if.html'}")
+
+
+@click.command()
+@click.argument("source", metavar="STUDY.yml")
+@click.argument("file", required=False, type=click.Path(path_type=Path))
+@click.option("--reason", default="", metavar="TEXT", help="Why. It is kept with the figures.")
+@click.option("--withdraw", is_flag=True, help="Withdraw the overrides at the times in FILE, or all of them.")
+@study_option
+@params_option
+def override(
+    source: str, file: Path | None, reason: str, withdraw: bool, only: str | None, params: dict[str, Any]
+) -> None:
+    """Put the figures in FILE in place of the model's, and issue the forecast again with them as `final`.
+
+    FILE has a time column, `series` if there are several, and the figures.
+    """
+    if not (withdraw or (file and reason.strip())):
+        raise click.UsageError("Give a FILE of figures and a --reason for them, or --withdraw.")
+    study_file, studies = choose_studies(source, only, params)
+    study = one_forecasting_study(study_file, studies)
+
+    from foresail.monitoring.ledger import append_override, read_ledger
+    from foresail.pipelines.locks import study_lock
+    from foresail.tracking.registry import Registry
+    from foresail.tracking.store import Store
+    from foresail.workflows.override import override as entry_for
+
+    store, folder = Store(Path.cwd()), ledger_folder(study.name)
+    with study_lock(store.root, study.name), store.failing_plainly():
+        schema = Registry(store, study.name).champion().model.forecaster.manifest.columns
+        entry = entry_for(read_ledger(folder, 1), schema, study, file, reason.strip(), withdraw)
+        stored = append_override(folder, entry)
+    try:
+        run_pipeline(study_file, params, f"{study.name}.forecast")
+    except BaseException:
+        stored.unlink()
+        raise
+    click.echo(f"{'Withdrew' if withdraw else 'Entered'} {len(entry.rows):,} override(s).")
 
 
 @click.command()

@@ -9,9 +9,21 @@ import click
 
 Command = TypeVar("Command", bound=Callable)
 
+
+def repeatable(name: str, metavar: str, text: str) -> Callable:
+    """An option that gives None, its one value, or a list of several."""
+    return click.option(
+        name,
+        metavar=metavar,
+        multiple=True,
+        callback=lambda context, option, values: values[0] if len(values) == 1 else list(values) or None,
+        help=f"{text} May be repeated.",
+    )
+
+
 _OPTIONS = (
     click.option("--time", metavar="COL", help="The column of dates, if several could be meant."),
-    click.option("--series", metavar="COL", help="The column that tells series apart."),
+    repeatable("--series", "COL", "The column that tells series apart."),
     click.option("--timezone", metavar="TZ", help="The zone of the times, such as Asia/Seoul."),
     click.option(
         "--stamps", type=click.Choice(["start", "end"]), help="Which end of its period a time marks."
@@ -22,13 +34,7 @@ _OPTIONS = (
         "--decimal", type=click.Choice([".", ","]), help="The decimal mark, to read 1.234 or 1,234."
     ),
     click.option("--date-format", metavar="FORMAT", help="How the dates are written, such as %G-%V."),
-    click.option(
-        "--missing",
-        metavar="MARK",
-        multiple=True,
-        callback=lambda context, option, marks: marks[0] if len(marks) == 1 else list(marks) or None,
-        help="One more mark for no value, such as -1. May be repeated.",
-    ),
+    repeatable("--missing", "MARK", "One more mark for no value, such as -1."),
     click.option("--encoding", metavar="NAME", help="The encoding of a text file, such as cp1252."),
 )
 
@@ -41,7 +47,7 @@ def reading_options(command: Command) -> Command:
 
 @click.command()
 @click.argument("files", nargs=-1, required=True, metavar="FILE...")
-@click.option("--target", metavar="COL", help="Print only this column, and not every one.")
+@repeatable("--target", "COL", "Print only this column, and not every one.")
 @reading_options
 def read(files: tuple[str, ...], **options: str | list[str] | None) -> None:
     """Print the table in FILE as understood, as CSV sorted by series and time.

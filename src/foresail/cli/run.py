@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from foresail.cli.read import reading_options
+from foresail.cli.read import reading_options, repeatable
 from foresail.cli.studies import load_studies, params_option, run_pipeline, study_option
 from foresail.errors import ForesailError
 from foresail.files import replacing
@@ -14,8 +14,11 @@ from foresail.files import replacing
 
 @click.command()
 @click.argument("file", type=click.Path(path_type=Path))
-@click.option("--target", help="The column to forecast.")
-@click.option("--horizon", type=int, help="Steps ahead; by default one season.")
+@repeatable("--target", "COL", "The column to forecast.")
+@click.option("--horizon", help="Steps ahead, or a span such as 4W or 3M; by default one season.")
+@click.option("--lead", type=int, help="Steps to skip after the newest value.")
+@click.option("--absent", type=click.Choice(["zero", "missing"]), help="What a step without a row means.")
+@click.option("--resample", metavar="1D", help="Sum the rows by this period first.")
 @click.option("--holidays", help="A country code, such as KR.")
 @click.option("--quantile", "quantiles", type=float, multiple=True, help="Such as 0.99. May be repeated.")
 @click.option(
@@ -30,8 +33,10 @@ def run(file: Path, only: str | None, params: dict[str, Any], **options: Any) ->
         name: list(v) if isinstance(v, tuple) else v for name, v in options.items() if v not in (None, ())
     }
     task: dict[str, Any] = {
-        name: data.pop(name) for name in ("horizon", "quantiles", "above") if name in data
+        name: data.pop(name) for name in ("horizon", "lead", "quantiles", "above") if name in data
     }
+    task |= {"horizon": int(task["horizon"])} if task.get("horizon", "").isdecimal() else {}
+    data |= {"resample": {"every": data["resample"], "how": "sum"}} if "resample" in data else {}
     if file.suffix.lower() not in (".yml", ".yaml"):
         _run_data_file(file, data, task, params)
         return
@@ -72,10 +77,8 @@ def _name_for(file: Path, data: dict[str, Any]) -> str:
     """The file's name, unless a study of that name forecasts something else and has a champion to lose."""
     from foresail.study import study_name
 
-    target, folder = (
-        data.get("target", ""),
-        file.resolve().parent.name * (file.resolve().parent != Path.cwd()),
-    )
+    target, parent = data.get("target", ""), file.resolve().parent
+    folder = "" if parent == Path.cwd() else parent.name
     names = [
         file.stem,
         f"{folder} {file.stem} {target}",

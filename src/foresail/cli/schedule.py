@@ -12,7 +12,14 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from foresail.cli.studies import choose_studies, params_option, run_pipeline, source_argument, study_option
+from foresail.cli.studies import (
+    choose_studies,
+    ledger_folder,
+    params_option,
+    run_pipeline,
+    source_argument,
+    study_option,
+)
 from foresail.errors import AlertsRaised, ForesailError, suggest
 
 if TYPE_CHECKING:
@@ -46,7 +53,7 @@ def schedule(
         Job(
             _pipeline(study, each),
             trigger_of(each.cron, each.timezone or study.data.timezone),
-            Path("data", "09_ledger", name, "schedule"),
+            ledger_folder(name) / "schedule",
         )
         for name, study in studies.items()
         for each in given or study.schedule

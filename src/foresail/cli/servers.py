@@ -7,7 +7,13 @@ from pathlib import Path
 
 import click
 
-from foresail.cli.studies import choose_studies, one_forecasting_study, source_argument, study_option
+from foresail.cli.studies import (
+    choose_studies,
+    ledger_folder,
+    one_forecasting_study,
+    source_argument,
+    study_option,
+)
 from foresail.errors import ForesailError
 
 _PORTS = click.IntRange(1, 65535)
@@ -52,6 +58,7 @@ def serve(source: str | None, only: str | None, host: str, port: int) -> None:
                 "above": study.above,
                 "accept_shifts": study.data.gate.accept_shifts,
             },
+            ledger_folder(study.name),
         )
     click.echo(f"Serving {study.name} version {model.version} at http://{host}:{port}/invocations")
     uvicorn.run(create_app(model), host=host, port=port, log_level="warning")

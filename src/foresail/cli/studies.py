@@ -69,6 +69,10 @@ def one_forecasting_study(file: Path, studies: "dict[str, BaseStudy]") -> "Study
     return next(iter(found.values()))
 
 
+def ledger_folder(study: str) -> Path:
+    return Path("data", "09_ledger", study)
+
+
 def load_studies(file: Path, params: dict[str, Any], only: str | None = None) -> "dict[str, BaseStudy]":
     from foresail.pipelines.config import StudyLoader
 

@@ -3,47 +3,54 @@
 import numpy as np
 import pandas as pd
 
+from foresail.data import absent, inputs
+from foresail.data.exclusions import exclude
 from foresail.data.grid import Grid, infer_spacing, lay_out, usual_step
-from foresail.data.holidays import infer_market, public_holidays
+from foresail.data.hierarchy import parents_of, with_levels
+from foresail.data.holidays import infer_market
+from foresail.data.horizon import Horizon
 from foresail.data.joins import Destination, join_columns
-from foresail.data.reading.categories import BLANK, folded
+from foresail.data.reading.categories import BLANK, spelled_out
 from foresail.data.reading.columns import Wanted
+from foresail.data.reading.ids import with_usual_columns
 from foresail.data.reading.records import Records, read_records
-from foresail.data.reading.sheet import name_key, quoted, table_name
+from foresail.data.reading.sheet import as_text, name_key, quoted, table_name
+from foresail.data.resampling import resampled
 from foresail.data.samples import is_sample
-from foresail.data.settings import DataSettings
+from foresail.data.settings import DataSettings, Levels
 from foresail.data.sources import Sources
 from foresail.data.spacing import Spacing
-from foresail.data.table import UNSEEN, Schema, Table, Wild
-from foresail.data.times import DAY, instants, parse_bound, spell, wall_clock, weekday_of, zone_of
-from foresail.data.wild import wild_inputs, wild_stretches
+from foresail.data.strays import refuse_stray_dates
+from foresail.data.table import EXCLUDED, Schema, Table
+from foresail.data.targets import TARGET, informing, stacked
+from foresail.data.times import instants, parse_bound, spell, wall_clock, weekday_of, zone_of
+from foresail.data.wild import set_aside
 from foresail.errors import ForesailError
 
 _MARKET_HOLIDAY_DAYS = 2
-_FEWEST_DATES = 10
-_STRAY_DAYS = 3
-_MISDATED_DAYS = 31
 
 
 def build_table(
-    sources: Sources, settings: DataSettings, horizon: int | None = None, schema: Schema | None = None
+    sources: Sources,
+    settings: DataSettings,
+    horizon: Horizon | int | None = None,
+    schema: Schema | None = None,
+    levels: Levels | None = None,
 ) -> Table:
-    """The study's table, with `horizon` future rows for each series (by default, one season).
+    """The study's table, with future rows for the `horizon` of each series (by default, one season).
 
-    With a stored model's `schema`, its columns, categories, zone and spacing are used and not inferred.
+    With a stored model's `schema`, its columns, categories, levels, zone and spacing are used and not inferred.
     """
-    past = schema.past if schema else tuple(map(table_name, settings.past))
-    known = schema.known if schema else tuple(map(table_name, settings.known))
-    static = schema.static if schema else tuple(map(table_name, settings.static))
-    joined = {name_key(table_name(name)) for name in settings.joined if name not in sources.supplied}
-    own_past, own_known = (
-        tuple(name for name in names if name_key(name) not in joined) for names in (past, known)
+    horizon, levels = (
+        horizon if isinstance(horizon, Horizon) else Horizon(horizon),
+        schema.levels if schema else levels,
     )
-    wanted = Wanted(schema.target if schema else settings.target, own_past, own_known, static, text=True)
-    records = read_records(sources.main, settings, wanted, schema)
-    target = records.values.columns[0]
+    settings = with_usual_columns(sources.main, settings)
+    records, owners, settings = _read(
+        sources, _with_roles_of(schema, settings) if schema else settings, schema
+    )
     records, observed, notes = _in_period(records, settings)
-    _refuse_stray_dates(records, observed, settings)
+    refuse_stray_dates(records, observed, settings)
     spacing = _spacing(records, settings, schema)
     if spacing.unit == "market_day":
         # Some exports list a market's weekends as rows without a value.
@@ -51,53 +58,207 @@ def build_table(
         records, observed = records.only(kept), observed[kept]
     elif settings.closures and not spacing.session:
         notes.append(f"data.closures is not used: the data is {spacing.describe()}, with no closed weekdays.")
-    horizon = spacing.season if horizon is None else horizon
-    grid = lay_out(records.times, records.codes, observed, spacing, horizon, records.where)
-    columns = {name: np.append(column, np.nan)[grid.rows] for name, column in records.values.items()}
-    for name in static:
-        values, static_notes = _static_values(records, name, settings.end)
-        columns[name] = values[grid.codes]
-        notes += static_notes
-    inputs = {name: name in known for name in (*past, *known) if name not in columns}
-    destination = Destination(grid, records.names, spacing, inputs)
-    for join, sheets in zip(settings.join, sources.joined, strict=True):
-        if sheets:
-            added, join_notes = join_columns(sheets, join, settings, destination)
-            columns |= added
-            notes += join_notes
-    for name in (target, *past):
-        columns[name][grid.future] = np.nan
-    wild = _set_aside(columns, (*past, *known), records, grid, spacing, settings)
-    categories = {}
-    for name, labels in records.labels.items():
-        stored = schema.categories[name] if schema else None
-        columns[name], categories[name], text_notes = _encode(columns[name], name, labels, grid, stored)
-        notes += text_notes
-    for name in (*past, *known):
-        bygone = ~grid.future | _of_ended_series(grid) if name in known else ~grid.future
-        if BLANK in categories.get(name, ()):
-            # Where a blank means "none", so does a step without a row: a promotion must not run on.
-            columns[name][np.isnan(columns[name]) & bygone] = categories[name].index(BLANK)
-        notes += _fill_from_past(columns[name], name, grid, bygone)
-    if gaps := int((np.isnan(columns[target]) & ~grid.future).sum()):
-        notes.append(f"'{target}' has no value at {gaps:,} steps, which stay empty and are never scored.")
-    keys = {"series": records.names.take(grid.codes), "time": grid.times}
-    frame = pd.DataFrame(
-        keys | {name: columns[name] for name in (target, *past, *known, *static)}, copy=False
+    if settings.absent is None and not settings.resample:
+        absent.require_meaning(records, spacing)
+    found = _schema(records, settings, spacing, levels)
+    unreported = _count_unreported(records, found, settings.end) if settings.absent != "zero" else {}
+    if aligned := settings.absent == "zero" or levels is not None:
+        records, observed = absent.up_to_newest(records, observed, spacing)
+    steps = horizon.steps(spacing)
+    grid = lay_out(records.times, records.codes, observed, spacing, steps, records.where)
+    rows = _Rows(records, grid, found, settings, notes)
+    kinds = rows.kinds(owners)
+    rows.join(sources, kinds, steps, schema)
+    ended = records.names[absent.ended_series(rows.target, grid, spacing, settings, aligned)]
+    if settings.exclude:
+        excluded, more = exclude(rows.target, rows.columns, rows.labels, grid, settings)
+        rows.columns[EXCLUDED] = excluded.astype(float)
+        notes += more
+    wild = (
+        set_aside(rows.columns, rows.labels, records, grid, found, settings)
+        if settings.gate.set_aside
+        else ()
     )
-    found = Schema(
-        target=target,
-        past=past,
+    frame, categories = rows.finished(schema, horizon, records.names.isin(ended))
+    if len(ended):
+        notes.append(f"{len(ended):,} series have ended, and are not forecast: {quoted(list(ended))}.")
+    described = schema or found.model_copy(update={"categories": categories})
+    described = described.model_copy(update={"simulated": settings.simulated})
+    table = Table(frame, described, (*records.notes, *notes), unreported, wild, rows.behind(), tuple(ended))
+    return table if levels is None else with_levels(table, parents_of(kinds, settings.ids, levels), steps)
+
+
+def _with_roles_of(schema: Schema, settings: DataSettings) -> DataSettings:
+    past, static = (
+        tuple(name for name in names if name not in (*schema.targets, TARGET))
+        for names in (schema.past, schema.static)
+    )
+    roles = {"target": schema.targets or schema.target, "past": past, "known": schema.known, "static": static}
+    return settings.model_copy(update=roles)
+
+
+def _read(
+    sources: Sources, settings: DataSettings, schema: Schema | None
+) -> tuple[Records, pd.Series, DataSettings]:
+    """The main files' rows, one for each step that has any; each series' id; and settings that suit those rows."""
+    joined = {name_key(table_name(name)) for name in settings.joined if name not in sources.supplied}
+    targets = tuple(map(table_name, settings.targets))
+    past, known = (
+        tuple(name for name in map(table_name, names) if name_key(name) not in joined)
+        for names in ((*settings.past, *settings.flags), settings.known)
+    )
+    first = next(iter(settings.targets), None)
+    wanted = Wanted(
+        first,
+        (*targets[1:], *past),
+        known,
+        tuple(map(table_name, settings.statics)),
+        text=True,
+        undecided=tuple(map(table_name, settings.flags)),
+    )
+    records = read_records(
+        sources.main, settings, wanted, schema, repeats="lines" if settings.resample else "none"
+    )
+    if words := [name for name in targets if name in records.labels]:
+        raise ForesailError(f"The target '{words[0]}' holds text, and only numbers can be forecast.")
+    if is_sample(records.values.assign(time=records.times), records.values.columns[0]):
+        settings = settings.model_copy(update={"simulated": True})
+    if settings.resample:
+        records, settings = resampled(records, settings, max(len(targets), 1))
+    if len(targets) > 1:
+        return *stacked(records, targets, bool(settings.ids)), settings
+    return records, records.names.to_series(), settings
+
+
+def _schema(records: Records, settings: DataSettings, spacing: Spacing, levels: Levels | None) -> Schema:
+    """Without its categories."""
+    targets = tuple(map(table_name, settings.targets)) if len(settings.targets) > 1 else ()
+    issued = [table_name(name) for join in settings.join if join.issued for name in join.columns]
+    known = tuple(map(table_name, settings.known))
+    return Schema(
+        target=records.values.columns[0],
+        past=(*informing(targets), *map(table_name, settings.past)),
         known=known,
-        static=static,
-        categories=categories,
+        static=(*map(table_name, settings.statics), *([TARGET] if targets else [])),
         spacing=spacing,
-        timezone=zone_of(grid.times),
+        timezone=zone_of(records.times),
+        targets=targets,
+        levels=levels,
+        issued=tuple(name for name in known if name_key(name) in map(name_key, issued)),
+        adds_up=not (targets or (settings.resample and settings.resample.how != "sum")),
     )
-    simulated = settings.simulated or is_sample(frame, target)
-    described = (schema or found).model_copy(update={"simulated": simulated})
-    unreported = _count_unreported(records, described, settings.end)
-    return Table(frame, described, (*records.notes, *notes), unreported, wild)
+
+
+class _Rows:
+    """A table's columns on its grid, while they are put together. What is done to them is added to `notes`."""
+
+    def __init__(
+        self, records: Records, grid: Grid, schema: Schema, settings: DataSettings, notes: list[str]
+    ) -> None:
+        self.records, self.grid, self.schema, self.settings, self.notes = (
+            records,
+            grid,
+            schema,
+            settings,
+            notes,
+        )
+        self.columns = {name: np.append(column, np.nan)[grid.rows] for name, column in records.values.items()}
+        self.labels, self.target, self.statics = dict(records.labels), self.columns[schema.target], {}
+        for name in schema.static:
+            self.statics[name], more = inputs.static_values(records, name, settings.end)
+            self.columns[name] = self.statics[name][grid.codes]
+            notes += more
+        if settings.absent == "zero":
+            self.target[np.append(records.places, -1)[grid.rows] < 0] = 0
+        self.target[grid.future] = np.nan
+
+    def kinds(self, owners: pd.Series) -> pd.DataFrame:
+        """By series, its ids and static inputs as text."""
+        names, ids = self.records.names, self.settings.ids
+        kinds = {table_name(ids[0]): owners[names]} if len(ids) == 1 else {}
+        for name, values in self.statics.items():
+            column = pd.Series(values, names)
+            text = spelled_out(column, self.labels[name]) if name in self.labels else as_text(column)
+            kinds.setdefault(name, text.where(column.notna()))
+        return pd.DataFrame(kinds, names)
+
+    def join(self, sources: Sources, kinds: pd.DataFrame, steps: int, stored: Schema | None) -> None:
+        schema, settings = self.schema, self.settings
+        flags = tuple(map(table_name, settings.flags))
+        lacking = {
+            name: name not in schema.past
+            for name in (*schema.past, *schema.known, *flags)
+            if name not in self.columns
+        }
+        numbers = {*schema.past, *schema.known} - {*stored.categories} if stored else set()
+        destination = Destination(self.grid, kinds, schema.spacing, lacking, frozenset(numbers), steps)
+        for join, sheets in zip(settings.join, sources.joined, strict=True):
+            if sheets:
+                columns, labels, notes = join_columns(sheets, join, settings, destination)
+                self.columns |= columns
+                self.labels |= labels
+                self.notes += notes
+
+    def finished(
+        self, stored: Schema | None, horizon: Horizon, ended: np.ndarray
+    ) -> tuple[pd.DataFrame, dict[str, tuple[str, ...]]]:
+        """The frame, with text as codes and the gaps of inputs filled, and the categories of that text."""
+        schema, grid, columns, categories = self.schema, self.grid, self.columns, {}
+        names = (*schema.past, *schema.known, *schema.static)
+        for name in schema.past:
+            columns[name][grid.future] = np.nan
+        for name in (name for name in self.labels if name in names):
+            theirs = stored.categories.get(name, ()) if stored else None
+            columns[name], categories[name], notes = inputs.encode(
+                columns[name], name, self.labels[name], grid, theirs
+            )
+            self.notes += notes
+        unplanned = self._unplanned(horizon, ended)
+        for name in (*schema.past, *schema.known):
+            column, fillable = columns[name], ~grid.future
+            if name in schema.known:
+                # Where a row stands for a sale, a plan lists only the steps at which something is planned.
+                has_plan = self.settings.absent == "zero" and not np.isnan(column[grid.future]).all()
+                fillable = fillable | unplanned | has_plan
+            if BLANK in categories.get(name, ()):
+                # Where a blank means "none", so does a step without a row: a promotion must not run on.
+                if self.settings.absent == "zero" and name in schema.known:
+                    inputs.within_runs(column, grid, max(schema.spacing.cycle // 2, 1))
+                column[np.isnan(column) & fillable] = categories[name].index(BLANK)
+            self.notes += inputs.fill_from_past(column, name, grid, fillable)
+        if gaps := int(
+            (np.isnan(self.target) & ~grid.future).sum() - columns.get(EXCLUDED, np.zeros(1)).sum()
+        ):
+            self.notes.append(
+                f"'{schema.target}' has no value at {gaps:,} steps, which stay empty and are never scored."
+            )
+        extra = [name for name in columns if name == EXCLUDED or name.rpartition("@")[0] in schema.issued]
+        keys = {"series": self.records.names.take(grid.codes), "time": grid.times}
+        return pd.DataFrame(
+            keys | {name: columns[name] for name in (schema.target, *names, *extra)}, copy=False
+        ), categories
+
+    def behind(self) -> dict[str, int]:
+        rows, starts = np.arange(len(self.target)), np.flatnonzero(np.diff(self.grid.codes, prepend=-1))
+        origins, lasts = (
+            np.maximum.reduceat(np.where(out, 0, rows), starts)
+            for out in (self.grid.future, np.isnan(self.target))
+        )
+        return {
+            str(self.records.names[code]): int((origins - lasts)[code])
+            for code in np.flatnonzero(origins > lasts)
+        }
+
+    def _unplanned(self, horizon: Horizon, ended: np.ndarray) -> np.ndarray:
+        """The future rows that need no plan: those that are not wanted, and those of a series that is over."""
+        grid, steps = self.grid, horizon.steps(self.schema.spacing)
+        times, ends = instants(grid.times), np.flatnonzero(np.diff(grid.codes, append=-1))
+        unplanned, rows = (
+            (ended | (times[ends] <= times[~grid.future].max()))[grid.codes],
+            ends[:, None] - np.arange(steps, -1, -1),
+        )
+        unplanned[rows[:, 1:][~horizon.wanted(wall_clock(grid.times)[rows], self.schema.spacing)]] = True
+        return unplanned
 
 
 def _in_period(records: Records, settings: DataSettings) -> tuple[Records, np.ndarray, list[str]]:
@@ -124,60 +285,20 @@ def _in_period(records: Records, settings: DataSettings) -> tuple[Records, np.nd
     return records.only(kept), observed[kept], notes
 
 
-def _refuse_stray_dates(records: Records, observed: np.ndarray, settings: DataSettings) -> None:
-    """Stop at a few days that lie far before or after all the others, as those with a mistyped year do."""
-    wall = wall_clock(records.times)
-    moments = np.sort(pd.unique(wall[observed]))
-    days = pd.unique(moments.astype("datetime64[D]")).astype("datetime64[D]")
-    if len(moments) <= _FEWEST_DATES or len(days) < 2:
-        return
-    gaps = np.diff(days) // DAY
-    step = np.quantile(gaps, 0.5, method="lower")
-    accepted = np.array(settings.gate.accept_shifts, "datetime64[D]")
-    for place in np.flatnonzero(gaps > max(14, step * (3 if step < 300 else 10)))[::-1]:
-        gap, before, after = gaps[place], days[: place + 1], days[place + 1 :]
-        at_end = (moments >= after[0]).mean() < 0.5
-        stray, rest = (
-            (after, moments[moments < after[0]]) if at_end else (before, moments[moments >= after[0]])
-        )
-        moment = moments[np.searchsorted(moments, after[0]) - (not at_end)]
-        # A business that opens for one season a year has had such gaps before.
-        if (np.abs(gaps - gap) < gap / 5).sum() > 2 or (
-            (accepted >= before[-1]) & (accepted <= after[0])
-        ).any():
-            continue
-        continues_a_year_off = gap > 300 and (gap - step + 4) % 365.25 < 8
-        is_few = len(stray) <= _STRAY_DAYS and (gap > 300 or _fills_a_hole(moment, rest))
-        if is_few or (continues_a_year_off and len(stray) <= _MISDATED_DAYS):
-            row = int((observed & (wall == moment)).argmax())
-            side, bound = ("after", f"end: {before[-1]}") if at_end else ("before", f"start: {after[0]}")
-            raise ForesailError(
-                f"{records.where(row)}: {spell(records.times.iloc[row])} lies {gap:,} days {side} the rest "
-                f"of the data, like a mistyped year. Correct it, or set data.{bound} to leave it out. If the gap "
-                f"is real, add {after[0]} to data.gate.accept_shifts."
-            )
-
-
-def _fills_a_hole(moment: np.datetime64, others: np.ndarray) -> bool:
-    """Whether `moment`, a year earlier or later, is a step that the sorted `others` lack."""
-    gaps = np.diff(others)
-    guesses = [pd.Timestamp(moment) + pd.DateOffset(years=years) for years in (-1, 1)]
-    return any(
-        0 < (place := np.searchsorted(others, guess)) < len(others)
-        and others[place] != guess
-        and gaps[place - 1] > 1.5 * np.median(gaps)
-        and weekday_of(guess) in weekday_of(others)
-        for guess in np.array(guesses, others.dtype)
-    )
-
-
 def _spacing(records: Records, settings: DataSettings, schema: Schema | None) -> Spacing:
     if schema:
-        _require_spacing(records, schema.spacing)
+        if not (settings.resample or settings.absent == "zero"):
+            _require_spacing(records, schema.spacing)
         closures = tuple(sorted({*schema.spacing.closures, *settings.closures}))
         return schema.spacing.model_copy(update={"closures": closures})
     records = records.only(records.up_to(settings.end))
-    spacing = infer_spacing(records.times, records.codes)
+    if settings.resample and (settings.absent == "zero" or settings.resample.spacing.steps_per_day < 1):
+        return settings.resample.spacing
+    spacing = (
+        absent.full_spacing(records)
+        if settings.absent == "zero"
+        else infer_spacing(records.times, records.codes)
+    )
     if spacing is None:
         raise ForesailError(
             f"No series has more than one row (the first is at {spell(records.times.iloc[0])}), so there is "
@@ -209,124 +330,6 @@ def _require_spacing(records: Records, expected: Spacing) -> None:
             f"The model was fitted on rows that are {expected.describe()}, and these are {found.describe()}. "
             "Give it data of the same spacing, or run the study again on this data."
         )
-
-
-def _set_aside(
-    columns: dict[str, np.ndarray],
-    inputs: tuple[str, ...],
-    records: Records,
-    grid: Grid,
-    spacing: Spacing,
-    settings: DataSettings,
-) -> tuple[Wild, ...]:
-    """Blank the wild values of the target and the `inputs`, in place, but for those on accepted days."""
-    if not settings.gate.set_aside:
-        return ()
-    target, days = records.values.columns[0], wall_clock(grid.times).astype("datetime64[D]")
-    years = range(days.min().item().year, days.max().item().year + 1)
-    holidays = [
-        *(public_holidays(settings.holidays, years) if settings.holidays else ()),
-        *(day[:10] for day in settings.extra_holidays),
-    ]
-    explained = np.isin(days, np.array(holidays, days.dtype)[:, None] + np.arange(-1, 2)) & (
-        spacing.steps_per_day >= 1
-    )
-    for name in inputs[
-        len(settings.past) :
-    ]:  # a known input that seldom changes, and is not what it was in the last cycles
-        earlier, earliest = (np.roll(columns[name], lag * max(spacing.cycle, 2)) for lag in (1, 2))
-        explained |= (earlier == earliest) & (columns[name] != earlier)
-    stretches = [(target, each) for each in wild_stretches(columns[target], grid, spacing, explained)]
-    for name in (name for name in inputs if name not in records.labels):
-        stretches += [(name, each) for each in wild_inputs(columns[name], grid)]
-    found, accepted = [], np.array(settings.gate.accept_shifts, days.dtype)
-    for name, (start, stop, expected) in stretches:
-        if not np.isin(days[start:stop], accepted).any():
-            where = records.where(grid.rows[start]) if name in records.values else "the joined file"
-            series, time = records.names[grid.codes[start]], grid.times.iloc[start].to_pydatetime()
-            found.append(
-                Wild(
-                    column=name,
-                    series=series,
-                    time=time,
-                    steps=stop - start,
-                    value=columns[name][start],
-                    expected=expected,
-                    where=where,
-                )
-            )
-            columns[name][start:stop] = np.nan
-    return tuple(found)
-
-
-def _of_ended_series(grid: Grid) -> np.ndarray:
-    """The rows of series whose whole horizon the others have passed: nobody plans for a closed branch."""
-    times, ends = instants(grid.times), np.flatnonzero(np.diff(grid.codes, append=-1))
-    return (times[ends] <= times[~grid.future].max())[grid.codes]
-
-
-def _fill_from_past(values: np.ndarray, name: str, grid: Grid, bygone: np.ndarray) -> list[str]:
-    """Carry each series' last value into the gaps among its `bygone` rows, in place."""
-    missing = np.isnan(values)
-    gaps = np.flatnonzero(missing & bygone)
-    if not len(gaps):
-        return []
-    latest = np.maximum.accumulate(np.where(missing, -1, np.arange(len(values))))[gaps]
-    fillable = (latest >= 0) & (grid.codes[latest] == grid.codes[gaps])
-    gaps, latest = gaps[fillable], latest[fillable]
-    if not len(gaps):
-        return []
-    values[gaps] = values[latest]
-    longest = (gaps - latest).argmax()
-    return [
-        f"Filled {len(gaps):,} gaps in '{name}' with the last value before them. The longest run is "
-        f"{gaps[longest] - latest[longest]:,} steps, to {spell(grid.times.iloc[gaps[longest]])}."
-    ]
-
-
-def _static_values(records: Records, name: str, end: str | None) -> tuple[np.ndarray, list[str]]:
-    """Each series' value of a static input, which any of its rows up to `end` may give, and notes."""
-    column, labels = records.values[name].to_numpy(), records.labels.get(name)
-    rows = np.flatnonzero(~np.isnan(column) & records.up_to(end))
-    codes, given = records.codes[rows], column[rows]
-    if (changes := (codes[1:] == codes[:-1]) & (given[1:] != given[:-1])).any():
-        pair = rows[changes.argmax() :][:2]
-        old, new = (f"{each:.12g}" if labels is None else repr(labels[int(each)]) for each in column[pair])
-        raise ForesailError(
-            f"The static input '{name}' changes from {old} to {new} at {spell(records.times.iloc[pair[1]])} "
-            f"in series '{records.names[records.codes[pair[1]]]}' ({records.where(pair[1])}). Give each series one "
-            "value, or move it to data.known or data.past."
-        )
-    values = np.full(len(records.names), np.nan)
-    values[codes] = given
-    if len(lacking := records.names[np.isnan(values)]):
-        return values, [f"'{name}' has no value for {len(lacking):,} series, such as '{lacking[0]}'."]
-    return values, []
-
-
-def _encode(
-    values: np.ndarray, name: str, labels: pd.Index, grid: Grid, stored: tuple[str, ...] | None
-) -> tuple[np.ndarray, tuple[str, ...], list[str]]:
-    """Positions in `labels`, one for each row of `grid`, as codes; the categories they index; and notes.
-
-    Without `stored` categories, they are in order of first appearance, so that later rows change no code.
-    """
-    rows = np.flatnonzero(~np.isnan(values))
-    positions = values[rows].astype(np.int64)
-    firsts = pd.Series(instants(grid.times)[rows]).groupby(positions).min()
-    found = labels[firsts.index]
-    present = [label for *_, label in sorted(zip(firsts.to_numpy(), folded(found), found, strict=True))]
-    learnt = set(labels[pd.unique(positions[~grid.future[rows]])] if stored is None else stored)
-    # A blank means "none" only in a column whose history has blanks. Elsewhere it is a gap.
-    present = [label for label in present if label != BLANK or BLANK in learnt]
-    categories = tuple(present) if stored is None else stored
-    places = pd.Index(categories, dtype="str").get_indexer(labels).astype(float)
-    places[places < 0] = np.where(labels[places < 0] == BLANK, np.nan, UNSEEN)
-    codes = np.full(len(values), np.nan)
-    codes[rows] = places[positions]
-    if new := [label for label in present if label not in learnt]:
-        return codes, categories, [f"'{name}' has values that the model did not learn from: {quoted(new)}."]
-    return codes, categories, []
 
 
 def _count_unreported(records: Records, schema: Schema, end: str | None) -> dict[str, int]:

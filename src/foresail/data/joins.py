@@ -7,36 +7,44 @@ import numpy as np
 import pandas as pd
 
 from foresail.data.grid import Grid, usual_step
+from foresail.data.reading.categories import BLANK
 from foresail.data.reading.columns import Wanted
+from foresail.data.reading.ids import SEPARATOR
 from foresail.data.reading.records import Records, read_records
 from foresail.data.reading.sheet import Sheet, name_key, table_name
 from foresail.data.settings import DataSettings, JoinedColumn, JoinSettings, parse_delay
 from foresail.data.spacing import Spacing
 from foresail.data.times import from_wall_clock, instants, moved, spell, wall_clock, zone_of
-from foresail.errors import ForesailError
+from foresail.errors import ForesailError, suggest
 
+_MOST_VINTAGES = 200_000_000
 _STALE_STEPS = 3
 _STALE_AT_LEAST = pd.Timedelta(days=10)
 
 
 @dataclass(frozen=True)
 class Destination:
-    """The table that columns are joined to: its rows, the names of its series, its spacing, and for each
-    input that it lacks whether that is known ahead."""
+    """The table that columns are joined to."""
 
     grid: Grid
-    names: pd.Index
+    kinds: pd.DataFrame
+    """By series, its ids and static inputs as text."""
     spacing: Spacing
     inputs: dict[str, bool]
+    """For each input that it lacks, whether that is known ahead."""
+    numbers: frozenset[str]
+    """The inputs that a stored model takes as numbers."""
+    horizon: int
 
 
 def join_columns(
     sheets: tuple[Sheet, ...], join: JoinSettings, main: DataSettings, table: Destination
-) -> tuple[dict[str, np.ndarray], list[str]]:
-    """The inputs that one entry of `data.join` supplies, with a value for each row of `table`, and notes."""
+) -> tuple[dict[str, np.ndarray], dict[str, pd.Index], list[str]]:
+    """The columns that one entry of `data.join` supplies for the rows of `table`, the labels of any text, and notes."""
     joined = _Joined.read(sheets, join, main, table)
     spellings = {name_key(name): name for name in table.inputs}
-    columns, notes = {}, list(joined.records.notes)
+    columns: dict[str, np.ndarray] = {}
+    labels, notes = {}, list(joined.records.notes)
     for given, column in join.columns.items():
         name = spellings.get(name_key(table_name(given)))
         if name is None:
@@ -45,7 +53,17 @@ def join_columns(
                     f"The joined column '{given}' is not used: list it under data.past or data.known."
                 )
             continue
-        if table.inputs[name]:
+        if (words := joined.records.labels.get(table_name(column.sum[0]))) is not None:
+            labels[name] = words.append(pd.Index([BLANK])).unique()
+        if join.issued and not table.inputs[name]:
+            raise ForesailError(
+                f"'{name}' is joined with `issued`, so it is known ahead. List it under data.known."
+            )
+        if join.issued:
+            columns |= joined.vintages(name, column)
+        elif table.inputs[name] and name in labels:
+            columns[name] = joined.planned(column, labels[name].get_loc(BLANK))
+        elif table.inputs[name]:
             columns[name] = joined.known(column)
         else:
             columns[name], column_notes = joined.past(name, column)
@@ -56,7 +74,22 @@ def join_columns(
                 f"The joined column '{name}' has no value for any row of the data. Check the dates in "
                 f"{join.path[0]} ({spell(times.min())} to {spell(times.max())}) and its delay."
             )
-    return columns, notes
+    return columns, labels, notes
+
+
+def _names_by(theirs: tuple[str, ...], ours: tuple[str, ...], kinds: pd.DataFrame) -> pd.Index:
+    """What a joined file, with the ids `theirs`, calls each series. As many ids as `ours` may have other headers."""
+    columns = {name_key(name): name for name in kinds}
+    if not all(name_key(table_name(name)) in columns for name in theirs):
+        if len(theirs) != max(len(ours), 1):
+            raise ForesailError(
+                f"data.join: the series {list(theirs)} are not the main data's. {suggest(theirs[0], kinds)}"
+            )
+        if not ours:
+            return kinds.index
+        theirs = ours
+    first, *others = (kinds[columns[name_key(table_name(name))]] for name in theirs)
+    return pd.Index(first.str.cat(others, SEPARATOR) if others else first)
 
 
 @dataclass(frozen=True)
@@ -68,17 +101,37 @@ class _Joined:
     step: Spacing
     table: Destination
     row_codes: np.ndarray
+    issued: np.ndarray | None
+    """The instant at which each of the `records` was issued."""
 
     @classmethod
     def read(
         cls, sheets: tuple[Sheet, ...], join: JoinSettings, main: DataSettings, table: Destination
     ) -> Self:
-        """The zone and the series column default to the main file's; without the latter, all series share."""
+        """The zone and the ids default to those of the main file that these have; with no id, all series share."""
         zone = zone_of(table.grid.times)
-        shared_id = main.series if main.series and all(sheet.find(main.series) for sheet in sheets) else None
-        join = join.model_copy(update={"timezone": join.timezone or zone, "series": join.series or shared_id})
+        shared = [name for name in main.ids if all(sheet.find(name) for sheet in sheets)]
+        join = join.model_copy(
+            update={"timezone": join.timezone or zone, "series": join.series or tuple(shared)}
+        )
         first, *others = dict.fromkeys(name for column in join.columns.values() for name in column.sum)
-        records = read_records(sheets, join, Wanted(target=first, known=tuple(others)))
+        lone = [
+            column.sum[0]
+            for name, column in join.columns.items()
+            if len(column.sum) == 1
+            and not (column.change or join.issued or table_name(name) in table.numbers)
+        ]
+        wanted, issued = Wanted(target=first, known=tuple(others), undecided=tuple(lone)), None
+        if join.issued:
+            dated = [
+                replace(sheet, cells=sheet.cells.drop(columns=sheet.column(join.issued))) for sheet in sheets
+            ]
+            records = read_records(dated, join, wanted, repeats="all")
+            as_issued = join.model_copy(update={"time": join.issued, "stamps": "start"})
+            issues = read_records(sheets, as_issued, wanted, repeats="all")
+            issued = pd.Series(instants(issues.times), issues.places).reindex(records.places).to_numpy()
+        else:
+            records = read_records(sheets, join, wanted)
         times = records.times
         if zone is None and times.dt.tz is not None:
             raise ForesailError(
@@ -88,15 +141,16 @@ class _Joined:
         step = usual_step(times, records.codes) or table.spacing
         if zone:
             records = replace(records, times=times.dt.tz_convert(zone))
-        codes = np.zeros(len(table.names), np.int64)
-        if join.series:
-            codes = records.names.get_indexer(table.names)
+        codes = np.zeros(len(table.kinds), np.int64)
+        if join.ids:
+            names = _names_by(join.ids, main.ids, table.kinds)
+            codes = records.names.get_indexer(names)
             if (codes < 0).all():
                 raise ForesailError(
-                    f"{sheets[0].source} has none of the main data's series in '{join.series}': it has "
-                    f"'{records.names[0]}' where the main data has '{table.names[0]}'."
+                    f"{sheets[0].source} has none of the main data's series in '{join.id}': it has "
+                    f"'{records.names[0]}' where the main data has '{names[0]}'."
                 )
-        return cls(records, join, step, table, codes[table.grid.codes])
+        return cls(records, join, step, table, codes[table.grid.codes], issued)
 
     def past(self, name: str, column: JoinedColumn) -> tuple[np.ndarray, list[str]]:
         """For each row of the table, the newest value that had been published by then."""
@@ -127,11 +181,58 @@ class _Joined:
         values, starts = self._values(column), self.records.times
         if self._is_finer:
             return self._mean_within_steps(values, starts)
+        return self._covering(values)
+
+    def _covering(self, values: np.ndarray) -> np.ndarray:
+        starts = self.records.times
         if self._names_its_end:
             starts = moved(moved(starts, Spacing(unit="day"), 1), self.step, -1)
         found = self._latest(values, starts, self.table.grid.times)
         covered = instants(self.table.grid.times) < instants(moved(starts, self.step, 1))[found]
         return np.where(covered & (found >= 0), values[found], np.nan)
+
+    def planned(self, column: JoinedColumn, blank: int) -> np.ndarray:
+        """Text, such as a calendar of promotions, which may list only the steps that have one."""
+        regular = self.step.unit in ("week", "month") and self.step.count == 1
+        return np.nan_to_num(
+            (self if regular else replace(self, step=self.table.spacing)).known(column), nan=blank
+        )
+
+    def vintages(self, name: str, column: JoinedColumn) -> dict[str, np.ndarray]:
+        """The columns `NAME@K`, and as `NAME` the newest issue by each row's time, or by the origin for the future."""
+        grid, horizon, values = self.table.grid, self.table.horizon, self._values(column)
+        if self._is_finer or len(grid.codes) * horizon > _MOST_VINTAGES:
+            raise ForesailError(
+                f"{self.settings.path[0]}: with `issued`, its rows can be no finer than the data's, and the data's "
+                f"rows times the horizon no more than {_MOST_VINTAGES:,}. Average them first, or set data.start."
+            )
+        assert self.issued is not None
+        issued = self.issued + np.timedelta64(parse_delay(self.settings.delay or "0D"))
+        # Rows for the same series and time are issues of one forecast.
+        subject = np.cumsum(
+            np.append(
+                0,
+                (np.diff(self.records.codes) != 0)
+                | (np.diff(instants(self.records.times).view(np.int64)) != 0),
+            )
+        )
+        wanted = np.nan_to_num(self._covering(subject.astype(float)), nan=-1).astype(np.int64)
+        usable, moments = ~np.isnan(values) & ~np.isnat(issued), np.unique(issued)
+        keys = (subject * (len(moments) + 1) + np.searchsorted(moments, issued) + 1)[usable]
+        order, seen = np.argsort(keys, kind="stable"), np.searchsorted(moments, instants(grid.times), "right")
+        keys, values = np.append(-1, keys[order]), np.append(np.nan, values[usable][order])
+
+        def newest(rows: np.ndarray, origins: np.ndarray) -> np.ndarray:
+            at = np.searchsorted(keys, wanted[rows] * (len(moments) + 1) + seen[origins], "right") - 1
+            return np.where(keys[at] // (len(moments) + 1) == wanted[rows], values[at], np.nan)
+
+        rows = np.arange(len(wanted))
+        columns = {name: newest(rows, np.maximum.accumulate(np.where(grid.future, 0, rows)))}
+        before = pd.Series(columns[name]).groupby(grid.codes).ffill().to_numpy()
+        for step in range(1, horizon + 1):
+            found = newest(np.minimum(rows + step, len(rows) - 1), rows)
+            before = columns[f"{name}@{step}"] = np.where(np.isnan(found), before, found)
+        return columns
 
     @property
     def _is_finer(self) -> bool:

@@ -41,6 +41,18 @@ _FREIGHT_PARTS = np.array(
 )
 _FREIGHT_REVERSION = 0.0005
 _FREIGHT_COHESION = 0.004
+_STORES = {"north": 1.0, "south": 0.6}
+_ITEMS = {
+    "milk": ("dairy", 5),
+    "yogurt": ("dairy", 3),
+    "oat milk": ("dairy", 3),
+    "bread": ("bakery", 4),
+    "cake": ("bakery", 0.3),
+    "rice": ("pantry", 1.5),
+    "lard": ("pantry", 1),
+    "saffron": ("pantry", 0.1),
+}
+"""Each item's category, and its orders a day. Oat milk is new, and lard was discontinued."""
 
 
 def _days(name: str) -> pd.DatetimeIndex:
@@ -114,13 +126,30 @@ def _freight_file(days: pd.DatetimeIndex, parts: np.ndarray, random: np.random.R
     return frame
 
 
-def _load() -> pd.DataFrame:
-    random = np.random.RandomState(2)
-    days = _days("load")
+def _temperature(days: pd.DatetimeIndex, random: np.random.RandomState) -> np.ndarray:
+    """[days, 24]"""
     hours = np.arange(24)
     weather = _persistent(random.normal(0, 1.5, 1 + len(days)), 0.75)
     weather = weather[:-1, None] + np.diff(weather)[:, None] * hours / 24
-    temperature = 13 - 14 * _winter(days)[:, None] + 4 * np.cos(2 * np.pi * (hours - 15) / 24) + weather
+    return 13 - 14 * _winter(days)[:, None] + 4 * np.cos(2 * np.pi * (hours - 15) / 24) + weather
+
+
+def _weather() -> pd.DataFrame:
+    """Each morning's forecasts of the mean temperature behind the load sample, for that day and the next two."""
+    days, random = _days("load"), np.random.RandomState(2)
+    actual, ahead = _temperature(days, random).mean(axis=1), np.tile(np.arange(3), len(days))
+    day = np.arange(len(days)).repeat(3)
+    expected = actual[np.minimum(day + ahead, len(days) - 1)] + random.normal(0, 0.4 + 0.4 * ahead)
+    issued, dates = days[day] + pd.Timedelta(hours=6), days[day] + pd.to_timedelta(ahead, "D")
+    return pd.DataFrame(
+        {"issued": issued.strftime("%Y-%m-%d %H:%M"), "date": dates, "temperature": expected.round(1)}
+    )
+
+
+def _load() -> pd.DataFrame:
+    random = np.random.RandomState(2)
+    days, hours = _days("load"), np.arange(24)
+    temperature = _temperature(days, random)
     climate = 0.008 * np.maximum(12 - temperature, 0) + 0.02 * np.maximum(temperature - 21, 0)
     working = np.where(
         _is_holiday(days, "KR"), 0.1, np.array([0.95, 1, 1, 1, 1, 0.4, 0.2])[days.day_of_week.to_numpy()]
@@ -175,11 +204,47 @@ def _stock() -> pd.DataFrame:
     return frame[~closed].reset_index(drop=True)
 
 
+def demand(seed: int = 5) -> pd.DataFrame:
+    """The mean number of orders, each of one or two units, by day, store and item, and for four weeks beyond."""
+    random, days = (
+        np.random.RandomState(seed),
+        pd.date_range(end=_LAST_DAY + pd.Timedelta(weeks=4), periods=308),
+    )
+    left, frames = (_LAST_DAY - days).days.to_numpy(), []
+    for item, (category, rate) in _ITEMS.items():
+        promotion = random.choice(["", "flyer", "two for one"], len(days) // 7, p=[0.8, 0.12, 0.08]).repeat(7)
+        lift = pd.Series(promotion).map({"": 1, "flyer": 1.4, "two for one": 2}).to_numpy()
+        on_sale = {"oat milk": left < 10, "lard": left > 70}.get(item, True)
+        orders = rate * on_sale * lift * np.array([0.8, 0.8, 0.9, 1, 1.2, 1.5, 0.8])[days.day_of_week]
+        rows = {"date": days, "item": item, "category": category, "promotion": promotion}
+        frames += [
+            pd.DataFrame(rows | {"store": store, "orders": size * orders}) for store, size in _STORES.items()
+        ]
+    return pd.concat(frames, ignore_index=True)
+
+
+def order_lines(rates: pd.DataFrame, seed: int = 5) -> pd.DataFrame:
+    random, rates = np.random.RandomState(seed), rates[rates["date"] <= _LAST_DAY]
+    lines = rates.loc[
+        rates.index.repeat(random.poisson(rates["orders"])), ["date", "store", "item", "category"]
+    ]
+    return lines.assign(qty=1 + (random.rand(len(lines)) < 0.25)).sort_values(
+        "date", kind="stable", ignore_index=True
+    )
+
+
+def promotions(rates: pd.DataFrame) -> pd.DataFrame:
+    return rates.loc[rates["promotion"] != "", ["date", "item", "promotion"]].drop_duplicates()
+
+
 SAMPLES: dict[str, Callable[[], pd.DataFrame]] = {
     "bdi": _bdi,
     "load": _load,
     "claims": _claims,
     "stock": _stock,
+    "weather": _weather,
+    "orders": lambda: order_lines(demand()),
+    "promotions": lambda: promotions(demand()),
 }
 
 

@@ -4,15 +4,26 @@ import codecs
 import datetime as dt
 import re
 import zoneinfo
+from itertools import pairwise
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, model_validator
 
 from foresail.data.gate.settings import GateSettings
-from foresail.data.spacing import Market
+from foresail.data.spacing import Market, Spacing
 from foresail.errors import suggest
-from foresail.options import Many, Options, Text
+from foresail.options import Many, Options, Text, require_text
 
+_PERIODS = {
+    "15min": ("minute", 15),
+    "30min": ("minute", 30),
+    "1h": ("minute", 60),
+    "1D": ("day", 1),
+    "1W": ("week", 1),
+    "1M": ("month", 1),
+    "1Q": ("month", 3),
+    "1Y": ("month", 12),
+}
 _DELAY = re.compile(r"(\d{1,5}) ?(min|minutes?|h|hours?|d|days?|w|weeks?)", re.IGNORECASE)
 _DELAY_UNITS = {"m": "minutes", "h": "hours", "d": "days", "w": "weeks"}
 
@@ -91,13 +102,35 @@ Moment = Annotated[str, BeforeValidator(_iso_moment)]
 """A date, or a date and time, kept as ISO 8601 text."""
 
 
+def _lone_or_several(value: Any) -> Any:
+    names = tuple(map(require_text, value if isinstance(value, list | tuple) else [value]))
+    return names if len(names) > 1 else next(iter(names), None)
+
+
+def _period(value: Any) -> str:
+    spellings = {name.lower(): name for name in _PERIODS}
+    if (found := spellings.get(re.sub(r"^(?=\D)", "1", str(value).lower().replace(" ", "")))) is None:
+        raise ValueError(f"'{value}' is not one of {', '.join(_PERIODS)}.")
+    return found
+
+
+OneOrMany = Annotated[str | tuple[str, ...] | None, BeforeValidator(_lone_or_several)]
+"""A column's name, or the names of several."""
+
+Levels = tuple[Many[Text], ...]
+
+
+def _names(value: str | tuple[str, ...] | None) -> tuple[str, ...]:
+    return (value,) if isinstance(value, str) else value or ()
+
+
 class FileSettings(Options):
     """Where some files are and how to read their times and numbers."""
 
     path: Many[Annotated[Text, BeforeValidator(_as_text_path)]] = ()
     sheet: Text | None = None
     time: Text | None = None
-    series: Text | None = None
+    series: OneOrMany = None
     timezone: Annotated[Text, AfterValidator(_zone)] | None = None
     stamps: Literal["start", "end"] = "start"
     date_order: Literal["dmy", "mdy", "ymd"] | None = None
@@ -108,6 +141,48 @@ class FileSettings(Options):
     )
     missing: Many[Annotated[str, BeforeValidator(str)]] | None = Field(default=None, exclude_if=_is_unset)
     encoding: Annotated[Text, AfterValidator(_encoding)] | None = Field(default=None, exclude_if=_is_unset)
+
+    @property
+    def ids(self) -> tuple[str, ...]:
+        """The columns that tell series apart."""
+        return _names(self.series)
+
+    @property
+    def id(self) -> str | None:
+        """The one column that does, once several have been joined."""
+        return "/".join(self.ids) or None
+
+
+class ResampleSettings(Options):
+    every: Annotated[str, BeforeValidator(_period)]
+    how: Literal["sum", "mean", "last", "max"] = "sum"
+
+    @property
+    def spacing(self) -> Spacing:
+        return Spacing.model_validate(dict(zip(("unit", "count"), _PERIODS[self.every], strict=True)))
+
+
+class Exclusion(Options):
+    """The steps `from` one time `to` another, or those `when` a column is set, or both at once."""
+
+    model_config = ConfigDict(serialize_by_alias=True)
+
+    start: Moment | None = Field(default=None, alias="from")
+    end: Moment | None = Field(default=None, alias="to")
+    when: Text | None = None
+
+    @property
+    def bounds(self) -> tuple[str, str]:
+        """As text that sorts like the times."""
+        return self.start or "0", f"{self.end or 9}~"
+
+    @model_validator(mode="after")
+    def _check_period(self) -> Self:
+        if not (self.start or self.end or self.when):
+            raise ValueError("give `from` and `to`, or a column under `when`.")
+        if self.bounds[0] > self.bounds[1]:
+            raise ValueError(f"from ({self.start}) is after to ({self.end}).")
+        return self
 
 
 class JoinedColumn(Options):
@@ -123,26 +198,39 @@ class JoinedColumn(Options):
 
 
 class JoinSettings(FileSettings):
-    """More files on a calendar of their own. `delay` runs from a row's stamp to its publication."""
+    """More files on a calendar of their own. `delay` runs from a row's stamp to its publication.
+
+    `issued` is the column that says when each row, itself a forecast, was issued.
+    """
 
     columns: Annotated[dict[Text, JoinedColumn], BeforeValidator(_named_columns)] = Field(min_length=1)
     delay: Annotated[str, BeforeValidator(_delay)] | None = None
+    issued: Text | None = Field(default=None, exclude_if=_is_unset)
 
     @model_validator(mode="after")
     def _require_path(self) -> Self:
         if not self.path:
             raise ValueError("a joined file needs its path.")
+        if self.issued and any(column.change for column in self.columns.values()):
+            raise ValueError("`change` cannot be taken of forecasts that have `issued`.")
         return self
 
 
 class DataSettings(FileSettings):
     """Where a study's data is and what its columns mean."""
 
-    target: Text | None = None
+    target: OneOrMany = None
     past: Many[Text] = ()
     known: Many[Text] = ()
     # Left out of dumps when empty, because ledgers hold hashes of those.
     static: Many[Text] = Field(default=(), exclude_if=lambda names: not names)
+    resample: ResampleSettings | None = Field(default=None, exclude_if=_is_unset)
+    absent: Literal["zero", "missing"] | None = Field(default=None, exclude_if=_is_unset)
+    exclude: Many[Exclusion] = Field(default=(), exclude_if=lambda each: not each)
+    unit: Text | None = Field(default=None, exclude_if=_is_unset)
+    labels: dict[Annotated[str, BeforeValidator(str)], Text] = Field(
+        default={}, exclude_if=lambda each: not each
+    )
     holidays: Text | None = None
     extra_holidays: Many[Moment] = ()
     market: Market | Literal["none"] | None = None
@@ -158,18 +246,45 @@ class DataSettings(FileSettings):
         """The columns that come from other files."""
         return [name for join in self.join for name in join.columns]
 
+    @property
+    def targets(self) -> tuple[str, ...]:
+        return _names(self.target)
+
+    @property
+    def statics(self) -> tuple[str, ...]:
+        """Each of several ids says what kind of series one is, as a static input does."""
+        return (*(name for name in self.ids if len(self.ids) > 1 and name not in self.static), *self.static)
+
+    @property
+    def flags(self) -> tuple[str, ...]:
+        """The columns that are read only to exclude steps."""
+        named = dict.fromkeys(each.when for each in self.exclude)
+        return tuple(name for name in named if name and name not in (*self.past, *self.known))
+
+    @model_validator(mode="after")
+    def _check_exclusions(self) -> Self:
+        periods = sorted((each for each in self.exclude if not each.when), key=lambda each: each.bounds)
+        for earlier, later in pairwise(periods):
+            if later.bounds[0] <= earlier.bounds[1]:
+                raise ValueError(
+                    f"exclude: the period from {later.start or 'the start'} overlaps the one to "
+                    f"{earlier.end or 'the end'}. Write them as one."
+                )
+        return self
+
     @model_validator(mode="after")
     def _check_roles(self) -> Self:
-        series = None if self.series in self.static else self.series
-        inputs = (*self.past, *self.known, *self.static)
-        named = [name for name in (self.time, series, self.target, *inputs) if name]
+        ids = (name for name in self.ids if name not in self.static)
+        named = [
+            name for name in (self.time, *ids, *self.targets, *self.past, *self.known, *self.static) if name
+        ]
         if repeated := [name for name in named if named.count(name) > 1]:
             raise ValueError(
                 f"'{repeated[0]}' is named twice among time, series, target, past, known and static. "
                 "A column has one role, and the target's own past is used without being listed."
             )
         for name in self.joined:
-            if self.joined.count(name) > 1 or name == self.target:
+            if self.joined.count(name) > 1 or name in self.targets:
                 raise ValueError(f"the joined column '{name}' needs a name that no other column has.")
             if name in self.static:
                 raise ValueError(f"the static input '{name}' cannot be joined. Put it in the main data.")

@@ -7,6 +7,7 @@ import pandas as pd
 
 from foresail.data.reading.columns import Wanted
 from foresail.data.reading.files import read_sheets, read_text
+from foresail.data.reading.ids import with_usual_columns
 from foresail.data.reading.records import Records, read_records
 from foresail.data.reading.sheet import Sheet
 from foresail.data.settings import DataSettings
@@ -69,14 +70,16 @@ def understand(sources: Sources, settings: DataSettings) -> Records:
     """The main data's own rows, with nothing cut, filled or joined: the target and the inputs that are
     named, or without a target every column under the file's headers. `to_frame()` gives them after `series`
     and `time`."""
-    wanted = Wanted(everything=True, text=True)
+    wanted, settings = Wanted(everything=True, text=True), with_usual_columns(sources.main, settings)
     if settings.target:
         past, known = (
             tuple(name for name in names if name not in settings.joined)
             for names in (settings.past, settings.known)
         )
-        wanted = Wanted(settings.target, past, known, settings.static, text=True)
-    return read_records(sources.main, settings, wanted)
+        wanted = Wanted(
+            settings.targets[0], (*settings.targets[1:], *past), known, settings.statics, text=True
+        )
+    return read_records(sources.main, settings, wanted, repeats="lines" if settings.resample else "none")
 
 
 def settings_for(frame: pd.DataFrame, settings: DataSettings) -> DataSettings:
@@ -84,6 +87,6 @@ def settings_for(frame: pd.DataFrame, settings: DataSettings) -> DataSettings:
     own = {
         role: role for role in ("time", "series") if role in frame and getattr(settings, role) not in frame
     }
-    if not settings.series:
+    if len(settings.ids) != 1:
         own.pop("series", None)
     return settings.model_copy(update=own | ({"stamps": "start"} if frame.attrs.get(UNDERSTOOD) else {}))

@@ -6,12 +6,16 @@ from dataclasses import dataclass, field, replace
 from datetime import datetime
 from functools import cached_property
 
+import numpy as np
 import pandas as pd
 from pydantic import Field
 
 from foresail.data.reading.categories import folded
 from foresail.data.spacing import Spacing
 from foresail.options import Options
+
+EXCLUDED = "(excluded)"
+"""A column that is 1 at the steps of `data.exclude`."""
 
 UNSEEN = -1
 """The code of a category that a stored model's schema lacks."""
@@ -32,6 +36,14 @@ class Schema(Options):
     spacing: Spacing
     timezone: str | None = None
     simulated: bool = False
+    targets: tuple[str, ...] = Field(default=(), exclude_if=lambda names: not names)
+    """The columns that `target` was made of, if there are several."""
+    levels: tuple[tuple[str, ...], ...] | None = Field(default=None, exclude_if=lambda levels: levels is None)
+    """Those of the study's hierarchy."""
+    issued: tuple[str, ...] = Field(default=(), exclude_if=lambda names: not names)
+    """The known inputs that are forecasts, of which each origin sees its own."""
+    adds_up: bool = Field(default=True, exclude_if=bool)
+    """Whether a sum of different series can mean anything."""
 
     @property
     def nature(self) -> str:
@@ -58,10 +70,11 @@ class Table:
     `frame` has the columns `series` (text), `time` (zone-aware if the schema has a zone), the target, and the
     `past`, `known` and `static` inputs (all float64), sorted by series and time under a default index. A text
     input holds positions in `schema.categories`, or `UNSEEN`. Each series has one row for every step from its
-    first target value to its last; a step without a value holds NaN. After them come its future rows, where
+    first target value to its origin; a step without a value holds NaN. After them come its future rows, where
     only `known` and `static` inputs have values. `notes` are sentences for the report about what was done to
     the data. `unreported` counts, by series, the rows that the source has after the last target value
-    although one was due.
+    although one was due. For each input in `schema.issued`, the column `NAME@K` holds what was forecast at that
+    row for K steps later.
     """
 
     frame: pd.DataFrame
@@ -69,6 +82,35 @@ class Table:
     notes: tuple[str, ...] = ()
     unreported: Mapping[str, int] = field(default_factory=dict)
     set_aside: tuple[Wild, ...] = ()
+    behind: Mapping[str, int] = field(default_factory=dict)
+    """By series, the steps without a value between its last one and its origin, if there are any."""
+    ended: tuple[str, ...] = ()
+    """The series that were discontinued, and are not forecast."""
+    parents: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    """By level of a hierarchy, the parent of each bottom series. The parents' rows come first in `frame`."""
+
+    @cached_property
+    def origins(self) -> np.ndarray:
+        """The row from which each series is forecast."""
+        names = self.frame["series"]
+        starts = np.flatnonzero(names.array[1:] != names.array[:-1]) + 1
+        rows = np.where(self.frame[self.schema.target].isna(), 0, np.arange(len(names)))
+        lasts = np.maximum.reduceat(rows, np.append(0, starts))
+        return lasts + np.array(
+            [self.behind.get(name, 0) for name in names.iloc[lasts]] if self.behind else 0
+        )
+
+    @property
+    def newest(self) -> pd.Timestamp:
+        """The latest origin."""
+        return self.frame["time"].iloc[self.origins].max()
+
+    def bottom(self) -> "Table":
+        """Without the upper levels of a hierarchy."""
+        if not self.parents:
+            return self
+        is_upper = self.frame["series"].isin([name for each in self.parents.values() for name in set(each)])
+        return replace(self, frame=self.frame[~is_upper].reset_index(drop=True), parents={})
 
     def recoded(self, categories: dict[str, tuple[str, ...]]) -> "Table":
         """With its text under a model's `categories`, since another export may meet them in another order."""

@@ -8,7 +8,12 @@ import numpy as np
 import pandas as pd
 
 from foresail.data.grid import Grid
+from foresail.data.holidays import public_holidays
+from foresail.data.reading.records import Records
+from foresail.data.settings import DataSettings
 from foresail.data.spacing import Spacing
+from foresail.data.table import Schema, Wild
+from foresail.data.times import wall_clock
 
 _LEAST_FACTORS = {
     1: 8,
@@ -33,7 +38,53 @@ class Stretch(NamedTuple):
     expected: float
 
 
-def wild_stretches(target: np.ndarray, grid: Grid, spacing: Spacing, explained: np.ndarray) -> list[Stretch]:
+def set_aside(
+    columns: dict[str, np.ndarray],
+    labels: dict[str, pd.Index],
+    records: Records,
+    grid: Grid,
+    schema: Schema,
+    settings: DataSettings,
+) -> tuple[Wild, ...]:
+    """Blank the wild values of the target and the inputs, in place, but for those on accepted days."""
+    days, spacing = wall_clock(grid.times).astype("datetime64[D]"), schema.spacing
+    years = range(days.min().item().year, days.max().item().year + 1)
+    holidays = [
+        *(public_holidays(settings.holidays, years) if settings.holidays else ()),
+        *(day[:10] for day in settings.extra_holidays),
+    ]
+    around = np.array(holidays, days.dtype)[:, None] + np.arange(-1, 2)
+    explained = np.isin(days, around) & (spacing.steps_per_day >= 1)
+    for name in schema.known:
+        # It seldom changes, and is not what it was in the last cycles.
+        earlier, earliest = (np.roll(columns[name], lag * max(spacing.cycle, 2)) for lag in (1, 2))
+        explained |= (earlier == earliest) & (columns[name] != earlier)
+    stretches = [
+        (schema.target, each) for each in _in_target(columns[schema.target], grid, spacing, explained)
+    ]
+    for name in (name for name in (*schema.past, *schema.known) if name not in labels):
+        stretches += [(name, each) for each in _in_input(columns[name], grid)]
+    found, accepted = [], np.array(settings.gate.accept_shifts, days.dtype)
+    for name, (start, stop, expected) in stretches:
+        if not np.isin(days[start:stop], accepted).any():
+            where = records.where(grid.rows[start]) if name in records.values else "the joined file"
+            series, time = records.names[grid.codes[start]], grid.times.iloc[start].to_pydatetime()
+            found.append(
+                Wild(
+                    column=name,
+                    series=series,
+                    time=time,
+                    steps=stop - start,
+                    value=columns[name][start],
+                    expected=expected,
+                    where=where,
+                )
+            )
+            columns[name][start:stop] = np.nan
+    return tuple(found)
+
+
+def _in_target(target: np.ndarray, grid: Grid, spacing: Spacing, explained: np.ndarray) -> list[Stretch]:
     """Stretches of up to a month after which the series went back to normal.
 
     A holiday or promotion, marked in `explained`, accounts for anything but a gross rise. A stretch that lasts to the
@@ -52,7 +103,7 @@ def wild_stretches(target: np.ndarray, grid: Grid, spacing: Spacing, explained: 
     ]
 
 
-def wild_inputs(values: np.ndarray, grid: Grid) -> list[Stretch]:
+def _in_input(values: np.ndarray, grid: Grid) -> list[Stretch]:
     """The past stretches in which an input lies many times its usual range outside that range."""
     past = np.where(grid.future, np.nan, values)
     bounds = pd.Series(past).groupby(grid.codes).quantile(np.array([0.02, 0.98])).to_numpy().reshape(-1, 2)

@@ -5,7 +5,7 @@ had arrived by then, as they would have been in service. The last fit, on every 
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import pairwise
 from pathlib import Path
@@ -14,20 +14,20 @@ import numpy as np
 import pandas as pd
 
 from foresail.errors import ForesailError
+from foresail.evaluation import breakdowns
 from foresail.evaluation.metrics import METRICS, Truth, mean
 from foresail.evaluation.predictions import Predictions
-from foresail.evaluation.significance import p_value, verdict
 from foresail.features.panel import Panel
-from foresail.features.settings import Metric
 from foresail.forecaster.blend import Blend
 from foresail.forecaster.calibration import Calibration, Errors, mean_ratio
 from foresail.forecaster.copula import Copula
 from foresail.forecaster.distribution import DECILES, Distribution
 from foresail.forecaster.ensemble import Ensemble
+from foresail.forecaster.reconciliation import reconcile, unreconciled
 from foresail.models.base import Prediction
 from foresail.models.catalogue import BASELINES, SELECTED
 
-_TABLES = ("forecasts", "leaderboard", "by_step", "validation")
+_TABLES = ("forecasts", "leaderboard", "by_step", "validation", "by_period", "by_level")
 _STAGES, _MEMBER_STAGES = 12, 3
 _ORIGINS_REMEMBERED = 250
 _CELLS_AT_ONCE = 10_000
@@ -46,6 +46,10 @@ class Backtest:
     ensemble: Ensemble
     first_blend: Blend
     """The blend as the backtest began, which knew nothing of its period."""
+    by_period: pd.DataFrame = field(default_factory=pd.DataFrame)
+    """For the means of `selected` over calendar periods: period, ahead, origins, then as in `by_step`, by WAPE."""
+    by_level: pd.DataFrame = field(default_factory=pd.DataFrame)
+    """Likewise for each level of a hierarchy, with its WAPE before and after reconciliation."""
 
     def save(self, folder: Path) -> None:
         for name in _TABLES:
@@ -56,7 +60,11 @@ class Backtest:
     @classmethod
     def load(cls, folder: Path, ensemble: Ensemble | None = None) -> "Backtest":
         """With the `ensemble` of its forecaster, if that is at hand: format 1 kept it nowhere else."""
-        tables = {name: pd.read_parquet(folder / f"{name}.parquet") for name in _TABLES}
+        tables = {
+            name: pd.read_parquet(folder / f"{name}.parquet")
+            for name in _TABLES
+            if (folder / f"{name}.parquet").exists()
+        }
         ensemble, first = ensemble or Ensemble.load(folder), folder / "first_blend.safetensors"
         return cls(
             **tables, ensemble=ensemble, first_blend=Blend.load(first) if first.exists() else ensemble.blend
@@ -104,11 +112,11 @@ def evaluate(panel: Panel, predictions: Predictions) -> Backtest:
         point = numbers["forecast"]
         judged = deciles if task.metric == "sql" else point
         if name == reference:
-            baseline = judged
+            baseline, naive = judged, point
         rows[name] = (
             {"model": name}
             | {each: truth.score(each, point) for each in METRICS}
-            | _against_naive(task.metric, truth, judged, baseline, issued, task.horizon)
+            | breakdowns.against_naive(task.metric, truth, judged, baseline, issued, task.horizon)
             | truth.interval_scores(deciles[..., len(DECILES) // 2], numbers)
             | {"seconds": seconds[name]}
             | {
@@ -120,14 +128,26 @@ def evaluate(panel: Panel, predictions: Predictions) -> Backtest:
             | {"sql": truth.score("sql", deciles), "rmsse": truth.score("rmsse", point)}
         )
         tables[name] = panel.long_frame(
-            origins[test][order], {key: v[order] for key, v in ({"actual": truth.actual} | numbers).items()}
+            origins[test][order],
+            {
+                key: v[order]
+                for key, v in ({"actual": truth.actual} | numbers).items()
+                if key != "unreconciled"
+            },
         )
         tables[name].insert(4, "model", name)
-    by_step = _by_step(task.metric, truth, judged, baseline, numbers, issued)  # `selected` came last
+    # `selected` came last.
+    tested, summed = (panel, origins[test], truth), numbers["mean"] if task.skewed else point
+    own = numbers.pop("unreconciled", point)
     calibration = record.calibration(selected, scores, len(panel.timeline))
     notes = (
         *predictions.notes,
-        *_untested(truth.actual, len(np.unique(record.series[test])), len(panel.names)),
+        *_untested(
+            truth.actual,
+            task.lead + panel.wanted(origins[test]).sum(axis=1).min(),
+            len(np.unique(record.series[test])),
+            len(panel.names),
+        ),
     )
     return Backtest(
         forecasts=pd.concat([tables[name] for name in forecasts])
@@ -136,11 +156,19 @@ def evaluate(panel: Panel, predictions: Predictions) -> Backtest:
         leaderboard=pd.DataFrame([rows[name] for name in forecasts]).sort_values(
             task.metric, ascending=task.metric != "r2", kind="stable", ignore_index=True
         ),
-        by_step=by_step,
+        by_step=breakdowns.by_step(*tested, judged, baseline, numbers),
+        by_period=breakdowns.by_period(*tested, summed, naive),
+        by_level=breakdowns.by_level(*tested, judged, baseline, numbers, own),
         validation=panel.long_frame(
             origins[earlier], {"actual": validation.actual, "forecast": selected.point(task.squared)[earlier]}
         ),
-        ensemble=Ensemble(final, calibration, record.copula(calibration, selected, scores), reference, notes),
+        ensemble=Ensemble(
+            final,
+            calibration,
+            record.copula(calibration, selected, scores, len(panel.timeline)),
+            reference,
+            notes,
+        ),
         first_blend=blends[0],
     )
 
@@ -256,20 +284,27 @@ class _Record:
         """The columns of forecast.csv at the `wanted` origins, and their deciles. A member keeps its own point."""
         task, parts, deciles = self.panel.task, [], []
         for now, part in self.stages(_STAGES if selected else _MEMBER_STAGES):
-            for each in self._applied(
+            calibration, rows = (
                 self.calibration(prediction, scores, now),
-                prediction,
                 part.start + np.flatnonzero(wanted[part]),
-            ):
-                parts.append(each.columns(task))
+            )
+            if selected and task.reconciled:
+                copula = self.copula(calibration, prediction, scores, now)
+                found = self._reconciled(calibration, copula, prediction, rows)
+            else:
+                found = ((each, {}) for each in self._applied(calibration, prediction, rows))
+            for each, more in found:
+                parts.append(each.columns(task) | more)
                 deciles.append(each.quantiles(DECILES))
         numbers = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
         if not selected and prediction.deviations is None:
             numbers["forecast"] = prediction.point(task.squared)[wanted]
         return numbers, np.concatenate(deciles)
 
-    def copula(self, calibration: Calibration, prediction: Prediction, scores: np.ndarray) -> Copula:
-        panel, (part, errors) = self.panel, self.errors(prediction, scores, len(self.panel.timeline))
+    def copula(
+        self, calibration: Calibration, prediction: Prediction, scores: np.ndarray, now: int
+    ) -> Copula:
+        panel, (part, errors) = self.panel, self.errors(prediction, scores, now)
         size = np.zeros(len(panel.names))
         size[self.series[part]] = (
             errors.conditions.scale[:, :1]
@@ -291,53 +326,22 @@ class _Record:
             for at in self._batches(rows)
         )
 
+    def _reconciled(
+        self, calibration: Calibration, copula: Copula, prediction: Prediction, rows: np.ndarray
+    ) -> Iterator[tuple[Distribution, dict[str, np.ndarray]]]:
+        for at in np.split(rows, np.flatnonzero(np.diff(self.issued[rows])) + 1):
+            own = calibration.apply(prediction.take(at), self.predictions.conditions.take(at))
+            found = reconcile(own, self.panel, self.predictions.origins[at], copula)
+            yield found, {"unreconciled": unreconciled(own, self.panel.task)}
+
     def _batches(self, rows: np.ndarray) -> list[np.ndarray]:
         size = max(_CELLS_AT_ONCE // self.panel.task.horizon, 1)
         return [rows[at : at + size] for at in range(0, len(rows), size)]
 
 
-def _against_naive(
-    metric: Metric, truth: Truth, forecast: np.ndarray, reference: np.ndarray, issued: np.ndarray, lead: int
-) -> dict[str, float]:
-    return {
-        "skill": truth.skill(metric, forecast, reference),
-        "p_value": p_value(
-            truth.losses(metric, forecast), truth.losses(metric, reference), issued, lead, truth.series
-        ),
-    }
-
-
-def _by_step(
-    metric: Metric,
-    truth: Truth,
-    forecast: np.ndarray,
-    reference: np.ndarray,
-    numbers: dict[str, np.ndarray],
-    issued: np.ndarray,
-) -> pd.DataFrame:
-    rows = []
-    for step in range(1, truth.actual.shape[1] + 1):
-        at = slice(step - 1, step)
-        part, ours, theirs = truth.take(slice(None), at), forecast[:, at], reference[:, at]
-        compared = _against_naive(metric, part, ours, theirs, issued, lead=step)
-        rows.append(
-            {
-                "step": step,
-                "error": part.score(metric, ours),
-                "naive_error": part.score(metric, theirs),
-                **compared,
-            }
-            | {"verdict": verdict(compared["skill"], compared["p_value"])}
-            | part.interval_scores(
-                numbers["forecast"][:, at], {name: values[:, at] for name, values in numbers.items()}
-            )
-        )
-    return pd.DataFrame(rows)
-
-
-def _untested(actual: np.ndarray, tested: int, series: int) -> list[str]:
+def _untested(actual: np.ndarray, wanted: int, tested: int, series: int) -> list[str]:
     reached, notes = int(np.flatnonzero(np.isfinite(actual).any(axis=0))[-1]) + 1, []
-    if reached < actual.shape[1]:
+    if reached < wanted:
         notes.append(f"The history is too short to test the forecast or its ranges beyond step {reached}.")
     if tested < series:
         notes.append(

@@ -78,7 +78,9 @@ class Plan(Options):
         panel = Panel.of(table, task)
         folds = plan_folds(panel, backtest, validation)
         before_test = panel.tick <= next(fold.until for fold in folds if fold.role == "test")
-        closing = closing_values(table, before_test)
+        closing = tuple(
+            each for each in closing_values(table, before_test) if each[0] not in table.schema.issued
+        )
         # What is closed half of the time, as sunshine is at night, is better learned as a season.
         if closing and closed_rows(table, closing)[before_test].mean() < _SELDOM_CLOSED:
             task = task.model_copy(update={"closed_when": closing})
@@ -110,8 +112,11 @@ def plan_folds(panel: Panel, backtest: BacktestSettings, validation: ValidationS
     steps = np.arange(last_seen % stride, newest + 1, stride)
     if not backtest.start and stride == 1:  # a long gap in every series is stepped over
         seen = np.unique(panel.tick[np.isfinite(panel.target)])
-        after = np.searchsorted(seen, steps)
-        steps = steps[(seen[after] == steps) | (seen[after] - seen[after - 1] <= max(horizon, _LONG_GAP))]
+        after = np.searchsorted(seen, steps := steps[steps <= seen[-1]])
+        steps = steps[
+            (seen[after] == steps)
+            | (seen[after] - seen[after - 1] <= max(min(horizon, 4 * panel.schema.spacing.cycle), _LONG_GAP))
+        ]
     timeline = panel.timeline[steps]
     if len(steps) <= MIN_TRAINING_VALUES:
         raise ForesailError(
@@ -127,8 +132,9 @@ def plan_folds(panel: Panel, backtest: BacktestSettings, validation: ValidationS
         else _recent(panel, backtest, timeline, alive)
     )
     most = max(math.ceil(validation.most / len(panel.names) ** 0.5), 2) if validation.most else len(steps)
-    if not (backtest.start or backtest.every) and _ends_together(panel, alive):
-        origins = _spread(origins, most)
+    if validation.most and not (backtest.start or backtest.every):
+        together = _ends_together(panel, alive)
+        origins = _spread(origins, most) if together else _thinned(origins, most * len(panel.names), alive)
     if alive[origins].sum() * horizon > MAX_BACKTEST_ROWS:
         raise ForesailError(
             f"The backtest would hold over {MAX_BACKTEST_ROWS:,} forecasts for each model. "
@@ -178,16 +184,17 @@ def _last_before(timeline: pd.DatetimeIndex, start: str, panel: Panel) -> int:
 
 def _from_start(panel: Panel, settings: BacktestSettings, timeline: pd.DatetimeIndex) -> np.ndarray:
     """Positions on `timeline`, which has one time for each step up to the newest value."""
-    horizon, first = panel.task.horizon, _last_before(timeline, str(settings.start), panel)
+    horizon, lead = panel.task.horizon, panel.task.lead
+    first = _last_before(timeline, str(settings.start), panel) - lead
     earliest, latest = MIN_TRAINING_VALUES - 1, len(timeline) - 1 - horizon
     if not earliest <= first <= latest:
         cause = "Too little history before" if first < earliest else "No whole horizon of data follows"
         advice = "Leave it out."
         if earliest <= latest:
-            since, until = spell(timeline[earliest + 1]), spell(timeline[latest + 1])
+            since, until = spell(timeline[earliest + lead + 1]), spell(timeline[latest + lead + 1])
             advice = f"With this data and horizon it can be from {since} to {until}."
         raise ForesailError(f"{cause} backtest.start ({settings.start}). {advice}")
-    return np.arange(first, latest + 1, settings.every or horizon)
+    return np.arange(first, latest + 1, settings.every or horizon - lead)
 
 
 def _recent(
@@ -207,7 +214,7 @@ def _recent(
     first, latest = max(end - max(span, horizon), earliest), newest - horizon
     if latest < first:
         return np.array([first])
-    day, every = panel.schema.spacing.steps_per_day, settings.every or horizon
+    day, every = panel.schema.spacing.steps_per_day, settings.every or horizon - panel.task.lead
     same_time = wall.time == wall[-1].time()
     choices = [same_time & (wall.day_of_week == wall[-1].day_of_week)] * (every > day >= 1) + [same_time] * (
         day > 1

@@ -16,7 +16,7 @@ PERCENTAGES = ("mape", "smape", "wape")
 
 @dataclass(frozen=True)
 class Truth:
-    """What happened after N origins, and the yardsticks of each origin's series from before the test."""
+    """What happened at the wanted steps after N origins, and each series' yardsticks from before the test."""
 
     actual: np.ndarray
     """[N, H]"""
@@ -35,7 +35,10 @@ class Truth:
         before = np.flatnonzero(panel.tick <= until)
         size = panel.per_series_mean(before, np.abs(panel.target[before]))
         error, rmse = (panel.naive_error(before, panel.task.season, power) for power in (1, 2))
-        actual, series = panel.target[panel.ahead(origins)], panel.series[origins]
+        actual, series = (
+            np.where(panel.wanted(origins), panel.target[panel.ahead(origins)], np.nan),
+            panel.series[origins],
+        )
         if not ((error > 0) & (size > 0))[series].all():
             scored = panel.per_series_mean(np.repeat(origins, actual.shape[1]), np.abs(actual).ravel())
             size = np.select([size > 0, scored > 0], [size, scored], 1.0)

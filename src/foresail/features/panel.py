@@ -1,14 +1,22 @@
 """A table as flat arrays, so that any window of any series is one indexing operation."""
 
 from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
 from foresail.data.closed import closed_rows
-from foresail.data.table import Schema, Table
+from foresail.data.hierarchy import Parents, summing_matrix
+from foresail.data.table import EXCLUDED, Schema, Table
 from foresail.features.calendar import Calendar
 from foresail.features.settings import Task
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
+
+_LONG_EXCLUSION = 28  # days
 
 
 @dataclass(frozen=True)
@@ -28,7 +36,10 @@ class Panel:
     begins: np.ndarray
     """[S] row of each series' first observed value, which is later if it starts closed."""
     last: np.ndarray
-    """[S] row of each series' newest target value."""
+    """[S] row from which each series is forecast: that of its newest value, unless later steps lack one."""
+    ended: np.ndarray
+    """[S] whether the series was discontinued."""
+    parents: Parents
     series: np.ndarray
     """[R] position in `names`."""
     timeline: pd.DatetimeIndex
@@ -41,6 +52,8 @@ class Panel:
     """[R] whether a known input says that the target is zero."""
     observed: np.ndarray
     """[R] the target that models learn from: NaN too where it is closed, which says nothing of other steps."""
+    from_last_year: np.ndarray
+    """[R] whether the step lies so deep in an excluded period that `latest` and `usual` are those of a year before."""
     latest: np.ndarray
     """[R] the newest target value so far."""
     usual: np.ndarray
@@ -53,6 +66,8 @@ class Panel:
     """[S] likewise of its first closed step that is not zero after all."""
     inputs: dict[str, np.ndarray]
     """[R] for each past, known and static input."""
+    vintages: dict[str, np.ndarray]
+    """[R, horizon] for a known input that is itself a forecast: the steps ahead, as they were expected at each row."""
 
     @classmethod
     def of(cls, table: Table, task: Task) -> "Panel":
@@ -68,6 +83,14 @@ class Panel:
         newest = np.maximum.accumulate(np.where(np.isnan(observed), first[series], rows))
         replaced = np.isnan(observed) | calendar.unusual[tick]
         stand_in = _stand_ins(replaced, begins[series], calendar.periods[-1])
+        latest, usual, earlier = newest, newest[stand_in], rows
+        if EXCLUDED in frame:
+            # Weeks into an excluded period, the same time of an ordinary year is a better guide than its eve.
+            deep = (frame[EXCLUDED].to_numpy() == 1) & (
+                rows - newest >= _LONG_EXCLUSION * schema.spacing.steps_per_day
+            )
+            earlier = _stand_ins(deep, begins[series], calendar.year)
+            latest, usual = latest[earlier], usual[earlier]
         return cls(
             task=task,
             schema=schema,
@@ -75,7 +98,9 @@ class Panel:
             names=np.asarray(names, dtype=object),
             first=first,
             begins=begins,
-            last=np.maximum.reduceat(np.where(np.isnan(target), 0, rows), first),
+            last=table.origins,
+            ended=names.isin(table.ended),
+            parents=table.parents,
             series=series,
             timeline=timeline,
             tick=tick,
@@ -83,13 +108,27 @@ class Panel:
             target=target,
             closed=closed,
             observed=observed,
-            latest=target[newest],
-            usual=target[newest[stand_in]],
+            from_last_year=earlier != rows,
+            latest=target[latest],
+            usual=target[usual],
             first_negative=np.minimum.reduceat(np.where(target < 0, rows, len(rows)), first),
             first_fraction=np.minimum.reduceat(np.where(target % 1 > 0, rows, len(rows)), first),
             first_open=np.minimum.reduceat(np.where(closed & ~np.isnan(observed), rows, len(rows)), first),
             inputs={name: frame[name].to_numpy() for name in (*schema.past, *schema.known, *schema.static)},
+            vintages={
+                name: _vintages(table, name, task.horizon) for name in schema.issued if f"{name}@1" in frame
+            },
         )
+
+    @cached_property
+    def summing(self) -> "csr_array":
+        """[upper series, bottom series] of its hierarchy."""
+        return summing_matrix(self.parents, self.names)
+
+    def wanted(self, origins: np.ndarray) -> np.ndarray:
+        """[N, horizon] the steps that are issued and scored: not those of the lead, or beyond a span."""
+        ticks = self.tick[origins[:, None] + np.arange(self.task.horizon + 1)]
+        return self.task.extent.wanted(self.timeline.tz_localize(None).to_numpy()[ticks], self.schema.spacing)
 
     def times(self, rows: np.ndarray) -> pd.DatetimeIndex:
         return self.timeline[self.tick[rows]]
@@ -123,6 +162,13 @@ class Panel:
         return self.per_series_mean(rows, np.abs(self.target[rows] - self.target[rows - lag]) ** power) ** (
             1 / power
         )
+
+
+def _vintages(table: Table, name: str, horizon: int) -> np.ndarray:
+    """The newest origins see the future rows, which a what-if may have changed."""
+    vintages = np.column_stack([table.frame[f"{name}@{step}"] for step in range(1, horizon + 1)])
+    vintages[table.origins] = table.frame[name].to_numpy()[table.origins[:, None] + np.arange(1, horizon + 1)]
+    return vintages
 
 
 def _stand_ins(replaced: np.ndarray, first: np.ndarray, cycle: int) -> np.ndarray:

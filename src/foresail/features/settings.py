@@ -2,8 +2,9 @@
 
 from typing import Annotated, Literal, Self
 
-from pydantic import Field, FiniteFloat, PositiveInt, model_validator
+from pydantic import Field, FiniteFloat, NonNegativeInt, PositiveInt, model_validator
 
+from foresail.data.horizon import Horizon
 from foresail.options import Many, Options
 
 Metric = Literal["mse", "rmse", "mae", "mape", "smape", "wape", "mase", "r2", "sql", "rmsse"]
@@ -52,7 +53,12 @@ class Task(Options):
     """What is to be forecast, with every default resolved."""
 
     horizon: PositiveInt
+    """Steps from the origin to the last that is forecast, the `lead` among them."""
     season: PositiveInt
+    lead: NonNegativeInt = 0
+    span: str | None = None
+    """The horizon as a span of time, if it was given as one."""
+    reconciled: bool = False
     metric: Metric = "mase"
     features: FeatureSettings = FeatureSettings()
     holidays: str | None = None
@@ -69,6 +75,15 @@ class Task(Options):
     def squared(self) -> bool:
         """Whether the metric rewards the mean and not the median."""
         return self.metric in SQUARED_METRICS
+
+    @property
+    def gives_mean(self) -> bool:
+        """Whether `forecast` is the mean, as it must be to add up over a hierarchy."""
+        return self.squared or self.reconciled
+
+    @property
+    def extent(self) -> Horizon:
+        return Horizon(self.span or self.horizon - self.lead, self.lead)
 
     @property
     def reach(self) -> int:

@@ -69,6 +69,10 @@ class Scaled:
         panel = self.panel
         skipped = np.isnan(panel.observed) | (panel.calendar.unusual[panel.tick] & self.scalers.seasonal)
         values = np.where(skipped, np.nan, panel.inputs[name] if name else panel.observed)
+        if (
+            measure in ("value", "compressed") and not name
+        ):  # or a long mean would hold only a part of the year
+            values = np.where(panel.from_last_year, panel.usual, values)
 
         def change(values: np.ndarray, lag: int = self.scalers.anchor_period) -> np.ndarray:
             before = np.arange(len(values)) - lag
@@ -116,6 +120,11 @@ class View:
     def series(self) -> np.ndarray:
         """[N] positions in `scalers.names`."""
         return self._series.copy()
+
+    @property
+    def is_bottom(self) -> np.ndarray:
+        """[N] whether the series is no sum of others."""
+        return self._series >= (self._panel.summing.shape[0] if self._panel.parents else 0)
 
     @property
     def age(self) -> np.ndarray:
@@ -191,7 +200,12 @@ class View:
 
     def input(self, name: str, offsets: np.ndarray = ORIGIN) -> np.ndarray:
         """A past or static input up to the origin, or a known one up to the horizon. Text comes as codes."""
-        return self._panel.inputs[name][self._rows(offsets, self.task.horizon * (name in self.schema.known))]
+        rows = self._rows(offsets, self.task.horizon * (name in self.schema.known))
+        if name not in self._panel.vintages:
+            return self._panel.inputs[name][rows]
+        ahead = rows - self._origins[:, None]
+        expected = self._panel.vintages[name][self._origins[:, None], np.maximum(ahead - 1, 0)]
+        return np.where(ahead > 0, expected, self._panel.inputs[name][rows])
 
     def average(
         self,

@@ -1,18 +1,18 @@
 """Totals, means and peaks by calendar period and over all series, read off a forecast's joint paths."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
+from foresail.data.periods import Period, continues, period_start, periods_for
 from foresail.data.times import wall_clock
 from foresail.features.panel import Panel
 from foresail.features.settings import Task
 from foresail.forecaster.distribution import columns
 from foresail.forecaster.forecast import Forecast
-from foresail.forecaster.periods import continues, period_start, periods_for
 
 STATISTICS = ("total", "mean", "peak")
 
@@ -52,6 +52,7 @@ class Aggregates:
 def aggregate(forecast: Forecast) -> Aggregates:
     """A period that has begun is completed from its actuals. No value after a series' origin is read."""
     panel, origins, task = forecast.panel, forecast.origins, forecast.panel.task
+    names = panel.names[panel.series[origins]]
     ticks = np.column_stack([panel.tick[origins], panel.tick[panel.ahead(origins)][:, [0, -1]]])
     _, group_of = np.unique(ticks, axis=0, return_inverse=True)
     groups = np.split(np.argsort(group_of, kind="stable"), np.bincount(group_of).cumsum()[:-1])
@@ -72,10 +73,10 @@ def aggregate(forecast: Forecast) -> Aggregates:
         sums = sums + paths.sum(axis=0, keepdims=True) * (number == commonest)
     # Medians do not add up. They are summed only while that stays near the truth, as the sum of means always does.
     low, high = np.quantile(sums.sum(axis=1), [0.1, 0.9])
-    adds_means = task.squared or task.skewed or not low <= point[summed].sum() <= high
+    adds_means = task.gives_mean or task.skewed or not low <= point[summed].sum() <= high
 
     total = None
-    if len(summed) > 1 and own_total(panel, summed) is None:
+    if forecast.adds_up and len(summed) > 1 and own_total(panel, panel.series[origins[summed]]) is None:
         while name in panel.names:
             name = f"({name})"
         points, means = (each[summed].sum(axis=0, keepdims=True) for each in (point, mean))
@@ -88,7 +89,37 @@ def aggregate(forecast: Forecast) -> Aggregates:
         )
         figures = _read(task, np.where(counts, sums.round(), sums), means if adds_means else points, means)
         total = panel.long_frame(origins[summed[:1]], figures).assign(series=name)
-    return Aggregates(_table(parts, panel, name, adds_means), total, pd.Index(panel.names[summed]))
+        total = total[panel.wanted(origins[summed[:1]])[0]].reset_index(drop=True)
+    found = Aggregates(_table(parts, panel, [*names, name], adds_means), total, pd.Index(names[summed]))
+    return found if forecast.overrides is None else _with_final(found, forecast.frame)
+
+
+def _with_final(found: Aggregates, forecast: pd.DataFrame) -> Aggregates:
+    """Each total and mean moves by what the overrides changed in it. A peak that they touch is left blank."""
+    moved, total = (
+        forecast[["series", "time"]].assign(change=forecast["final"] - forecast["forecast"]),
+        found.total,
+    )
+    moved = moved[moved["change"] != 0]
+    if total is not None:
+        overall = moved[moved["series"].isin(found.summed)].groupby("time")["change"].sum()
+        total = total.assign(
+            final=total["forecast"] + overall.reindex(total["time"], fill_value=0).to_numpy()
+        )
+        moved = pd.concat([moved, overall.reset_index().assign(series=found.total_name)])
+    table = found.table
+    pairs = table[["series", "start", "end"]].reset_index().merge(moved, on="series")
+    change = pairs[pairs["time"].between(pairs["start"], pairs["end"])].groupby("index")["change"].sum()
+    change /= (
+        table["steps"]
+        .where(table["statistic"] == "mean", 1)
+        .where(table["statistic"] != "peak")[change.index]
+    )
+    return replace(
+        found,
+        table=table.assign(final=table["forecast"] + change.reindex(table.index, fill_value=0)),
+        total=total,
+    )
 
 
 def own_total(panel: Panel, series: np.ndarray) -> str | None:
@@ -109,13 +140,21 @@ class _Periods:
     origins: np.ndarray
 
     @cached_property
+    def reach(self) -> int:
+        """The last step that is issued."""
+        return self.panel.task.lead + int(self.panel.wanted(self.origins[:1]).sum())
+
+    @cached_property
+    def kinds(self) -> list[Period]:
+        return periods_for(self.panel.schema.spacing, self.panel.task.horizon - self.panel.task.lead)[:-1]
+
+    @cached_property
     def ticks(self) -> np.ndarray:
         """The times from the start of the earliest period to the end of the horizon."""
         panel, wall = self.panel, wall_clock(pd.Series(self.panel.timeline))
-        ahead = panel.tick[panel.ahead(self.origins[:1])[0]]
-        kinds = periods_for(panel.schema.spacing, panel.task.horizon)[:-1]
+        ahead = panel.tick[panel.ahead(self.origins[:1])[0, : self.reach]]
         since = np.searchsorted(
-            wall, min((period_start(wall[ahead[:1]], kind)[0] for kind in kinds), default=wall[ahead[0]])
+            wall, min((period_start(wall[ahead[:1]], kind)[0] for kind in self.kinds), default=wall[ahead[0]])
         )
         longest = self.origins[np.argmax(self.origins - panel.first[panel.series[self.origins]])]
         earlier = panel.tick[panel.first[panel.series[longest]] : longest + 1]
@@ -125,8 +164,8 @@ class _Periods:
     def spans(self) -> pd.DataFrame:
         """For each period, its kind and its positions in `ticks`, and whether the data leaves part of it out."""
         spacing, wall = self.panel.schema.spacing, wall_clock(pd.Series(self.panel.timeline[self.ticks]))
-        now, spans = len(wall) - self.panel.task.horizon, []
-        for kind in periods_for(spacing, self.panel.task.horizon)[:-1]:
+        now, spans = len(wall) - self.reach + self.panel.task.lead, []
+        for kind in self.kinds:
             stops = np.append(np.flatnonzero(np.diff(period_start(wall, kind))) + 1, len(wall))
             starts, stops = np.append(0, stops[:-1])[stops > now], stops[stops > now]
             cut = continues(wall[stops - 1], kind, spacing, 1) & (stops == len(wall))
@@ -138,7 +177,7 @@ class _Periods:
 
     def actuals(self, origins: np.ndarray) -> np.ndarray:
         """[series, steps] those of `ticks` that have passed: NaN in a gap, and -inf before a series began."""
-        panel, earlier = self.panel, self.ticks[: -self.panel.task.horizon]
+        panel, earlier = self.panel, self.ticks[: -self.reach]
         rows = origins[:, None] - np.arange(len(earlier))[::-1]
         first = panel.first[panel.series[origins], None]
         return np.where(rows >= first, panel.target[np.maximum(rows, first)], -np.inf)
@@ -210,7 +249,9 @@ def _read(
     )
 
 
-def _table(parts: list[dict[str, np.ndarray]], panel: Panel, total: str, adds_means: bool) -> pd.DataFrame:
+def _table(
+    parts: list[dict[str, np.ndarray]], panel: Panel, names: list[str], adds_means: bool
+) -> pd.DataFrame:
     table = pd.DataFrame(
         {
             name: np.concatenate([np.broadcast_to(part[name], part["mean"].shape).ravel() for part in parts])
@@ -218,7 +259,7 @@ def _table(parts: list[dict[str, np.ndarray]], panel: Panel, total: str, adds_me
         }
     )
     table = table.sort_values("position", kind="stable", ignore_index=True)
-    table["series"] = pd.array([*panel.names, total], dtype="str").take(table.pop("position"))
+    table["series"] = pd.array(names, dtype="str").take(table.pop("position"))
     for name in ("start", "end", "peak_time"):
         table[name] = panel.timeline[table[name]]
     table["peak_time"] = table["peak_time"].where(table["statistic"] == "peak")

@@ -102,6 +102,10 @@ class Blend(Tensors):
             else None
             for mean in (False, True)
         )
+        median, mean = (
+            None if each is None else each + conditions.youth * (conditions.anchor - each)
+            for each in (median, mean)
+        )
         assert median is not None
         if not self.spread.any():
             return Prediction(median, None, mean)

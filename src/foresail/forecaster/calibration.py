@@ -15,6 +15,7 @@ from foresail.features.calendar import DAY_KINDS
 from foresail.features.scalers import compress, expand, knee_for, seasonal_offset
 from foresail.features.view import View
 from foresail.forecaster.distribution import KNOTS, SCORES, Distribution, along, score_of
+from foresail.forecaster.newcomers import borrowed
 from foresail.models.base import LEVELS, Prediction, normal_scores
 from foresail.tensors import Tensors
 
@@ -55,11 +56,15 @@ class Conditions(Tensors):
     """Whether it is closed, or this time of day or week has long been zero, as sunshine is at night."""
     hour: np.ndarray
     day_kind: np.ndarray
+    youth: np.ndarray
+    """The share of a new series' forecast that is the `anchor`, which it has borrowed from its kind."""
 
     @classmethod
     def at(cls, view: View) -> Self:
         size = max(_ROWS_AT_ONCE // max(9 * view.scalers.anchor_period, 250), 1)
-        return cls.joined([cls._at(view.take(slice(at, at + size))) for at in range(0, len(view), size)])
+        found = cls.joined([cls._at(view.take(slice(at, at + size))) for at in range(0, len(view), size)])
+        forecast, youth = borrowed(view)
+        return replace(found, anchor=np.where(youth > 0, forecast * ~view.closed, found.anchor), youth=youth)
 
     @classmethod
     def _at(cls, view: View) -> Self:
@@ -94,6 +99,7 @@ class Conditions(Tensors):
             hour=(view.calendar.plain["hour"][ticks] - 1).astype(np.int8)
             * np.int8(view.schema.spacing.steps_per_day > 1),
             day_kind=view.calendar.day_kind[ticks],
+            youth=np.zeros(knee.shape),
         )
 
     @classmethod

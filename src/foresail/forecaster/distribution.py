@@ -42,9 +42,15 @@ class Distribution:
             else self.estimated_mean
         )
 
+    @property
+    def deviation(self) -> np.ndarray:
+        """[N] the standard deviation, as a root mean square over the steps."""
+        centred = self.knots - (self.knots @ _MEAN_WEIGHTS)[..., None]
+        return np.sqrt((centred**2 @ _MEAN_WEIGHTS).mean(axis=1))
+
     def point(self, task: Task) -> np.ndarray:
         """What suits the metric."""
-        return self.mean if task.squared else self.rounded(self.knots[..., len(KNOTS) // 2])
+        return self.mean if task.gives_mean else self.rounded(self.knots[..., len(KNOTS) // 2])
 
     def quantiles(self, levels: Sequence[float] | np.ndarray) -> np.ndarray:
         """[N, H, len(levels)]"""

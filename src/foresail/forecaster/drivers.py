@@ -52,7 +52,9 @@ class Drivers:
 
 
 def explain(forecaster: Forecaster, scaled: Scaled, series: np.ndarray, issued: np.ndarray) -> Drivers:
-    """The drivers of the newest forecast, `issued` [S, horizon], for `series` (most important first) or the first few.
+    """The drivers of the newest forecast, `issued` [S, horizon] with NaN at unwanted steps, for `series`.
+
+    Of many series only the first few are explained, so the most important come first.
 
     Muting sets inputs to their median over the last year. Groups are restored one by one, in order and in reverse,
     and a group's effect is the mean of the two changes that it makes. With all muted, the calendar's is left.
@@ -61,7 +63,11 @@ def explain(forecaster: Forecaster, scaled: Scaled, series: np.ndarray, issued: 
     typical, reach = _typical_examples(scaled), panel.task.reach
     groups = len({_driver_of(name, scaled.view(panel.last)) for name in typical.names})
     view = scaled.view(panel.last[series[: max(_MOST_ROWS // (2 * groups * reach), 1)]])
-    start = view.anchor[:, :reach]
+    steps = np.flatnonzero(np.isfinite(issued[view.series[0]]))
+    if steps[0] >= reach:  # a recursive forecast after a lead
+        start = view.anchor[:, steps].sum(axis=0)
+        return Drivers(start, period, {MEMBERS: issued[view.series][:, steps].sum(axis=0) - start}, len(view))
+    start, steps = view.anchor[:, :reach], steps[steps < reach]
     drivers, variants = _variants(view, typical)
 
     blended = np.zeros((len(variants), *start.shape))
@@ -82,8 +88,10 @@ def explain(forecaster: Forecaster, scaled: Scaled, series: np.ndarray, issued: 
     # What the learners leave unexplained, so that a slow member need not forecast again.
     effects[MEMBERS] = (issued[view.series, :reach] - start).sum(axis=0) - forward[-1]
     noise = 1e-6 * np.abs(start).sum(axis=0).max()
-    moving = {driver: effect for driver, effect in effects.items() if np.abs(effect).max() > noise}
-    return Drivers(start.sum(axis=0), period, moving, len(start))
+    moving = {
+        driver: effect[steps] for driver, effect in effects.items() if np.abs(effect[steps]).max() > noise
+    }
+    return Drivers(start.sum(axis=0)[steps], period, moving, len(start))
 
 
 def _driver_of(feature: str, view: View) -> Driver:

@@ -14,6 +14,7 @@ from foresail.data.assembly import build_table
 from foresail.data.gate.precedent import Precedent
 from foresail.data.gate.settings import GateSettings
 from foresail.data.gate.suite import check_table
+from foresail.data.reading.sheet import Sheet
 from foresail.data.settings import DataSettings
 from foresail.data.sources import Sources, settings_for
 from foresail.data.spacing import YEAR_DAYS
@@ -30,6 +31,8 @@ from foresail.forecaster.ensemble import Ensemble
 from foresail.forecaster.forecast import Forecast
 from foresail.forecaster.members import ask, fallback_note, no_forecast
 from foresail.forecaster.migration import from_format_1
+from foresail.forecaster.overrides import read_overrides
+from foresail.forecaster.reconciliation import reconcile
 from foresail.models.base import Model
 from foresail.models.catalogue import Models, build_model, learns_at_origin
 from foresail.options import Options
@@ -68,8 +71,8 @@ class Forecaster:
         What would stop a run is refused, and its alerts are warnings.
         """
         settings = settings_for(history, self.manifest.data.model_copy(update={"start": None, "end": None}))
-        sources = Sources.from_frame(self._with_fitted_ids(history, settings.series), settings)
-        table = build_table(sources, settings, self.manifest.task.horizon, self.manifest.columns)
+        sources = Sources.from_frame(self._with_fitted_ids(history, settings.ids or ("unique_id",)), settings)
+        table = build_table(sources, settings, self.manifest.task.extent, self.manifest.columns)
         self._require_same_kind(table.schema)
         checks = check_table(table, settings, self.precedent(), training=False)
         checks.raise_if_failed()
@@ -87,28 +90,49 @@ class Forecaster:
             )
             for each in (scalers.low, scalers.low + scalers.span)
         )
-        needed = max(_FEWEST_STEPS, 2 * schema.spacing.cycle, 2 * task.horizon)
+        needed = max(_FEWEST_STEPS, 2 * schema.spacing.cycle, 2 * (task.horizon - task.lead))
         until = pd.Timestamp(self.manifest.trained_until)
         return Precedent(schema.spacing, until, steps, min(steps // 2, needed), low, high)
 
     def reads_like(self, data: DataSettings) -> bool:
         """Whether `data` names the files that it was trained on, read in the same way."""
-        return self.manifest.data.model_copy(update={"gate": data.gate}) == data
+        return (
+            self.manifest.data.model_copy(
+                update={name: getattr(data, name) for name in ("gate", "unit", "labels")}
+            )
+            == data
+        )
 
-    def forecast(self, data: pd.DataFrame | Table) -> pd.DataFrame:
+    def forecast(self, data: pd.DataFrame | Table, overrides: pd.DataFrame | None = None) -> pd.DataFrame:
         """The rows of forecast.csv for the steps after each series' last value."""
-        forecast = self.issue(data)
+        forecast = self.issue(data, overrides)
         for note in forecast.notes:
             warnings.warn(note, DataWarning, stacklevel=2)
         return forecast.frame
 
-    def issue(self, data: pd.DataFrame | Table) -> Forecast:
-        """The forecast as a distribution, from which totals, peaks and chances can be read too."""
+    def issue(self, data: pd.DataFrame | Table, overrides: pd.DataFrame | None = None) -> Forecast:
+        """The forecast as a distribution, from which totals, peaks and chances can be read too.
+
+        `overrides` is a table of a person's figures, read as a file of them would be.
+        """
         scaled = self.scaled(data if isinstance(data, Table) else self.table(data))
         panel = scaled.panel
-        _require_known_inputs(panel)
-        distribution, notes = self.predict(scaled.view(panel.last))
-        return Forecast(panel, panel.last, distribution, self.ensemble_for(scaled.scalers).copula, notes)
+        origins, copula = panel.last[~panel.ended], self.ensemble_for(scaled.scalers).copula
+        if not len(origins):
+            raise ForesailError(
+                "Every series has ended, with nothing but zeros of late. Check the export and data.absent."
+            )
+        _require_known_inputs(panel, origins)
+        distribution, notes = self.predict(scaled, origins)
+        are_prices = panel.schema.spacing.keeps_own_rows and self.scalers.walks
+        adds_up = panel.schema.adds_up and not (are_prices or panel.parents)
+        issued = Forecast(panel, origins, distribution, copula, notes, adds_up)
+        if overrides is None:
+            return issued
+        given = read_overrides(
+            [Sheet.from_frame(overrides, "the overrides")], issued.frame, self.manifest.data, panel.schema
+        )
+        return replace(issued, overrides=given.assign(reason="override"))
 
     def asking(self, quantiles: Any = None, above: Any = None, accept_shifts: Any = ()) -> "Forecaster":
         """The same model, with other quantiles or chances, or taking more shifts as real. None changes nothing."""
@@ -146,16 +170,18 @@ class Forecaster:
             )
         )
 
-    def predict(self, view: View) -> tuple[Distribution, tuple[str, ...]]:
-        """The members' predictions, blended and calibrated, and a note for each member that failed."""
+    def predict(self, scaled: Scaled, origins: np.ndarray) -> tuple[Distribution, tuple[str, ...]]:
+        """The members' predictions, blended, calibrated and reconciled, and a note for each member that failed."""
+        view = scaled.view(origins)
         ensemble, conditions = self.ensemble_for(view.scalers), Conditions.at(view)
         predictions, notes = {name: no_forecast(view) for name in ensemble.blend.members}, []
         for name, models in self.members.items():
             predictions[name], failure = ask(models, view)
             notes += fallback_note(name, predictions[name], failure)
-        return ensemble.calibration.apply(
-            self.blend_for(view).apply(predictions, conditions), conditions
-        ), tuple(notes)
+        found = ensemble.calibration.apply(self.blend_for(view).apply(predictions, conditions), conditions)
+        return reconcile(
+            found, scaled.panel, origins, ensemble.copula
+        ) if view.task.reconciled else found, tuple(notes)
 
     def save(self, folder: Path) -> None:
         folder.mkdir(parents=True, exist_ok=True)
@@ -187,14 +213,18 @@ class Forecaster:
                 model.load(folder / name / str(seed))
         return cls(manifest, scalers, members, ensemble)
 
-    def _with_fitted_ids(self, history: pd.DataFrame, series: str | None) -> pd.DataFrame:
+    def _with_fitted_ids(self, history: pd.DataFrame, columns: tuple[str, ...]) -> pd.DataFrame:
         """pandas reads the id 000660 as the number 660, which is still the series that was fitted."""
-        ids = history.get(series)
-        if not isinstance(ids, pd.Series) or ids.dtype.kind not in "iu":
-            return history
-        codes = pd.Series({name: int(name) for name in self.scalers.names if name.isdecimal()})
-        spellings = {number: name for name, number in codes.drop_duplicates(keep=False).items()}
-        return history.assign(**{str(series): ids.map(spellings).fillna(ids.astype("str"))})
+        for column in columns:
+            ids = history.get(column)
+            if isinstance(ids, pd.Series) and ids.dtype.kind in "iu":
+                names = self.manifest.columns.categories.get(column) or (
+                    name.partition("/")[0] for name in self.scalers.names
+                )
+                codes = pd.Series({name: int(name) for name in names if name.isdecimal()})
+                spellings = {number: name for name, number in codes.drop_duplicates(keep=False).items()}
+                history = history.assign(**{column: ids.map(spellings).fillna(ids.astype("str"))})
+        return history
 
     def _require_same_kind(self, given: Schema) -> None:
         fitted = self.manifest.columns
@@ -218,8 +248,8 @@ class Forecaster:
                 )
 
 
-def _require_known_inputs(panel: Panel) -> None:
-    rows = panel.ahead(panel.last)
+def _require_known_inputs(panel: Panel, origins: np.ndarray) -> None:
+    rows = panel.ahead(origins)
     for name in panel.schema.known:
         missing = np.isnan(panel.inputs[name][rows])
         if missing.any():

@@ -13,7 +13,7 @@ from foresail.models.settings import ModelSettings
 
 _VALUES_AT_ONCE = 2_000_000
 _MOST_STEPS = 1400
-_PENALTY = 1.5
+_PENALTY, _REWEIGHTINGS = 1.5, 3
 _MEMORY = 0.5  # of the window, over which a row's weight falls to 1/e
 _LEVEL_MEMORIES = np.array([0.25, 1, 4, 16, 64, 256])  # in days, or in steps of coarser data
 _YEARLY_WAVES = 12
@@ -63,9 +63,14 @@ def _forecast(view: View, length: int) -> Prediction:
         waves = 0.6 * np.hstack([np.sin(phase), np.cos(phase)]) / np.sqrt(np.tile(orders, 2))
         parts.append(centred(waves[position]) * seasoned[..., None])
     mean = (share @ np.nan_to_num(history)[..., None])[..., 0]
-    forecasts, residuals, typical = _robust_ridge(
-        np.concatenate(parts, axis=2), np.nan_to_num(history) - mean, weight
-    )
+    design = np.concatenate(parts, axis=2)
+    forecasts, residuals, typical = _ridge(design, np.nan_to_num(history) - mean, weight, _REWEIGHTINGS)
+    means = None
+    if view.task.squared:  # a series that reaches zero has a mean well above its robust fit
+        values = np.nan_to_num(view.observed(past))
+        level = (share @ values[..., None])[..., 0]
+        means = level + _ridge(design, values - level, weight, 1)[0]
+        means = view.by_step(np.where(view.scaler(view.scalers.low) > 0, np.nan, means))
 
     year_ago = now - 1 + view.steps - year
     known = (year_ago >= 0) & (year_ago < now) & (not view.task.skewed)
@@ -76,13 +81,13 @@ def _forecast(view: View, length: int) -> Prediction:
     quantiles = (mean + forecasts).clip(low - _BEYOND, high + _BEYOND)[..., None] + spread[
         ..., None
     ] * normal_scores(LEVELS)
-    return Prediction.of_quantiles(LEVELS, view.by_step(expand(quantiles, knee[..., None])))
+    return Prediction.of_quantiles(LEVELS, view.by_step(expand(quantiles, knee[..., None])), means)
 
 
-def _robust_ridge(design: np.ndarray, values: np.ndarray, weight: np.ndarray) -> tuple[np.ndarray, ...]:
+def _ridge(design: np.ndarray, values: np.ndarray, weight: np.ndarray, passes: int) -> tuple[np.ndarray, ...]:
     """For each of N series, what follows its [N, L] `values`, their residuals, and the typical size of those."""
     past, pull = design[:, : values.shape[1]], weight
-    for _ in range(3):  # Huber's loss by reweighted least squares, so that no wild value throws it
+    for _ in range(passes):  # more than one give Huber's loss, so that no odd value throws it
         weighted = (past * pull[..., None]).swapaxes(1, 2)
         coefficients = np.linalg.solve(
             weighted @ past + _PENALTY * np.eye(past.shape[2]), weighted @ values[..., None]

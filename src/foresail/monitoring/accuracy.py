@@ -89,6 +89,19 @@ def judge_accuracy(
     return {name: value for name, value in figures.items() if np.isfinite(value)}, alerts
 
 
+def score_overrides(scored: pd.DataFrame) -> dict[str, float]:
+    """The mean absolute error of the overrides whose actuals have come, and that of the model at the same steps."""
+    rows = (
+        scored[scored["reason"] != ""].drop_duplicates(["series", "time"], keep="last")
+        if "reason" in scored
+        else scored[:0]
+    )
+    if rows.empty:
+        return {}
+    errors = rows[["final", "forecast"]].sub(rows["actual"], axis=0).abs().mean()
+    return {"overrides": len(rows), "override_mae": errors["final"], "model_mae": errors["forecast"]}
+
+
 def _by_time(rows: pd.DataFrame, usual: pd.Series) -> pd.DataFrame:
     """Error and bias at each time, over its series and origins, as multiples of the usual miss."""
     miss = _miss(rows)

@@ -12,7 +12,7 @@ from foresail.data.times import spell
 from foresail.evaluation.backtest import Backtest
 from foresail.evaluation.significance import outcome
 from foresail.models.catalogue import SELECTED
-from foresail.monitoring.accuracy import judge_accuracy, window_steps
+from foresail.monitoring.accuracy import judge_accuracy, score_overrides, window_steps
 from foresail.monitoring.ledger import Issue, Ledger, Stamp, issues_up_to, with_actuals
 from foresail.monitoring.settings import MonitorSettings
 from foresail.monitoring.status import Alert, Status
@@ -54,7 +54,14 @@ def status_of(
         *drift_alerts(table, pd.Timestamp(champion.card.trained_until)),
     )
     previous = standing[before].forecast if before else issue.forecast.iloc[:0]
-    return Status(stamp.version, previous, scored, alerts, decision.message if decision else None, figures)
+    return Status(
+        stamp.version,
+        previous,
+        scored,
+        alerts,
+        decision.message if decision else None,
+        figures | score_overrides(scored),
+    )
 
 
 def _staleness(
@@ -92,7 +99,9 @@ def _of_decision(decision: Decision | None, data: DataSettings) -> list[Alert]:
 def drift_alerts(table: Table, trained_until: pd.Timestamp) -> list[Alert]:
     """Each input's mean over the series, in the last week, against its earlier history."""
     schema, frame, steps = table.schema, table.frame, window_steps(table.schema.spacing)
-    inputs = [*schema.past, *schema.known]
+    inputs = [
+        name for name in (*schema.past, *schema.known) if name not in (*schema.categories, *schema.targets)
+    ]
     means = frame[frame[schema.target].notna()].groupby("time")[inputs].mean()
     found = (
         (name, _drift(means[name].dropna(), steps, trained_until, name in schema.past)) for name in inputs

@@ -51,7 +51,7 @@ def compare(table: Table, challenger: Candidate, champion: Candidate, workers: W
         _refit(champion, table, cut, workers) if refitted else champion.forecaster,
     )
     truth, metric = Truth.after(panel, origins, until=cut), panel.task.metric
-    forecasts = (each.predict(each.scaled(table).view(origins))[0] for each in rivals)
+    forecasts = (each.predict(each.scaled(table), origins)[0] for each in rivals)
     ours, theirs = (
         each.quantiles(DECILES) if metric == "sql" else each.point(panel.task) for each in forecasts
     )

@@ -1,13 +1,14 @@
-"""Every forecast that was issued, in a file of its own that is never changed."""
+"""Every forecast that was issued, and every override, each in a file of its own that is never changed."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
-from typing import Literal
+from typing import Literal, TypeVar
 
 import numpy as np
 import pandas as pd
+from pydantic import Field
 
 from foresail.data.table import Table
 from foresail.errors import ForesailError
@@ -15,6 +16,9 @@ from foresail.files import replacing
 from foresail.monitoring.lines import observed
 from foresail.options import Options
 
+Stamped = TypeVar("Stamped", bound=Options)
+
+_OVERRIDES = "overrides"
 _MAX_ISSUES_READ = 400
 _MAX_ROWS_READ = 1_000_000
 _FILES = "[0-9]" * 8 + ".parquet"
@@ -28,6 +32,8 @@ class Stamp(Options):
     origin: datetime
     """The newest time in the data."""
     issued: datetime
+    overrides: int = Field(default=0, exclude_if=lambda count: not count)
+    """How many entries of overrides there were."""
 
 
 @dataclass(frozen=True)
@@ -40,25 +46,58 @@ class Issue:
         return self.stamp.model_copy(update={"issued": other.stamp.issued}) == other.stamp
 
 
+class Entry(Options):
+    format: Literal[1] = 1
+    line: str
+    reason: str
+    entered: datetime
+
+
+@dataclass(frozen=True)
+class Override:
+    entry: Entry
+    rows: pd.DataFrame
+    """The columns series, time and final, which is NaN to withdraw an earlier figure."""
+
+
 @dataclass(frozen=True)
 class Ledger:
     issues: list[Issue] = field(default_factory=list)
     """The latest, oldest first."""
     set_aside: list[str] = field(default_factory=list)
     """A sentence for each file that did not belong, and was moved as the ledger was read."""
+    overrides: list[Override] = field(default_factory=list)
+
+    def standing(self, line: str) -> pd.DataFrame | None:
+        """The last figure for each series and time, with its reason. None if the line never had an override."""
+        entries = [
+            each.rows.assign(reason=each.entry.reason) for each in self.overrides if each.entry.line == line
+        ]
+        return pd.concat(entries).drop_duplicates(["series", "time"], keep="last") if entries else None
 
 
 def read_ledger(folder: Path, most: int = _MAX_ISSUES_READ) -> Ledger:
     """`most` issues, or fewer if they pass a million rows."""
-    ledger, rows = Ledger(), 0
+    ledger, rows = read_entries(folder, tidying=True), 0
     for path in sorted(folder.glob("[!.]*"), reverse=True):
         enough = len(ledger.issues) >= most or (rows > _MAX_ROWS_READ and len(ledger.issues) >= 4)
         if path.is_dir() or (enough and path.match(_FILES)):
             continue
-        if issue := _read_issue(path):
-            ledger.issues.insert(0, issue)
-            rows += len(issue.forecast)
+        if found := _read(path, Stamp, "forecast"):
+            ledger.issues.insert(0, Issue(*found))
+            rows += len(found[1])
         else:
+            ledger.set_aside.append(_set_aside(path))
+    return ledger
+
+
+def read_entries(folder: Path, tidying: bool = False) -> Ledger:
+    """A ledger without its issues. Only a run, which has the study's lock and can raise an alert, is `tidying`."""
+    ledger = Ledger()
+    for path in sorted(path for path in (folder / _OVERRIDES).glob("[!.]*") if path.is_file()):
+        if entry := _read(path, Entry, "final"):
+            ledger.overrides.append(Override(*entry))
+        elif tidying:
             ledger.set_aside.append(_set_aside(path))
     return ledger
 
@@ -67,6 +106,10 @@ def append_issue(folder: Path, issue: Issue) -> None:
     """Add `issue`, unless it is the last one over again."""
     if not any(issue.repeats(last) for last in read_ledger(folder, 1).issues):
         _append(folder, issue.forecast, issue.stamp)
+
+
+def append_override(folder: Path, override: Override) -> Path:
+    return _append(folder / _OVERRIDES, override.rows, override.entry)
 
 
 def _append(folder: Path, frame: pd.DataFrame, stamp: Options) -> Path:
@@ -78,7 +121,7 @@ def _append(folder: Path, frame: pd.DataFrame, stamp: Options) -> Path:
     return path
 
 
-def _read_issue(path: Path) -> Issue | None:
+def _read(path: Path, kind: type[Stamped], column: str) -> tuple[Stamped, pd.DataFrame] | None:
     """None for a stray or damaged file."""
     if not path.match(_FILES):
         return None
@@ -86,12 +129,12 @@ def _read_issue(path: Path) -> Issue | None:
         frame = pd.read_parquet(path)
         if frame.attrs.get("format", 1) != 1:
             raise ForesailError(f"{path} was written by a newer Foresail. Upgrade to read it.")
-        stamp, frame.attrs = Stamp.model_validate(frame.attrs), {}
+        stamp, frame.attrs = kind.model_validate(frame.attrs), {}
     except PermissionError:
         raise
     except (OSError, ValueError):
         return None
-    return Issue(stamp, frame) if {"series", "origin", "time", "forecast"} <= set(frame) else None
+    return (stamp, frame) if {"series", "time", column} <= set(frame) else None
 
 
 def _set_aside(path: Path) -> str:
@@ -115,6 +158,8 @@ def with_actuals(issues: Sequence[Issue], table: Table) -> pd.DataFrame:
     rows = pd.concat([each.forecast for each in issues], ignore_index=True).join(
         stamps.reset_index(drop=True)
     )
+    if "final" in rows:
+        rows = rows.fillna({"final": rows["forecast"], "reason": ""})
     actuals = observed(table)
     rows = rows.merge(actuals[actuals["time"] >= rows["time"].min()], how="left", on=["series", "time"])
     rows.insert(rows.columns.get_loc("forecast"), "actual", rows.pop("actual"))

@@ -70,10 +70,6 @@ def observed(table: Table) -> pd.DataFrame:
     return frame[["series", "time"]].assign(actual=frame[table.schema.target]).dropna()
 
 
-def newest_time(table: Table) -> pd.Timestamp:
-    return observed(table)["time"].max()
-
-
 def _described(table: Table, task: Task) -> dict[str, str]:
     schema = table.schema
     return {
@@ -81,7 +77,10 @@ def _described(table: Table, task: Task) -> dict[str, str]:
         "target": f"'{schema.target}'",
         "spacing": schema.spacing.describe(),
         "time zone": schema.timezone or "none",
-        "horizon": str(task.horizon),
+        "horizon": str(task.extent.length),
+        "lead": str(task.lead or "none"),
+        "targets": str(list(schema.targets) or "none"),
+        "hierarchy": "none" if schema.levels is None else str([list(level) for level in schema.levels]),
         "past inputs": str(list(schema.past) or "none"),
         "known inputs": str(list(schema.known) or "none"),
         "static inputs": str(list(schema.static) or "none"),

@@ -4,11 +4,11 @@ from dataclasses import replace
 
 from foresail.data.gate.precedent import Precedent
 from foresail.data.gate.result import Check
+from foresail.data.hierarchy import is_upper
 from foresail.data.settings import DataSettings
 from foresail.data.table import Table
 from foresail.features.settings import Task
 from foresail.monitoring.ledger import Issue
-from foresail.monitoring.lines import newest_time
 from foresail.monitoring.promotion import incumbent_for
 from foresail.monitoring.versions import ChampionHistory
 
@@ -33,12 +33,12 @@ def precedent_for(
     earlier = [
         each
         for each in issues
-        if each.stamp.line == version.card.line.id and each.stamp.origin <= newest_time(table)
+        if each.stamp.line == version.card.line.id and each.stamp.origin <= table.newest
     ]
     if not earlier:
         return precedent
     rows = earlier[-1].forecast
-    rows = rows[rows["origin"] == rows["origin"].max()]
+    rows = rows[(rows["origin"] == rows["origin"].max()) & ~is_upper(rows["series"], table.schema.levels)]
     return replace(precedent, sizes=rows["forecast"].abs().groupby(rows["series"]).mean())
 
 
@@ -46,7 +46,7 @@ def check_same_history(
     table: Table, task: Task, data: DataSettings, champions: ChampionHistory, unattended: bool
 ) -> list[Check]:
     """Under the same settings, another history is more likely a wrong file than a new beginning."""
-    champion, newest = next(iter(champions.versions), None), newest_time(table)
+    champion, newest = next(iter(champions.versions), None), table.newest
     if not champion or incumbent_for(table, task, champions) or champion.card.line.other_task(table, task):
         return []
     accepted = str(newest.date()) in data.gate.accept_shifts

@@ -9,7 +9,7 @@ from foresail.execution.workers import Workers
 from foresail.features.settings import Task
 from foresail.forecaster.distribution import BOUNDS
 from foresail.monitoring.contest import compare
-from foresail.monitoring.lines import newest_time, observed
+from foresail.monitoring.lines import observed
 from foresail.monitoring.settings import RetrainSettings
 from foresail.monitoring.versions import Candidate, ChampionHistory, Comparison, Decision, Version
 
@@ -22,7 +22,7 @@ def incumbent_for(table: Table, task: Task, champions: ChampionHistory) -> Versi
 
 
 def has_seen_beyond(version: Version, table: Table) -> bool:
-    return version.card.trained_until > newest_time(table)
+    return version.card.trained_until > table.newest
 
 
 def require_fit_to_forecast(champion: Version, table: Table, task: Task) -> None:
@@ -106,7 +106,7 @@ def _unopposed(table: Table, task: Task, champions: ChampionHistory, incumbent: 
 def _seen_beyond(version: Version, table: Table) -> str:
     return (
         f"Version {version.number} was trained up to {spell(version.card.trained_until)} "
-        f"and the data now ends at {spell(newest_time(table))}"
+        f"and the data now ends at {spell(table.newest)}"
     )
 
 

@@ -113,7 +113,12 @@ class TableFile(StoredDataset):
         frame = pd.read_parquet(self.path)
         described, frame.attrs = frame.attrs, {}
         return Table(
-            frame, **{name: kind.validate_python(described[name]) for name, kind in self._described().items()}
+            frame,
+            **{
+                name: kind.validate_python(described[name])
+                for name, kind in self._described().items()
+                if name in described
+            },
         )
 
     def _write(self, data: Table, path: Path) -> None:

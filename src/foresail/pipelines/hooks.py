@@ -1,13 +1,12 @@
 """Kedro hooks, one class for each job around a run."""
 
 import subprocess
-from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from collections.abc import Sequence
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
-from filelock import FileLock, Timeout
 from kedro.config import MissingConfigException
 from kedro.framework.context import KedroContext
 from kedro.framework.hooks import hook_impl
@@ -16,10 +15,10 @@ from kedro.pipeline import Node, Pipeline
 
 from foresail import __version__
 from foresail.errors import AlertsRaised
-from foresail.files import remove_drafts
 from foresail.monitoring.status import Alert, Status
 from foresail.monitoring.webhook import notify
 from foresail.pipelines.datasets import MlflowDataset, StudyCatalog
+from foresail.pipelines.locks import study_lock
 from foresail.pipelines.provenance import Provenance
 from foresail.pipelines.wiring import module_of, pipelines_of
 from foresail.study import BaseStudy
@@ -216,23 +215,6 @@ class AlertHooks(StudyHooks):
     def _notify(self, name: str, alerts: Sequence[Alert]) -> None:
         if failure := notify(self.studies[name].monitor, name, alerts):
             click.echo(failure, err=True)
-
-
-@contextmanager
-def study_lock(root: Path, study: str) -> Iterator[None]:
-    """Wait for any other run of `study` in `root`. The system frees the lock of a process that is killed."""
-    lock = FileLock(root / "data" / ".locks" / f"{study}.lock")
-    try:
-        lock.acquire(blocking=False)
-    except Timeout:
-        click.echo(f"Waiting for another run of '{study}' to finish.", err=True)
-        lock.acquire()
-    try:
-        for folder in root.glob(f"data/0[2-9]_*/{study}/"):
-            remove_drafts(folder)
-        yield
-    finally:
-        lock.release()
 
 
 def _running(run_params: dict[str, Any], pipeline: Pipeline) -> dict[str, str]:

@@ -14,7 +14,7 @@ from foresail.study import BaseStudy
 
 # The settings on which each node's result depends, in any kind of study that has them.
 _READS = {
-    "ingest": {"data", "horizon", "season", "columns", "splits"},
+    "ingest": {"data", "horizon", "lead", "hierarchy", "season", "columns", "splits"},
     "validate": {"data"},
     "split": {
         "horizon",

@@ -63,6 +63,8 @@ def fan_chart(history: pd.DataFrame, ahead: pd.DataFrame, target: str, words: Wo
     traces.append(
         line(ahead["time"], ahead["forecast"], t("page.forecast"), BLUE, width=2.2) | {"legendrank": 2}
     )
+    if "final" in ahead and (ahead["final"] != ahead["forecast"]).any():
+        traces.insert(-2, line(ahead["time"], ahead["final"], t("overrides.final"), ORANGE, width=2.2))
     return {"data": traces, "layout": over_time(target, ahead["time"])}
 
 

@@ -1,5 +1,6 @@
 """Everything that a forecasting report shows, for the page, the workbook and the terminal alike."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -8,6 +9,8 @@ import numpy as np
 import pandas as pd
 
 from foresail.data.gate.result import GateResult
+from foresail.data.hierarchy import TOTAL
+from foresail.data.settings import DataSettings
 from foresail.data.table import Table
 from foresail.evaluation.backtest import Backtest
 from foresail.evaluation.significance import outcome
@@ -16,12 +19,13 @@ from foresail.features.view import Scaled
 from foresail.forecaster.aggregates import Aggregates
 from foresail.forecaster.drivers import Drivers, explain
 from foresail.forecaster.forecaster import Forecaster
+from foresail.forecaster.newcomers import borrowed
 from foresail.models.catalogue import BASELINES, SELECTED
 from foresail.monitoring.ledger import Issue
 from foresail.monitoring.status import Status
 from foresail.report.accuracy import Accuracy
 from foresail.report.settings import ReportSettings
-from foresail.report.text import Text
+from foresail.report.text import Text, number
 from foresail.report.wording import Wording
 from foresail.search.tuning import Tuning
 
@@ -32,6 +36,7 @@ class Findings:
 
     name: str
     settings: ReportSettings
+    data: DataSettings
     table: Table
     checks: GateResult
     forecaster: Forecaster
@@ -62,9 +67,10 @@ class Findings:
     def panel(self) -> Panel:
         return self.scaled.panel
 
-    @property
+    @cached_property
     def horizon(self) -> int:
-        return self.panel.task.horizon
+        """How many steps were issued."""
+        return len(self.ahead(self.focus))
 
     @cached_property
     def accuracy(self) -> Accuracy:
@@ -78,13 +84,21 @@ class Findings:
 
     @property
     def focus(self) -> str:
-        """The series that the first screen speaks of: the total, or else the largest."""
-        return self.aggregates.total_name or self.sizes.index[0]
+        """The series that the first screen speaks of: the total, or else the largest of the first target."""
+        names, targets = self.sizes.index, self.table.schema.targets
+        first = names[names.str.rpartition("/").get_level_values(2) == targets[0]] if targets else names
+        return self.aggregates.total_name or (first if len(first) else names)[0]
 
     def label(self, name: str) -> str:
         if name == self.aggregates.total_name:
             return self.words.t("series.total", count=f"{len(self.aggregates.summed):,}")
-        return name
+        labels = (
+            self.data.labels | {TOTAL: self.words.t("series.all")} if self.table.parents else self.data.labels
+        )
+        return labels.get(name) or re.sub("[^/=]+", lambda part: labels.get(part[0], part[0]), name)
+
+    def in_unit(self, value: float) -> str:
+        return f"{number(value)} {self.data.unit or ''}".strip()
 
     def members(self, name: str) -> pd.Index:
         """The series that `name` stands for."""
@@ -102,7 +116,9 @@ class Findings:
     def recent_level(self, name: str) -> float:
         """The mean of the last horizon, series by series, so that one which is new or has a gap counts in full."""
         rows = self._recent_rows(name, self.horizon)
-        return float(np.nanmean(np.where(rows >= 0, self.panel.target[rows], np.nan), axis=1).sum())
+        return float(
+            pd.DataFrame(np.where(rows >= 0, self.panel.target[rows], np.nan)).mean(axis=1).sum(min_count=1)
+        )
 
     def ahead(self, name: str) -> pd.DataFrame:
         rows = self.aggregates.total if name == self.aggregates.total_name else self.forecast
@@ -122,8 +138,10 @@ class Findings:
     @cached_property
     def drivers(self) -> Drivers:
         largest = self.sizes.index[self.sizes.index.isin(self.members(self.focus))]
-        issued = self.forecast["forecast"].to_numpy().reshape(-1, self.horizon)
-        return explain(self.forecaster, self.scaled, pd.Index(self.panel.names).get_indexer(largest), issued)
+        names, rows = pd.Index(self.panel.names), self.forecast
+        issued = np.full((len(names), self.panel.task.horizon), np.nan)
+        issued[names.get_indexer(rows["series"]), rows["step"] - 1] = rows["forecast"]
+        return explain(self.forecaster, self.scaled, names.get_indexer(largest), issued)
 
     @cached_property
     def score(self) -> pd.Series:
@@ -139,7 +157,20 @@ class Findings:
         """The series that the learned members could not be trained on."""
         if set(self.forecaster.members) <= set(BASELINES):
             return []
-        return list(self.panel.names[~self.scaled.scalers.learnable])
+        borrows = borrowed(self.scaled.view(self.panel.last))[1][:, 0] > 0
+        return list(self.panel.names[~self.scaled.scalers.learnable & ~borrows & ~self.panel.ended])
+
+    @property
+    def overridden(self) -> pd.DataFrame:
+        """The rows of the forecast that have a person's figure."""
+        return (
+            self.forecast[self.forecast["reason"] != ""] if "reason" in self.forecast else self.forecast[:0]
+        )
+
+    @property
+    def taken_as_known(self) -> list[str]:
+        """The known inputs of which the backtest saw the real values, and no forecast of them."""
+        return [name for name in self.table.schema.known if name not in self.panel.vintages]
 
     @property
     def notes(self) -> list[str]:

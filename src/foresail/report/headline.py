@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from foresail.data.horizon import parse_span
 from foresail.evaluation.metrics import PERCENTAGES
 from foresail.evaluation.significance import outcome
 from foresail.report.accuracy import scores
@@ -30,15 +31,25 @@ def cards(findings: Findings) -> list[Card]:
 
 
 def forecast_cards(findings: Findings) -> list[Card]:
-    """A market is quoted at the first and last step, and anything else by its mean and peak."""
+    """A market is quoted at the first and last step or month, and anything else by its mean and peak."""
     words, t, ahead = findings.words, findings.words.t, findings.ahead(findings.focus)
 
     def card(label: str, row: pd.Series, more: str = "") -> Card:
         ranged = t("cards.range", range=words.interval(row["lo80"], row["hi80"]))
-        return Card(label, number(row["forecast"]), f"{ranged}\n{more}".strip())
+        moved = pd.notna(row.get("final")) and row["final"] != row["forecast"]
+        final = t("cards.final", value=number(row["final"])) if moved else ""
+        return Card(label, findings.in_unit(row["forecast"]), "\n".join(filter(None, (ranged, more, final))))
+
+    span, months = (
+        findings.panel.task.span,
+        findings.periods(findings.focus).query("period == 'month' and statistic == 'mean' and not partial"),
+    )
+    if words.spacing.keeps_own_rows and span and parse_span(span)[0] and len(months):
+        ends = months.iloc[sorted({0, len(months) - 1})]
+        return [card(t("cards.month", month=f"{row['start']:%Y-%m}"), row) for _, row in ends.iterrows()]
 
     if words.spacing.keeps_own_rows or findings.horizon == 1:
-        ends = ahead[ahead["step"].isin([1, findings.horizon])]
+        ends = ahead.iloc[sorted({0, len(ahead) - 1})]
         return [card(t("cards.at", time=words.moment(row["time"])), row) for _, row in ends.iterrows()]
     whole = findings.periods(findings.focus).query("period == 'horizon'").set_index("statistic")
     total = t("cards.total", total=number(whole.loc["total", "forecast"]))
@@ -50,6 +61,24 @@ def forecast_cards(findings: Findings) -> list[Card]:
             t("cards.when", time=words.moment(whole.loc["peak", "peak_time"])),
         ),
     ]
+
+
+def override_record(findings: Findings) -> str:
+    """Whether the overrides have helped, in a sentence; empty until the actual of one has come."""
+    figures = findings.status.figures
+    if "overrides" not in figures:
+        return ""
+    ours, models = figures["override_mae"], figures["model_mae"]
+    key = "overrides.helped" if ours < models else "overrides.hurt"
+    return findings.words.t(
+        key, count=f"{figures['overrides']:,.0f}", ours=number(ours), model=number(models)
+    )
+
+
+def ended_note(findings: Findings) -> str:
+    ended = [findings.label(name) for name in findings.table.ended]
+    names = ", ".join(ended[:5]) + ", …" * (len(ended) > 5)
+    return findings.words.t("series.ended", count=f"{len(ended):,}", names=names) if ended else ""
 
 
 def metric_name(metric: str) -> str:
@@ -72,7 +101,8 @@ def skill_by_step(findings: Findings) -> str:
     if len(set(keys)) == 1:
         return t("verdict.every_step", verdict=t(f"verdict.{keys[0]}"))
     runs = [
-        (key, [step for step, _ in run]) for key, run in groupby(enumerate(keys, 1), lambda pair: pair[1])
+        (key, [step for step, _ in run])
+        for key, run in groupby(zip(by_step["step"], keys, strict=True), lambda pair: pair[1])
     ]
     if len(runs) <= _MOST_STRETCHES:
         return " ".join(
@@ -84,13 +114,13 @@ def skill_by_step(findings: Findings) -> str:
             )
             for key, steps in runs
         )
-    better = [step for step, key in enumerate(keys, 1) if key == "better"]
+    better = [step for step, key in zip(by_step["step"], keys, strict=True) if key == "better"]
     sentences = [t("verdict.counts", lower=(by_step["skill"] > 0).sum(), count=len(keys))]
     if better:
         sentences.append(t("verdict.counts_better", better=len(better)))
     if "worse" in keys:
         sentences.append(t("verdict.counts_worse", worse=keys.count("worse")))
-    if better and better[-1] < _SKILL_THROUGHOUT * len(keys):
+    if better and better[-1] < _SKILL_THROUGHOUT * by_step["step"].max():
         sentences.append(t("verdict.beyond", span=findings.words.span(better[-1])))
     return " ".join(sentences)
 
@@ -110,10 +140,10 @@ def _change(findings: Findings) -> Card:
     earlier = t("cards.first")
     if len(previous):
         earlier = t("cards.previous_period", change=change(ahead.mean(), previous.mean()))
-    if words.spacing.keeps_own_rows or findings.horizon == 1:
+    if (words.spacing.keeps_own_rows or findings.horizon == 1) and len(actual):
         label = t("cards.from_last", value=number(actual.iloc[-1]))
         return Card(label, change(ahead.iloc[-1], actual.iloc[-1]), earlier)
-    span = words.span(min(len(actual), findings.horizon))
+    span = words.span(min(len(actual), findings.horizon) or findings.horizon)
     return Card(
         t("cards.from_recent", span=span),
         change(ahead.mean(), findings.recent_level(findings.focus)),

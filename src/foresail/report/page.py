@@ -61,6 +61,10 @@ class Page:
         )
         return names[: max(_MOST_STEPS_DRAWN // self.findings.horizon, 2)]
 
+    @property
+    def charted_labels(self) -> list[str]:
+        return [self.findings.label(name) for name in self.charted]
+
     def forecast(self, name: str) -> Figure:
         findings, panel, t = self.findings, self.findings.panel, self.findings.words.t
         ahead, previous = findings.ahead(name), findings.previous(name)
@@ -143,4 +147,6 @@ class Page:
     def target(self) -> str:
         """A file of hour columns does not name its values, so the study does."""
         findings = self.findings
-        return findings.name if findings.table.schema.target == VALUE else findings.table.schema.target
+        schema, unit = findings.table.schema, findings.data.unit
+        name = findings.name if schema.target == VALUE or schema.targets else schema.target
+        return f"{name} ({unit})" if unit else name

@@ -6,7 +6,7 @@ from foresail.evaluation.significance import VERDICTS
 from foresail.models.catalogue import SELECTED
 from foresail.monitoring.ledger import with_actuals
 from foresail.report.findings import Findings
-from foresail.report.headline import forecast_cards
+from foresail.report.headline import ended_note, forecast_cards, override_record
 from foresail.report.outputs import Outputs
 from foresail.report.page import Page
 from foresail.report.workbook import workbook
@@ -27,6 +27,9 @@ def build_outputs(findings: Findings) -> Outputs:
             "leaderboard.csv": tested.leaderboard,
             "by_step.csv": tested.by_step,
         }
+        files |= {
+            f"{name}.csv": rows for name in ("by_period", "by_level") if len(rows := getattr(tested, name))
+        }
     if findings.issues:
         files["ledger.csv"] = with_actuals(findings.issues, findings.table)
     return Outputs(files, findings.table.schema, summary_text(findings))
@@ -44,6 +47,9 @@ def summary_text(findings: Findings) -> str:
     lines += [
         f"{of}{card.label}: {card.value} ({card.note.splitlines()[0]})" for card in forecast_cards(findings)
     ]
+    if len(findings.overridden):
+        lines.append(f"{len(findings.overridden):,} figure(s) are overridden: see the column `final`.")
+    lines += filter(None, [override_record(findings), ended_note(findings)])
     lines += [f"Note: {note}" for note in findings.notes]
     lines += [f"ALERT: {message}" for message in findings.alerts[:_MOST_ALERTS]]
     if len(findings.alerts) > _MOST_ALERTS:

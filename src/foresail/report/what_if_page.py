@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import pandas as pd
 
+from foresail.data.periods import period_start, periods_for
 from foresail.data.table import Table
-from foresail.forecaster.periods import period_start, periods_for
 from foresail.report import figures
 from foresail.report.charts import BLUE, ORANGE, Figure
 from foresail.report.headline import Card

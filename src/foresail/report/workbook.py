@@ -10,7 +10,7 @@ from xlsxwriter.worksheet import Worksheet
 from foresail.data.spacing import Spacing
 from foresail.data.times import format_times
 from foresail.report.findings import Findings
-from foresail.report.headline import cards
+from foresail.report.headline import cards, ended_note, override_record
 
 MOST_ROWS = 200_000
 _FIRST_DAY = pd.Timestamp("1900-03-01")  # Excel has no earlier dates that it counts rightly
@@ -25,11 +25,21 @@ def workbook(findings: Findings) -> bytes:
     if aggregates.total is not None:
         sheets["total"] = aggregates.total
     sheets |= {"periods": aggregates.table, "leaderboard": findings.backtest.leaderboard}
+    tables = {
+        "overrides": findings.overridden,
+        "period_scores": findings.backtest.by_period,
+        "levels": findings.backtest.by_level,
+    }
+    sheets |= {name: rows for name, rows in tables.items() if len(rows)}
+    if findings.data.labels:
+        sheets = {name: _labelled(rows, findings) for name, rows in sheets.items()}
     about = [
         (t("book.study"), findings.name, ""),
         (t("book.target"), schema.target, findings.label(findings.focus)),
     ]
     about += [(card.label, card.value, card.note.replace("\n", "; ")) for card in cards(findings)]
+    about += [(t("book.unit"), findings.data.unit, "")] if findings.data.unit else []
+    about += [("", "", note) for note in (override_record(findings), ended_note(findings)) if note]
     about += [(t("book.zone"), schema.timezone, "")] if schema.timezone else []
     about += [("", "", note) for note in findings.notes]
     about += [(t("page.alert"), "", message) for message in findings.alerts]
@@ -48,6 +58,14 @@ def workbook(findings: Findings) -> bytes:
             rows = rows.assign(data="simulated") if schema.simulated else rows
             _write(book, book.add_worksheet(t(f"book.{name}")), rows, findings.words.spacing)
     return content.getvalue()
+
+
+def _labelled(rows: pd.DataFrame, findings: Findings) -> pd.DataFrame:
+    if "forecast" not in rows:
+        return rows
+    return rows.assign(
+        label=rows["series"].map({name: findings.label(name) for name in rows["series"].unique()})
+    )
 
 
 def _write(book: xlsxwriter.Workbook, sheet: Worksheet, frame: pd.DataFrame, spacing: Spacing) -> None:

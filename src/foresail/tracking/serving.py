@@ -8,6 +8,7 @@ import time
 import warnings
 from collections.abc import Awaitable, Callable
 from contextvars import ContextVar
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -20,6 +21,7 @@ from mlflow.models import Model
 from mlflow.pyfunc import scoring_server
 
 from foresail.errors import DataWarning
+from foresail.monitoring.ledger import read_entries
 from foresail.tracking.registry import Registry
 from foresail.tracking.wrapper import Served
 
@@ -33,12 +35,14 @@ _OUTPUT = ContextVar("output", default="forecast")
 class ServedChampion:
     """The champion, as the scoring server expects a model. A promotion or rollback takes effect within seconds."""
 
-    def __init__(self, registry: Registry, params: dict[str, Any] | None = None) -> None:
-        """`params` hold for a request that does not give its own."""
-        self.params = params or {}
+    def __init__(
+        self, registry: Registry, params: dict[str, Any] | None = None, ledger: Path | None = None
+    ) -> None:
+        """`params` hold for a request that does not give its own. `ledger` is the folder with the study's overrides."""
+        self.params, self.ledger = params or {}, ledger
         self.registry, self.version = registry, registry.champion().number
         self.served = Served(registry.load(self.version))
-        self._checked = time.monotonic()
+        self._follow_alias()
         self._turn = threading.Lock()  # rival threads would only slow each other down
         self.metadata = Model()
 
@@ -56,9 +60,12 @@ class ServedChampion:
 
     def _follow_alias(self) -> None:
         try:
-            if (version := self.registry.champion().number) != self.version:
+            champion = self.registry.champion()
+            if (version := champion.number) != self.version:
                 self.served, self.version = Served(self.registry.load(version)), version
                 print(f"Now serving version {version}.", flush=True)
+            if self.ledger:
+                self.served.overrides = read_entries(self.ledger).standing(champion.card.line.id)
         except Exception as error:  # a registry that is down must not take the server with it
             cause = self.registry.store.explain(error) or error
             print(f"Still serving version {self.version}. {cause}", file=sys.stderr)

@@ -4,6 +4,7 @@ import platform
 import warnings
 import zipfile
 from contextlib import suppress
+from dataclasses import replace
 from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
 from typing import Any, Literal
@@ -49,6 +50,8 @@ class Served:
 
     def __init__(self, forecaster: Forecaster) -> None:
         self.forecaster = forecaster
+        self.overrides: pd.DataFrame | None = None
+        """Those that stand in the study's ledger."""
 
     def predict(self, history: Any, params: dict[str, Any] | None = None) -> pd.DataFrame:
         """The rows of forecast.csv or, with `output: aggregates` among the `params`, of aggregates.csv.
@@ -60,11 +63,12 @@ class Served:
             issued = self.forecaster.asking(asked.quantiles, asked.above, asked.accept_shifts).issue(
                 self._as_frame(history)
             )
+            issued = replace(issued, overrides=self.overrides)
+            rows = aggregate(issued).table if asked.output == "aggregates" else issued.frame
         except ForesailError as error:
             raise MlflowException.invalid_parameter_value(error.message) from None
         for note in issued.notes:
             warnings.warn(note, DataWarning, stacklevel=2)
-        rows = aggregate(issued).table if asked.output == "aggregates" else issued.frame
         return rows.assign(data="simulated") if self.forecaster.manifest.columns.simulated else rows
 
     def _as_frame(self, history: Any) -> pd.DataFrame:

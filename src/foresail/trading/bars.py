@@ -71,7 +71,9 @@ class Bars:
 
 def read_bars(sources: Sources, settings: TradingSettings) -> Table:
     """The study's table, with the columns `FIELDS` and the declared splits undone."""
-    named = settings.columns.model_dump() | {"close": settings.columns.close or settings.data.target}
+    named = settings.columns.model_dump() | {
+        "close": settings.columns.close or next(iter(settings.data.targets), None)
+    }
     headers = {field: named[field] or _header(sources.main, field) for field in ("close", *FIELDS)}
     close, *others = headers.values()
     records = read_records(sources.main, settings.data, Wanted(close, tuple(others)))

@@ -1,5 +1,6 @@
 """Forecasting with the champion, keeping the ledger, and reporting."""
 
+from dataclasses import replace
 from datetime import UTC, datetime
 
 import pandas as pd
@@ -10,7 +11,6 @@ from foresail.evaluation.backtest import Backtest
 from foresail.forecaster.aggregates import Aggregates, aggregate
 from foresail.monitoring.alerts import status_of
 from foresail.monitoring.ledger import Issue, Ledger, Stamp, issues_up_to
-from foresail.monitoring.lines import newest_time
 from foresail.monitoring.promotion import require_fit_to_forecast
 from foresail.monitoring.status import Status
 from foresail.monitoring.versions import Decision, Version
@@ -23,12 +23,13 @@ from foresail.workflows.train import Retraining
 
 
 def forecast(
-    table: Table, checks: GateResult, champion: Version, study: Study
+    table: Table, checks: GateResult, champion: Version, ledger: Ledger, study: Study
 ) -> tuple[pd.DataFrame, Aggregates]:
     """With the quantiles and chances that the study now asks for. Notes on failed members go in the `attrs`."""
     checks.raise_if_failed()
     require_fit_to_forecast(champion, table, study.task(table.schema.spacing))
     issued = champion.model.forecaster.asking(study.quantiles, study.above).issue(table)
+    issued = replace(issued, overrides=ledger.standing(champion.card.line.id))
     issued.frame.attrs["notes"] = list(issued.notes)
     return issued.frame, aggregate(issued)
 
@@ -46,8 +47,9 @@ def monitor(
         line=champion.card.line.id,
         version=champion.number,
         fingerprint=table.fingerprint(),
-        origin=newest_time(table).to_pydatetime(),
+        origin=table.newest.to_pydatetime(),
         issued=datetime.now(UTC).replace(microsecond=0),
+        overrides=len(ledger.overrides),
     )
     issue = Issue(stamp, forecasts)
     return issue, status_of(issue, ledger, table, champion.model, checks, decision, study.data, study.monitor)
@@ -79,6 +81,7 @@ def report(
     findings = Findings(
         name=study.name,
         settings=study.report,
+        data=study.data,
         table=table,
         checks=checks,
         forecaster=model.forecaster,

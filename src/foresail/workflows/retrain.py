@@ -10,7 +10,7 @@ from foresail.data.settings import parse_delay
 from foresail.data.table import Table
 from foresail.evaluation.backtest import Backtest
 from foresail.forecaster.forecaster import Forecaster
-from foresail.monitoring.lines import Line, newest_time
+from foresail.monitoring.lines import Line
 from foresail.monitoring.promotion import decide, has_seen_beyond, incumbent_for, unchanged
 from foresail.monitoring.versions import Candidate, Card, ChampionHistory, Decision, Promotion, Version
 from foresail.search.tuning import Tuning
@@ -30,7 +30,14 @@ _SHAPING = (
     "backtest",
     "validation",
 )
-_NOT_SHAPING = {"path", "start", "end", "gate"}  # of `data`: the fingerprint tells what these change
+_NOT_SHAPING = {
+    "path",
+    "start",
+    "end",
+    "gate",
+    "unit",
+    "labels",
+}  # of `data`: the fingerprint tells what these change
 
 
 def assess(table: Table, champions: ChampionHistory, study: Study) -> Retraining:
@@ -43,7 +50,7 @@ def assess(table: Table, champions: ChampionHistory, study: Study) -> Retraining
     tried = champions.attempt == _attempt(table, study) and not has_seen_beyond(incumbent, table)
     if tried or (same_settings and card.fingerprint == table.fingerprint()):
         return Retraining(needed=False)
-    age = newest_time(table) - pd.Timestamp(card.searched_until)
+    age = table.newest - pd.Timestamp(card.searched_until)
     if same_settings and pd.Timedelta(0) <= age < parse_delay(study.retrain.search_every):
         return Retraining(needed=True, tuning=incumbent.model.tuning, searched_until=card.searched_until)
     return Retraining(needed=True)
@@ -58,7 +65,7 @@ def challenge(
     study: Study,
     retraining: Retraining | None = None,
 ) -> Candidate:
-    incumbent, newest = _incumbent(table, champions, study), newest_time(table).to_pydatetime()
+    incumbent, newest = _incumbent(table, champions, study), table.newest.to_pydatetime()
     card = Card(
         line=Line.of(table, forecaster.manifest.task, incumbent.card.line if incumbent else None),
         fingerprint=table.fingerprint(),
@@ -113,7 +120,7 @@ def _settings(study: Study) -> dict[str, str]:
 
 
 def _attempt(table: Table, study: Study) -> str:
-    return _digest(f"{table.fingerprint()} {study.horizon} {_settings(study)} {study.retrain.promote}")
+    return _digest(f"{table.fingerprint()} {study.extent} {_settings(study)} {study.retrain.promote}")
 
 
 def _digest(text: str) -> str:

@@ -40,7 +40,7 @@ class Retraining:
 
 
 def ingest(source: Sources | pd.DataFrame, study: Study) -> Table:
-    return build_table(Sources.of(source, study.data), study.data, study.horizon or study.season)
+    return build_table(Sources.of(source, study.data), study.data, study.extent, levels=study.hierarchy)
 
 
 def validate(
@@ -147,4 +147,4 @@ def _experiment(panel: Panel, plan: Plan, scalers: list[Scalers], windows: pd.Da
 def _tests_cover(start: str, table: Table, plan: Plan) -> bool:
     timeline, tests = stack(table, plan).timeline, [fold for fold in plan.folds if fold.role == "test"]
     moment = parse_bound(start, table.schema.timezone, end=False)
-    return timeline[tests[0].until] < moment <= timeline[tests[-1].origins[-1] + 1]
+    return timeline[tests[0].until] < moment <= timeline[tests[-1].origins[-1] + plan.task.lead + 1]

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from foresail.data.gate.suite import check_table
+from foresail.data.hierarchy import with_levels
 from foresail.data.reading.columns import Wanted
 from foresail.data.reading.files import read_sheets
 from foresail.data.reading.records import read_records
@@ -38,7 +39,9 @@ def report_what_if(champion: Version, forecaster: Forecaster, study: Study, inpu
 def what_if(forecaster: Forecaster, table: Table, inputs: str | Path | pd.DataFrame) -> WhatIf:
     """Forecast `table` as it is, and again with the known-ahead values in `inputs`. Nothing is stored."""
     base, table = forecaster.forecast(table), table.recoded(forecaster.manifest.columns.categories)
-    scenario = _with_other_inputs(table, base, inputs, forecaster.manifest.data)
+    scenario = _with_other_inputs(table.bottom(), base, inputs, forecaster.manifest.data)
+    if table.parents:
+        scenario = with_levels(scenario, table.parents, forecaster.manifest.task.horizon)
     other = forecaster.forecast(scenario)
     compared = base[["series", "origin", "time", "step"]].assign(
         base=base["forecast"], what_if=other["forecast"], difference=other["forecast"] - base["forecast"]
@@ -51,7 +54,11 @@ def what_if(forecaster: Forecaster, table: Table, inputs: str | Path | pd.DataFr
         position = (scenario.frame.loc[changed, name] - scaled.scalers.low[at]) / scaled.scalers.span[at]
         if not position.round(9).between(0, 1).all():
             unseen.append(name)
-    total = own_total(scaled.panel, np.arange(len(scaled.panel.names)))
+    total = (
+        scaled.panel.names[0]
+        if table.parents
+        else own_total(scaled.panel, np.arange(len(scaled.panel.names)))
+    )
     return WhatIf(compared.join(other.loc[:, "lo80":]), table, scenario, changes, tuple(unseen), total)
 
 
@@ -113,7 +120,12 @@ def _read(sheets: tuple[Sheet, ...], table: Table, settings: DataSettings) -> pd
             f"{sheets[0].source} has none of the study's known inputs, {quoted(list(known))}. "
             f"Its columns are {quoted(list(sheets[0].cells))}."
         )
-    series = next((name for name in (like.series, settings.series, "series") if _has(sheets, name)), None)
+    choices = (like.ids, settings.ids, ("series",))
+    series = next((ids for ids in choices if ids and all(_has(sheets, name) for name in ids)), None)
+    if series is None and any(_has(sheets, name) for name in settings.ids):
+        raise ForesailError(
+            f"{sheets[0].source} needs all of {quoted(list(settings.ids))} to name a series, or none."
+        )
     series = series if table.frame["series"].nunique() > 1 else None
     reading = like.model_copy(
         update={"time": like.time if _has(sheets, like.time) else None, "series": series}

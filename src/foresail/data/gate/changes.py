@@ -30,6 +30,7 @@ def check_changes(table: Table, is_history: np.ndarray, precedent: Precedent) ->
     rules = [_same_spacing(ends, precedent, advice), _long_enough(history, precedent, advice)]
     checks = check(ends, rules)
     if precedent.sizes is not None and len(precedent.sizes) > 1:
+        ends = ends[~ends["series"].isin(table.ended) | (ends["time"] < ends["time"].max())]
         checks += _check_series(ends, precedent.sizes, table.schema.spacing.keeps_own_rows, advice)
     return checks + _check_units(history, precedent, advice)
 

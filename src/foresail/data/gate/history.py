@@ -9,7 +9,7 @@ import pandas as pd
 from foresail.data.closed import closed_rows, closing_values
 from foresail.data.holidays import public_holidays
 from foresail.data.settings import DataSettings
-from foresail.data.table import Table
+from foresail.data.table import EXCLUDED, Table
 from foresail.data.times import DAY, instants, wall_clock
 
 GROSS_DAYS = 91
@@ -23,10 +23,21 @@ _SHORTEST_DAYS = 3
 
 
 def history_rows(table: Table) -> np.ndarray:
-    """Which rows of the frame lie at or before their series' last target value."""
-    observed = table.frame[table.schema.target].notna().to_numpy()
+    """Which rows of the frame lie at or before their series' last target value, or last excluded step."""
+    observed = table.frame[table.schema.target].notna().to_numpy() | _excluded(table)
     starts, lasts = _extents(table.frame, observed)
     return np.arange(len(observed)) <= np.repeat(lasts, np.diff(starts, append=len(observed)))
+
+
+def _excluded(table: Table) -> np.ndarray:
+    return (
+        table.frame[EXCLUDED].to_numpy() == 1 if EXCLUDED in table.frame else np.zeros(len(table.frame), bool)
+    )
+
+
+def excluded_at_the_end(table: Table) -> np.ndarray:
+    """The names of the series whose newest step is excluded."""
+    return table.frame["series"].iloc[table.origins[_excluded(table)[table.origins]]].to_numpy()
 
 
 def series_starts(frame: pd.DataFrame) -> np.ndarray:
@@ -44,8 +55,8 @@ def _extents(frame: pd.DataFrame, observed: np.ndarray) -> tuple[np.ndarray, np.
 @dataclass(frozen=True)
 class History:
     """`values` and local `times` are [series, steps], aligned so that each series' last value is in the last
-    column. Before a series starts they hold NaN and NaT. `period` is the steps in the pattern that repeats,
-    and `step_days` the length of a step in days on which the series is open.
+    column. Before a series starts, and at excluded steps, they hold NaN and NaT. `period` is the steps in the
+    pattern that repeats, and `step_days` the length of a step in days on which the series is open.
     """
 
     names: np.ndarray
@@ -69,7 +80,11 @@ class History:
         begun = rows >= starts[:, None]
         rows[~begun] = 0
         values = np.where(begun & np.isfinite(target)[rows], target[rows], np.nan)
-        times = np.where(begun, wall_clock(frame["time"]).astype("datetime64[m]")[rows], np.datetime64("NaT"))
+        times = np.where(
+            begun & ~_excluded(table)[rows],
+            wall_clock(frame["time"]).astype("datetime64[m]")[rows],
+            np.datetime64("NaT"),
+        )
         names = frame["series"].iloc[starts].to_numpy()
         return cls(names, values, times, spacing.cycle, 1 / spacing.steps_per_day, spacing.keeps_own_rows)
 
@@ -131,7 +146,8 @@ class SpecialDays:
         plainly keep them, since Seollal and Chuseok vary too much in date and length to be learnt.
         """
         extra = np.array([day[:10] for day in settings.extra_holidays], "datetime64[D]")
-        accepted = np.array(settings.gate.accept_shifts, "datetime64[D]")
+        resumed = np.array([each.end[:10] for each in settings.exclude if each.end], "datetime64[D]") + DAY
+        accepted = np.append(np.array(settings.gate.accept_shifts, "datetime64[D]"), resumed)
         if recent.step_days > 1:
             return cls(extra[:0], extra[:0], accepted)
         year = pd.Timestamp(recent.times[:, -1].max()).year

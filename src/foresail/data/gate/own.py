@@ -39,7 +39,7 @@ def check_own(table: Table, is_history: np.ndarray, settings: DataSettings) -> l
         **{name: spelled_out(history[name], labels) for name, labels in table.schema.categories.items()}
     )
     columns = {name: name for name in history.columns}
-    columns |= {name: role for role, name in (("time", settings.time), ("series", settings.series)) if name}
+    columns |= {name: role for role, name in (("time", settings.time), ("series", settings.id)) if name}
     checks = []
     for place, each in enumerate(own):
         where = f"data.gate.expectations.{place}"

@@ -16,7 +16,7 @@ def check_table(
     table: Table, settings: DataSettings, precedent: Precedent | None = None, training: bool = True
 ) -> GateResult:
     """Check a table. Bad data is reported in the result; only a mistake in the settings raises."""
-    target = table.schema.target
+    table, target = table.bottom(), table.schema.target
     if not np.isfinite(table.frame[target]).any():
         message = f"The target '{target}' is empty. Check data.target, data.start and data.end."
         return GateResult(
@@ -35,7 +35,7 @@ def check_table(
     ]
     measures += measure_leakage(table, settings.gate.trust_known) if training else []
     accepted, checks = np.array(settings.gate.accept_shifts, "datetime64[D]"), _check_measures(measures)
-    if precedent and recent.times[:, -1].max().astype("datetime64[D]") not in accepted:
+    if precedent and str(table.newest.date()) not in settings.gate.accept_shifts:
         # A late series is named once.
         said = any(
             each.name == "newest_blank" and not each.passed and each.severity == "stop" for each in checks

@@ -11,6 +11,7 @@ from foresail.data.gate.history import (
     History,
     SpecialDays,
     closed_at_the_end,
+    excluded_at_the_end,
     in_blocks,
     quantile,
 )
@@ -42,6 +43,8 @@ def measure_latest(table: Table, settings: DataSettings) -> list[Measure]:
     target, everything = table.schema.target, History.of(table)
     ends = everything.times[:, -1]
     current = ends >= ends.max() - round(GROSS_DAYS + everything.step_days) * DAY
+    discontinued = np.isin(everything.names, table.ended) & (ends == ends.max())  # their zeros are no fault
+    current &= ~discontinued | discontinued[current].all()
     recent = everything.only(current)
     days = SpecialDays.of(recent, settings)
     was_closed, stays_closed = closed_at_the_end(table, recent)
@@ -55,7 +58,7 @@ def measure_latest(table: Table, settings: DataSettings) -> list[Measure]:
         overall = together.of_shifts(*_find_shifts(together.recent, days), suffix="_overall")
     blank = blank_since(recent, table.unreported, days.around_holidays)
     blank = np.where(np.isnat(blank), _late_since(everything)[current], blank)
-    blank[stays_closed] = None
+    blank[stays_closed | np.isin(recent.names, excluded_at_the_end(table))] = None
     blank[accepted_between(days.accepted, blank, recent.times[:, -1] + _NEWEST_DAYS * DAY)] = None
     return [findings.of_blanks(blank), *findings.of_shifts(abrupt, sustained), *overall]
 

@@ -36,6 +36,9 @@ class Labels:
         """`ids` says that there may be a label for every series, however much they resemble numbers."""
         if self._stored is not None:
             return _key(name) in self._stored
+        return self.looks_like_text(name, ids)
+
+    def looks_like_text(self, name: str, ids: bool = False) -> bool:
         return _holds_text(self._columns(name), ids)
 
     def of(self, name: str) -> pd.Index:

@@ -9,6 +9,7 @@ import pandas as pd
 from foresail.data.reading.categories import BLANK, Labels
 from foresail.data.reading.date_formats import is_date
 from foresail.data.reading.dates import SECOND, Timestamps
+from foresail.data.reading.ids import series_ids
 from foresail.data.reading.layout import date_columns, hour_columns, month_columns
 from foresail.data.reading.numbers import holds_flags, holds_numbers, is_missing, placeholders, read_numbers
 from foresail.data.reading.sheet import (
@@ -16,7 +17,6 @@ from foresail.data.reading.sheet import (
     as_text,
     distinct_names,
     quoted,
-    require_cells,
     require_size,
     sample,
     shown,
@@ -47,6 +47,8 @@ class Wanted:
     static: tuple[str, ...] = ()
     everything: bool = False
     text: bool = False
+    undecided: tuple[str, ...] = ()
+    """Columns, the target among them, that are text if their cells are, whatever a stored model says."""
 
     @property
     def named(self) -> tuple[str, ...]:
@@ -77,7 +79,7 @@ class ParsedSheet:
 def parse_sheet(sheet: Sheet, settings: FileSettings, wanted: Wanted, labels: Labels) -> ParsedSheet:
     """Parse the `wanted` columns. Hour or month columns become one, unless the target is another column."""
     names = list(sheet.cells)
-    series = sheet.column(settings.series) if settings.series else None
+    series = sheet.column(settings.id) if settings.id else None
     target = sheet.find(wanted.target) if wanted.target else None
     hours = {} if target else hour_columns(names)
     across = {} if target else {names[place]: at for place, at in (hours or month_columns(names)).items()}
@@ -90,13 +92,18 @@ def parse_sheet(sheet: Sheet, settings: FileSettings, wanted: Wanted, labels: La
         )
     taken = [*across, *filter(None, (series, target)), *static]
     stamps, time_columns = read_timestamps(sheet, settings, taken)
-    ids = _series_ids(sheet, series) if series else None
+    ids = series_ids(sheet, series) if series else None
     # Text is never forecast, but a scenario reads one of a model's inputs in the place of the target.
     inputs = [name for name in given if labels.are_stored or (wanted.text and name != wanted.target)]
     text = [
         name
         for name in inputs
         if (given[name] == series and not labels.are_stored) or labels.is_text(name, name in wanted.static)
+    ]
+    text += [
+        name
+        for name in wanted.undecided
+        if name in given and name not in text and labels.looks_like_text(name)
     ]
     if not across and not wanted.target:
         others = {*taken, *time_columns, *given.values()}
@@ -153,19 +160,10 @@ def without_marks(sheet: Sheet, settings: FileSettings) -> Sheet:
         return sheet
     cells = sheet.cells.copy(deep=False)
     for name, column in sheet.cells.items():
-        if column.dtype.kind == "O" and name != sheet.find(settings.series or ""):
+        if column.dtype.kind == "O" and name != sheet.find(settings.id or ""):
             marked = as_text(column).str.lower().isin(words)
             cells[name] = column.mask(marked, None if isinstance(column.dtype, pd.CategoricalDtype) else "")
     return replace(sheet, cells=cells)
-
-
-def _series_ids(sheet: Sheet, name: str) -> pd.Categorical:
-    codes, distinct = pd.factorize(sheet.cells[name], use_na_sentinel=False)
-    # A Mac may save 서울 or é in pieces, which look the same and compare differently.
-    tidy = as_text(pd.Series(distinct)).str.strip("\0").str.normalize("NFC")
-    problem = "the series id is empty. Fill it in on every row, or remove the row."
-    require_cells(sheet, sheet.cells[name], (tidy != "").to_numpy()[codes], problem)
-    return pd.Categorical(tidy)[codes]
 
 
 def _number_columns(sheet: Sheet, names: list[str], everything: bool) -> list[str]:
@@ -225,7 +223,7 @@ def _unpivot_periods(
 def unpivot_dates(sheet: Sheet, settings: FileSettings, static: tuple[str, ...] = ()) -> Sheet:
     """`sheet`, turned if its dates run across the page.
 
-    Each row becomes a column named by its labels, or a series if `settings.series` names a label column.
+    Each row becomes a column named by its labels, or a series if `settings.id` names a label column.
     A series keeps its `static` columns.
     """
     names = list(sheet.cells)
@@ -248,10 +246,10 @@ def unpivot_dates(sheet: Sheet, settings: FileSettings, static: tuple[str, ...] 
     labels = pd.DataFrame({name: as_text(cells[name]) for name in names[: places[0]]})
     labels = labels.replace("", None).ffill().fillna("")
     time = settings.time or "date"
-    if settings.series:
+    if settings.id:
         long = labels.loc[labels.index.repeat(len(dates))]
         long = long.assign(**{time: np.tile(dates, len(cells)), VALUE: cells[dates].to_numpy().ravel()})
-        series = sheet.column(settings.series)
+        series = sheet.column(settings.id)
         long = long[[series, time, VALUE]]
         for name in {sheet.column(name) for name in static} - {series}:
             long[name] = cells[name].array.repeat(len(dates))

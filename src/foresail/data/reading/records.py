@@ -3,7 +3,7 @@
 from collections.abc import Container, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import groupby
-from typing import Self
+from typing import Literal, Self
 
 import numpy as np
 import pandas as pd
@@ -11,12 +11,13 @@ import pandas as pd
 from foresail.data.grid import usual_step
 from foresail.data.reading.categories import BLANK, Labels, spelled_out
 from foresail.data.reading.columns import ParsedSheet, Wanted, parse_sheet, unpivot_dates, without_marks
-from foresail.data.reading.sheet import AmbiguityError, Sheet, as_text, name_key, quoted
+from foresail.data.reading.ids import with_one_id
+from foresail.data.reading.sheet import AmbiguityError, Sheet, as_text, name_key, quoted, table_name
 from foresail.data.reading.timestamps import has_times, without_longer_periods
 from foresail.data.reading.timezones import own_zone, start_instants
 from foresail.data.settings import FileSettings
 from foresail.data.table import Schema
-from foresail.data.times import from_instants, parse_bound, spell, zone_of
+from foresail.data.times import from_instants, instants, parse_bound, spell, zone_of
 from foresail.errors import ForesailError
 
 
@@ -52,8 +53,25 @@ class Records:
             places=self.places[kept],
         )
 
+    def with_rows(self, codes: np.ndarray, moments: np.ndarray) -> Self:
+        """With an empty row, whose place is -1, for each of these series and instants that has none."""
+        codes, moments = np.append(self.codes, codes), np.append(instants(self.times), moments)
+        order = np.lexsort((moments, codes))
+        order = order[
+            np.append(True, (np.diff(codes[order]) != 0) | (np.diff(moments[order].view(np.int64)) != 0))
+        ]
+        return replace(
+            self,
+            codes=codes[order],
+            times=from_instants(moments[order], zone_of(self.times)),
+            values=self.values.reindex(order).reset_index(drop=True),
+            places=np.append(self.places, -1)[np.minimum(order, len(self.places))],
+        )
+
     def where(self, row: int) -> str:
-        """The file and line of a row."""
+        """The file and line of a row, of which -1 stands for none."""
+        if row < 0 or self.places[row] < 0:
+            return "a step without a row"
         part, position = _locate(self.parts, self.places[row])
         return part.where(position)
 
@@ -72,14 +90,26 @@ class Records:
 
 
 def read_records(
-    sheets: Sequence[Sheet], settings: FileSettings, wanted: Wanted, schema: Schema | None = None
+    sheets: Sequence[Sheet],
+    settings: FileSettings,
+    wanted: Wanted,
+    schema: Schema | None = None,
+    repeats: Literal["none", "lines", "all"] = "none",
 ) -> Records:
     """The `wanted` columns of `sheets`, a later sheet overriding an earlier one.
 
-    A lone series is named after the first column. With a `schema`, times are put in its zone.
+    A lone series is named after the first column. With a `schema`, times are put in its zone. Of several
+    rows of a series at one time, `repeats` keeps one, or the last file's order lines, or all.
     """
     if schema:
         settings = settings.model_copy(update={"timezone": settings.timezone or schema.timezone})
+    if len(settings.ids) > 1:
+        shown = (
+            settings.ids
+            if wanted.everything
+            else [name for name in settings.ids if table_name(name) in wanted.static]
+        )
+        sheets = [with_one_id(sheet, settings.ids, shown) for sheet in sheets]
     sheets = [unpivot_dates(without_marks(sheet, settings), settings, wanted.static) for sheet in sheets]
     sheets = [without_longer_periods(sheet, settings) for sheet in sheets]
     parts = _read_parts(sheets, settings, wanted, Labels(sheets, schema.categories if schema else None))
@@ -102,7 +132,10 @@ def read_records(
     labels = {name: each for part in parts for name, each in part.labels.items()}
     optional = labels if wanted.everything else ()
     places = np.arange(len(codes))[order]
-    kept, merged = _drop_duplicates(codes, moments, values, parts, places, optional)
+    if repeats != "none":
+        kept, merged = _from_last_file(codes, moments, _files(parts)[places] * (repeats == "lines"))
+    else:
+        kept, merged = _drop_duplicates(codes, moments, values, parts, places, optional)
     labels = {name: each for name, each in labels.items() if name in values}
     kept &= ~np.isnat(moments)
     times = from_instants(moments, zone)
@@ -148,7 +181,7 @@ def _read_file(
 ) -> list[ParsedSheet]:
     """Of several worksheets, read those that have the columns asked for, which must then be alike."""
     if len(sheets) > 1:
-        asked = [name for name in (settings.series, *wanted.named) if name]
+        asked = [name for name in (settings.id, *wanted.named) if name]
         sheets = [sheet for sheet in sheets if all(map(sheet.find, asked))] or sheets
         sheets = [sheet for sheet in sheets if has_times(sheet, settings)] or sheets
         if len({frozenset(map(name_key, sheet.cells)) for sheet in sheets}) > 1:
@@ -216,6 +249,23 @@ def _period_length(parts: list[ParsedSheet], codes: np.ndarray, schema: Schema |
     return np.timedelta64(step.count if step and step.unit == "minute" else 0, "m").astype("timedelta64[us]")
 
 
+def _files(parts: list[ParsedSheet]) -> np.ndarray:
+    """A number for the file of each row of `parts`."""
+    books = pd.factorize(np.array([part.sheet.workbook or part.sheet.source for part in parts]))[0]
+    return books.repeat([len(part.rows) for part in parts])
+
+
+def _from_last_file(
+    codes: np.ndarray, moments: np.ndarray, files: np.ndarray
+) -> tuple[np.ndarray, list[str]]:
+    """Like rows of one file are separate sales, but where exports overlap the later has them all again."""
+    run = np.cumsum(np.append(False, (np.diff(codes) != 0) | (np.diff(moments.view(np.int64)) != 0)))
+    kept = files == pd.Series(files).groupby(run).transform("max").to_numpy()
+    return kept, [] if kept.all() else [
+        f"Left out {(~kept).sum():,} row(s) at times that a later file has too."
+    ]
+
+
 def _drop_duplicates(
     codes: np.ndarray,
     moments: np.ndarray,
@@ -237,8 +287,7 @@ def _drop_duplicates(
         return kept, []
     rows = np.flatnonzero(~kept | np.append(False, repeated))
     runs = np.cumsum(kept[rows]) - kept[rows]
-    books = pd.factorize(np.array([part.sheet.workbook or part.sheet.source for part in parts]))[0]
-    files = books.repeat([len(part.rows) for part in parts])[order[rows]]
+    files = _files(parts)[order[rows]]
 
     def source(place: int) -> tuple[ParsedSheet, int]:
         return _locate(parts, order[rows[place]])
@@ -281,13 +330,18 @@ def _conflict(
         advice = "Choose one worksheet with sheet (--sheet)."
     elif one.series is None and (label := _likely_series_column(one)):
         advice = f"If '{label}' tells series apart, set data.series (--series) to it."
+    elif one.series is not None and (label := _likely_series_column(one)):
+        advice = f"If '{label}' also tells series apart, add it to the list in data.series (repeat --series)."
     elif one.stamps.utc is None and when != when.normalize() and when.hour <= 3 and when.day_of_week >= 5:
         advice = (
             "If the clocks went back then, set data.timezone (--timezone). For hour-ending times, "
             "also set stamps: end (--stamps end)."
         )
     else:
-        advice = "Remove one, or add them up first. If several columns tell series apart, join them into one."
+        advice = (
+            "Remove one. If several columns tell series apart, list them under data.series. If each row is an "
+            "order, add them up with data.resample: {every: 1D, how: sum}."
+        )
     return ForesailError(
         f"{one.where(row)} and {other.where(other_row).removeprefix(f'{one.sheet.source}, ')} are "
         f"duplicates that conflict: at {spell(when)}, column '{name}'{series} is "
@@ -299,6 +353,8 @@ def _conflict(
 def _likely_series_column(part: ParsedSheet) -> str | None:
     """The column with the fewest labels that makes each time unique, if times repeat throughout."""
     times = pd.factorize(part.stamps.wall)[0]
+    if part.series is not None:
+        times = pd.factorize(times * len(part.series.categories) + part.series.codes)[0]
     if times.max() > 0.75 * len(times):
         return None
     found, numbers = {}, [name for name in part.values if name not in part.labels]

@@ -277,7 +277,7 @@ def without_longer_periods(sheet: Sheet, settings: FileSettings) -> Sheet:
     names = [sheet.find(settings.time)] if settings.time else list(sheet.cells.columns[:4])
     for name in filter(None, names):
         column = sheet.cells[name]
-        if column.dtype.kind != "O" or name == sheet.find(settings.series or ""):
+        if column.dtype.kind != "O" or name == sheet.find(settings.id or ""):
             continue
         if (longer := _longer_periods(sheet, column, is_named=bool(settings.time))).any():
             note = (

@@ -34,6 +34,11 @@ def period_start(wall: np.ndarray, period: Period) -> np.ndarray:
 
 def continues(wall: np.ndarray, period: Period, spacing: Spacing, direction: Literal[-1, 1]) -> np.ndarray:
     """Whether the step after (or before) each local time lies in the same period."""
+    return period_start(neighbours(wall, spacing, direction), period) == period_start(wall, period)
+
+
+def neighbours(wall: np.ndarray, spacing: Spacing, direction: Literal[-1, 1]) -> np.ndarray:
+    """The step after (or before) each local time; for a market, only its day."""
     if spacing.unit == "month":
         neighbour = wall.astype("datetime64[M]") + direction * spacing.count
     elif spacing.keeps_own_rows:
@@ -46,4 +51,4 @@ def continues(wall: np.ndarray, period: Period, spacing: Spacing, direction: Lit
     else:
         unit = {"minute": np.timedelta64(1, "m"), "day": _DAY, "week": 7 * _DAY}[spacing.unit]
         neighbour = wall + direction * spacing.count * unit
-    return period_start(neighbour, period) == period_start(wall, period)
+    return neighbour

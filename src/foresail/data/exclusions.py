@@ -1,0 +1,44 @@
+"""The steps that `data.exclude` keeps from being learned or scored."""
+
+import numpy as np
+import pandas as pd
+
+from foresail.data.grid import Grid
+from foresail.data.reading.categories import BLANK, folded
+from foresail.data.reading.numbers import FLAGS
+from foresail.data.reading.sheet import table_name
+from foresail.data.settings import DataSettings
+from foresail.data.times import parse_bound, zone_of
+from foresail.errors import ForesailError
+
+_UNSET = [BLANK, "0", "none", "-", *(word for word, value in FLAGS.items() if not value)]
+
+
+def exclude(
+    target: np.ndarray,
+    columns: dict[str, np.ndarray],
+    labels: dict[str, pd.Index],
+    grid: Grid,
+    settings: DataSettings,
+) -> tuple[np.ndarray, list[str]]:
+    """Blank the excluded steps of `target` in place. Returns them, and notes."""
+    excluded, zone = np.zeros(len(target), bool), zone_of(grid.times)
+    for each in settings.exclude:
+        rows = ~grid.future
+        if each.start:
+            rows &= (grid.times >= parse_bound(each.start, zone, end=False)).to_numpy()
+        if each.end:
+            rows &= (grid.times <= parse_bound(each.end, zone, end=True)).to_numpy()
+        if each.when:
+            flag, words = np.nan_to_num(columns[name := table_name(each.when)], nan=-1), labels.get(name)
+            rows &= flag > 0 if words is None else np.isin(flag, np.flatnonzero(~folded(words).isin(_UNSET)))
+        excluded |= rows
+    left = np.bincount(grid.codes, ~excluded & ~np.isnan(target)) > 0
+    if not left.any():
+        raise ForesailError("data.exclude leaves no value to learn from. Check its dates and flags.")
+    excluded &= left[grid.codes]
+    target[excluded] = np.nan
+    notes = [f"Excluded {excluded.sum():,} steps, which are neither learned from nor scored."]
+    if not left.all():
+        notes.append(f"{(~left).sum():,} series would have no value left, and keep theirs.")
+    return excluded, notes
