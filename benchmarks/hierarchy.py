@@ -60,9 +60,13 @@ def provinces(earlier: int) -> None:
     """Four weeks of daily claims for colds, through a year."""
     frame = foresail.read(SHARED / "data" / "claims" / "nhis_cold_by_province.csv", series="시도지역코드")
     year = 2019 - earlier
-    frame = frame[(frame["series"] != "99") & (frame["time"] < f"{year + 1}-01-01")]
+    frame = frame[frame["time"] < f"{year + 1}-01-01"]
     settings = {"holidays": "KR", "horizon": 28, "metric": "wape", "backtest": {"start": f"{year}-01-01"}}
-    plain = foresail.backtest(frame, **settings).leaderboard.set_index("model").loc["selected", "wape"]
+    plain = (
+        foresail.backtest(frame.query("series != '99'"), **settings)
+        .leaderboard.set_index("model")
+        .loc["selected", "wape"]
+    )
     header("Provinces", "WAPE", "Before reconciling", "Without a hierarchy", "In the 80% range")
     for each in foresail.backtest(frame, hierarchy=[], **settings).by_level.itertuples():
         alone = f"{plain:.2f}" if each.level == "(bottom)" else ""

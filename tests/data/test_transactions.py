@@ -184,6 +184,16 @@ def test_upper_levels_are_sums_that_have_no_value_where_a_part_has_none():
     pd.testing.assert_series_equal(wide["(total)"], wide["region=N"] + wide["c"], check_names=False)
 
 
+def test_a_files_own_total_is_not_counted_twice():
+    parts = [shop(40, k).assign(store=name) for k, name in enumerate("abc")]
+    nation = parts[0].assign(store="all", sales=sum(each["sales"] for each in parts))
+    frame = study_table(
+        pd.concat([*parts, nation]), study_of({"target": "sales", "series": "store"}, hierarchy=[])
+    ).frame
+    assert frame["series"].unique().tolist() == ["(total)", "a", "b", "c"]
+    np.testing.assert_allclose(frame["sales"][:40], nation["sales"])
+
+
 def test_each_row_holds_the_forecasts_that_had_been_issued(table_of, save):
     days = pd.date_range("2021-01-04", periods=14)
     issues = pd.DataFrame(

@@ -205,6 +205,7 @@ def test_months_are_whole_and_their_means_are_scored(tmp_path):
         output(tmp_path, "by_period.csv"),
         output(tmp_path, "backtest.csv").query("model == 'selected'"),
     )
+    assert pd.to_datetime(tested["origin"]).map(pd.offsets.BMonthEnd().is_on_offset).all()
     actuals = frame.melt("date", var_name="series").assign(
         month=lambda rows: rows["date"].dt.strftime("%Y-%m")
     )

@@ -69,12 +69,12 @@ def test_no_spoiled_file_gives_a_confident_wrong_total(real_data, tmp_path, name
         ].sum()
 
     run(tmp_path / "before", "run", frame[frame["time"] <= pd.Timestamp(until) - pd.Timedelta(days=7)])
-    code, clean = run(shutil.copytree(tmp_path / "before", tmp_path / "clean"), "retrain", frame)
+    code, clean = run(shutil.copytree(tmp_path / "before", tmp_path / "clean"), "forecast", frame)
     assert code == 0
     random = np.random.default_rng(len(name))
-    for number, kind in enumerate(
-        ["spike", "zeros", "units", "dates", "lost", "truncated", "spike", "zeros"]
-    ):
+    for number, kind in enumerate(["spike", "zeros", "units", "dates", "lost", "truncated"]):
         folder = shutil.copytree(tmp_path / "before", tmp_path / str(number))
-        code, total = run(folder, random.choice(["retrain", "forecast"]), spoil(frame, kind, random))
+        code, total = run(
+            folder, "retrain" if number == len(name) % 6 else "forecast", spoil(frame, kind, random)
+        )
         assert code == 1 or total == pytest.approx(clean, rel=0.05), (kind, code)

@@ -6,7 +6,7 @@ import pandas as pd
 from foresail.data import absent, inputs
 from foresail.data.exclusions import exclude
 from foresail.data.grid import Grid, infer_spacing, lay_out, usual_step
-from foresail.data.hierarchy import parents_of, with_levels
+from foresail.data.hierarchy import parents_of, with_levels, without_own_total
 from foresail.data.holidays import infer_market
 from foresail.data.horizon import Horizon
 from foresail.data.joins import Destination, join_columns
@@ -47,7 +47,7 @@ def build_table(
     )
     settings = with_usual_columns(sources.main, settings)
     records, owners, settings = _read(
-        sources, _with_roles_of(schema, settings) if schema else settings, schema
+        sources, _with_roles_of(schema, settings) if schema else settings, schema, levels is not None
     )
     records, observed, notes = _in_period(records, settings)
     refuse_stray_dates(records, observed, settings)
@@ -98,7 +98,7 @@ def _with_roles_of(schema: Schema, settings: DataSettings) -> DataSettings:
 
 
 def _read(
-    sources: Sources, settings: DataSettings, schema: Schema | None
+    sources: Sources, settings: DataSettings, schema: Schema | None, has_levels: bool
 ) -> tuple[Records, pd.Series, DataSettings]:
     """The main files' rows, one for each step that has any; each series' id; and settings that suit those rows."""
     joined = {name_key(table_name(name)) for name in settings.joined if name not in sources.supplied}
@@ -123,6 +123,8 @@ def _read(
         raise ForesailError(f"The target '{words[0]}' holds text, and only numbers can be forecast.")
     if is_sample(records.values.assign(time=records.times), records.values.columns[0]):
         settings = settings.model_copy(update={"simulated": True})
+    if has_levels:
+        records = without_own_total(records)
     if settings.resample:
         records, settings = resampled(records, settings, max(len(targets), 1))
     if len(targets) > 1:

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from foresail.data.reading.ids import SEPARATOR
+from foresail.data.reading.records import Records
 from foresail.data.reading.sheet import name_key, table_name
 from foresail.data.table import EXCLUDED, Table
 from foresail.data.targets import TARGET
@@ -21,7 +22,7 @@ TOTAL, BOTTOM = "(total)", "(bottom)"
 Parents = Mapping[str, tuple[str, ...]]
 """By level, the name of each bottom series' parent."""
 
-_MOSTLY_WHOLE = 0.75
+_MOSTLY_WHOLE, _SAME_TOTAL = 0.75, 0.001
 _MOST_LABELS = 24
 
 
@@ -55,6 +56,18 @@ def parents_of(kinds: pd.DataFrame, ids: tuple[str, ...], levels: tuple[tuple[st
                 f"hierarchy: a series is named '{taken[0]}', like a level. Rename or remove it."
             )
     return {level: tuple(each) for level, each in parents.items()}
+
+
+def without_own_total(records: Records) -> Records:
+    """A file may hold the nation among its provinces, which the total would then count twice."""
+    values, tick = records.values.iloc[:, 0].to_numpy(), pd.factorize(records.times)[0]
+    sizes = np.nan_to_num(values)
+    is_own = records.codes == (largest := np.bincount(records.codes, np.abs(sizes)).argmax())
+    gaps = np.abs(values[is_own] - np.bincount(tick, sizes * ~is_own)[tick[is_own]])
+    if len(records.names) < 3 or not np.nanmedian(gaps) < _SAME_TOTAL * np.nanmedian(np.abs(values[is_own])):
+        return records
+    note = f"The series '{records.names[largest]}' is the sum of the others, so {TOTAL} takes its place."
+    return replace(records.only(~is_own), notes=(*records.notes, note))
 
 
 def is_upper(names: pd.Series, levels: tuple[tuple[str, ...], ...] | None) -> pd.Series:

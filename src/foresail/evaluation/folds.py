@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from foresail.data.closed import closed_rows, closing_values
+from foresail.data.horizon import parse_span
 from foresail.data.table import Table
 from foresail.data.times import parse_bound, spell
 from foresail.errors import ForesailError
@@ -132,6 +133,8 @@ def plan_folds(panel: Panel, backtest: BacktestSettings, validation: ValidationS
         else _recent(panel, backtest, timeline, alive)
     )
     most = max(math.ceil(validation.most / len(panel.names) ** 0.5), 2) if validation.most else len(steps)
+    if not backtest.every and _counts_months(panel) and stride == 1:
+        origins = _monthly(panel, steps, origins, like=steps[origins[0]] if backtest.start else newest)
     if validation.most and not (backtest.start or backtest.every):
         together = _ends_together(panel, alive)
         origins = _spread(origins, most) if together else _thinned(origins, most * len(panel.names), alive)
@@ -241,6 +244,23 @@ def _recent(
     if ragged:
         return _thinned(np.append(first, origins[origins > first]), _TEST_ROWS / horizon, alive)
     return origins[-max(_TEST_ROWS // (horizon * len(panel.names)), 1) :]
+
+
+def _counts_months(panel: Panel) -> bool:
+    span = panel.task.span
+    return bool(span and parse_span(span)[0] and panel.schema.spacing.steps_per_day >= 1)
+
+
+def _monthly(panel: Panel, steps: np.ndarray, origins: np.ndarray, like: int) -> np.ndarray:
+    """Over the stretch of `origins`, one in each month, as far into it as the tick `like` is into its own."""
+    wall, lead = panel.timeline.tz_localize(None), panel.task.lead
+    before, first = wall[like + lead], wall[like + lead + 1]
+    into = first - first.to_period("M").start_time if before.month == first.month else pd.Timedelta(0)
+    months = pd.date_range(wall[steps[origins[0]]].to_period("M").start_time, wall[steps[-1]], freq="MS")
+    found = np.flatnonzero(np.isin(steps, wall.searchsorted(months + into) - 1 - lead))
+    found = found[(found >= origins[0]) & (found + panel.task.horizon < len(steps))]
+    most = max(_TEST_ROWS // (panel.task.horizon * len(panel.names)), len(origins))
+    return _spread(found, most) if len(found) else origins
 
 
 def _ends_together(panel: Panel, alive: np.ndarray) -> bool:

@@ -116,6 +116,8 @@ class Findings:
     def recent_level(self, name: str) -> float:
         """The mean of the last horizon, series by series, so that one which is new or has a gap counts in full."""
         rows = self._recent_rows(name, self.horizon)
+        if self.panel.from_last_year[rows[rows >= 0]].any():  # what is left of it would be one season
+            return np.nan
         return float(
             pd.DataFrame(np.where(rows >= 0, self.panel.target[rows], np.nan)).mean(axis=1).sum(min_count=1)
         )
