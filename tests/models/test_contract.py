@@ -18,7 +18,7 @@ def fitted(kind, frame=None, seed=0, **features):
     return fit_model(experiment, Job(kind, study.models[kind], fold, seed)), experiment.view(fold)
 
 
-@pytest.fixture(scope="module", params=CATALOGUE)
+@pytest.fixture(scope="module", params=[name for name in CATALOGUE if name != "sums"])
 def trained(request):
     if request.param == "chronos":
         pytest.importorskip("chronos", reason="the extra 'pretrained' is not installed")

@@ -276,3 +276,13 @@ def test_an_excluded_year_is_not_scored_or_copied_forward(every, until):
         assert forecast.index[0] == times[times > until][0]
         assert (forecast / usual - 1).abs().mean() < 0.08
     assert 2021 not in api.backtest(frame, models=[], **settings).forecasts["time"].dt.year.unique()
+
+
+def test_a_total_follows_a_new_level_that_noise_hides_in_its_parts():
+    random, times = np.random.default_rng(0), pd.date_range("2005-01-01", periods=64, freq="QS")
+    level = 100 * np.exp(random.normal(0, 0.01, 64).cumsum() + 0.04 * np.arange(-57, 7).clip(0))
+    parts = level * np.resize([1.2, 0.9, 0.9, 1], 64) * random.normal(1, 0.2, (60, 64))
+    frame = pd.DataFrame({"series": np.arange(60).repeat(64), "time": np.tile(times, 60), "y": parts.ravel()})
+    model = api.fit(frame, hierarchy=[], horizon=4, models=["linear", "sums"], workers=1)
+    assert not model.ensemble.notes
+    assert api.forecast(model, frame).query("series == '(total)'")["forecast"].mean() > 0.97 * 60 * level[-1]

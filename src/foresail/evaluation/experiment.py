@@ -94,6 +94,10 @@ class Experiment:
             noisy=scalers.noisy,
             skewed=task.skewed,
             known=bool(self.panel.schema.known),
+            upper_origins=sum(
+                int((~self.panel.is_bottom[self.panel.series[self.origins(number)]]).sum())
+                for number in range(len(self.folds))
+            ),
         )
 
     def origins(self, number: int, use: str = "forecast") -> np.ndarray:

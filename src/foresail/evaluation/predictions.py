@@ -87,13 +87,15 @@ def walk_forward(
         raise ForesailError(
             "No series has a whole horizon of values in the backtest. Move backtest.start or shorten the horizon."
         )
-    jobs, conditions = jobs_for(models, folds, seed), list[Conditions]()
+    jobs, conditions, covered = jobs_for(models, folds, seed), list[Conditions](), dict[str, np.ndarray]()
 
     def meanwhile() -> None:
         """This process will need the models' libraries too, and would later import them with every other core idle."""
         conditions.extend(Conditions.at(experiment.view(fold)) for fold in folds)
-        for settings in models.values():
-            build_model(settings)
+        for name, settings in models.items():
+            covered[name] = np.concatenate(
+                [build_model(settings).covers(experiment.view(fold)) for fold in folds]
+            )
 
     with workers.sharing(experiment) as pool:
         outcomes = pool.map(fit_and_forecast, jobs, "Training", meanwhile=meanwhile)
@@ -119,6 +121,8 @@ def walk_forward(
         notes=[
             note
             for name in models
-            for note in fallback_note(name, forecasts[name], max(each.failure for each in by_model[name]))
+            for note in fallback_note(
+                name, forecasts[name], max(each.failure for each in by_model[name]), covered[name]
+            )
         ],
     )

@@ -125,6 +125,11 @@ class Panel:
         """[upper series, bottom series] of its hierarchy."""
         return summing_matrix(self.parents, self.names)
 
+    @property
+    def is_bottom(self) -> np.ndarray:
+        """[S] whether the series is no sum of others."""
+        return np.arange(len(self.names)) >= (self.summing.shape[0] if self.parents else 0)
+
     def wanted(self, origins: np.ndarray) -> np.ndarray:
         """[N, horizon] the steps that are issued and scored: not those of the lead, or beyond a span."""
         ticks = self.tick[origins[:, None] + np.arange(self.task.horizon + 1)]

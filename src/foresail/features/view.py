@@ -124,7 +124,7 @@ class View:
     @property
     def is_bottom(self) -> np.ndarray:
         """[N] whether the series is no sum of others."""
-        return self._series >= (self._panel.summing.shape[0] if self._panel.parents else 0)
+        return self._panel.is_bottom[self._series]
 
     @property
     def age(self) -> np.ndarray:

@@ -55,7 +55,11 @@ class Blend(Tensors):
 
         def errors(mean: bool) -> np.ndarray:
             points = np.stack([each.point(mean) for each in members])
-            return (np.where(np.isnan(points), conditions.anchor, points) - actual) * cost
+            if (missing := np.isnan(points)).any():  # there the others take its place
+                points = np.where(
+                    missing, _weighted(list(points), start[:, None, None], conditions.anchor), points
+                )
+            return (points - actual) * cost
 
         misses = errors(mean=False)
         median = _by_step(misses, start, block, owner, power=1)

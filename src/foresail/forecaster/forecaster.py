@@ -177,7 +177,7 @@ class Forecaster:
         predictions, notes = {name: no_forecast(view) for name in ensemble.blend.members}, []
         for name, models in self.members.items():
             predictions[name], failure = ask(models, view)
-            notes += fallback_note(name, predictions[name], failure)
+            notes += fallback_note(name, predictions[name], failure, models[0].covers(view))
         found = ensemble.calibration.apply(self.blend_for(view).apply(predictions, conditions), conditions)
         return reconcile(
             found, scaled.panel, origins, ensemble.copula

@@ -46,9 +46,9 @@ def no_forecast(view: View) -> Prediction:
     return Prediction(np.full((len(view), view.task.horizon), np.nan))
 
 
-def fallback_note(name: str, prediction: Prediction, failure: str) -> list[str]:
-    """A sentence, if some of a member's forecasts are missing."""
-    missing = np.isnan(prediction.median).any(axis=1)
+def fallback_note(name: str, prediction: Prediction, failure: str, covered: np.ndarray) -> list[str]:
+    """A sentence, if some of a member's forecasts are missing at the origins that it `covered`."""
+    missing = np.isnan(prediction.median[covered]).any(axis=1)
     if not missing.any():
         return []
     which = (

@@ -119,6 +119,10 @@ class Model(ABC, Generic[S]):
         NaN stands for an origin that the model cannot forecast, which the other models then cover.
         """
 
+    def covers(self, view: View) -> np.ndarray:
+        """[N] the origins that it is meant for, at which NaN is a failure."""
+        return np.ones(len(view), bool)
+
     def forecast(self, view: View) -> Prediction:
         """`predict`, checked for its shape, zero where it is closed, and not negative if the series never was."""
         found = self.predict(view)

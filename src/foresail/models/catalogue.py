@@ -32,6 +32,8 @@ class Profile(NamedTuple):
     skewed: bool
     known: bool
     """Whether it has known inputs."""
+    upper_origins: int = 0
+    """How many of the `origins` belong to the upper series of a hierarchy."""
 
     def affords(self, origins: int) -> bool:
         """Statistical models add most to coarse or short data, and take time for each of the `origins`."""
@@ -104,6 +106,11 @@ CATALOGUE = {
     "stl": _statistical("Decomposition", 2000),
     "ets": _statistical("Smoothing", 1000, fewest_years=3),
     "arima": _statistical("Arima", 60),
+    "sums": _ours(
+        "statistical.Sums",
+        family="sums",
+        suits=lambda data: 0 < data.upper_origins <= 6000 and data.steps_per_year < 60 and not data.known,
+    ),
     "chronos": _ours("pretrained.Chronos", options.ChronosSettings, "pretrained", needs=("chronos",)),
 }
 BASELINES = ("naive", "seasonal_naive")
@@ -112,6 +119,7 @@ SELECTED = "selected"
 
 _FAMILY_WEIGHTS = {
     "pretrained": 2.5,
+    "sums": 8.0,
     "ridge": 2.0,
     "last_year": 0.3,
     "statistical": 0.7,
@@ -130,7 +138,9 @@ def build_model(settings: ModelSettings) -> "Model":
 def slow_imports(models: Mapping[str, ModelSettings]) -> list[str]:
     """Modules that a worker will need in order to fit `models`."""
     entries = [CATALOGUE[settings.kind] for settings in models.values() if settings.kind in CATALOGUE]
-    entries = [each for each in entries if each.family != "statistical" or costs_by_origin(models)]
+    entries = [
+        each for each in entries if each.family not in ("statistical", "sums") or costs_by_origin(models)
+    ]
     return sorted({name for entry in entries for name in (entry.path.rpartition(".")[0], *entry.needs)})
 
 
@@ -168,7 +178,7 @@ def prior_weights(models: Mapping[str, ModelSettings], data: Profile) -> dict[st
 
 def learns_at_origin(settings: ModelSettings) -> bool:
     """Whether it learns from all the history that it is given, and not only from what it was fitted on."""
-    return _entry(settings.kind).family in ("regression", "statistical", "pretrained")
+    return _entry(settings.kind).family in ("regression", "statistical", "sums", "pretrained")
 
 
 def costs_by_origin(models: Mapping[str, ModelSettings]) -> bool:

@@ -146,6 +146,23 @@ class Arima(Adjusted):
         return history[-1] + found.cumsum() if differences else found
 
 
+class Sums(Model[ModelSettings]):
+    """The mean of three of these, for the upper series of a hierarchy alone.
+
+    Noise cancels in a sum and leaves a moving level. A global model, taught by the many noisy parts, lags it.
+    """
+
+    def covers(self, view: View) -> np.ndarray:
+        return ~view.is_bottom
+
+    def predict(self, view: View) -> np.ndarray:
+        found, upper = np.full((len(view), view.task.horizon), np.nan), self.covers(view)
+        if upper.any():
+            kinds = (Theta, Decomposition, *([Smoothing] if view.scalers.years >= 3 else []))
+            found[upper] = np.mean([kind(self.settings).predict(view.take(upper)) for kind in kinds], axis=0)
+        return found
+
+
 def _is_seasonal(history: np.ndarray, period: int) -> bool:
     """The M competitions' test: the autocorrelation at one period stands out from those before it."""
     if period == 1 or len(history) < 2 * period:

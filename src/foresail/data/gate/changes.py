@@ -108,14 +108,15 @@ def _check_units(history: pd.DataFrame, precedent: Precedent, advice: str) -> li
     )
     rules = []
     for name in rows[precedent.low.columns].dropna(axis=1, how="all"):
-        low, high = precedent.low[name][names].min(), precedent.high[name][names].max()
-        slack = _SAME_RANGE * (high - low)
-        inner = (high - slack) if covered and rows[name].max() > rows[name].min() else low - slack
+        lows, highs = precedent.low[name][names], precedent.high[name][names]
+        slack = _SAME_RANGE * (highs.max() - lows.min())
+        high = highs.mask(np.isclose(highs - lows, 1), lows).max()  # a constant is stored with a range of 1
+        least = (high if covered else lows.min()) - slack
         rules.append(
             Rule(
                 "same_units",
                 name,
-                gxe.ExpectColumnMaxToBeBetween(column=name, min_value=inner, max_value=high + slack),
+                gxe.ExpectColumnMaxToBeBetween(column=name, min_value=least, max_value=highs.max() + slack),
                 f"'{name}' is in the units that the model learned.",
                 lambda result, name=name, high=high: (  # type: ignore[misc]
                     f"'{name}' now reaches {result['observed_value']:.6g} in the period that the model learned from, "
