@@ -6,13 +6,14 @@ from foresail.pipelines import hooks
 from foresail.pipelines.config import StudyLoader
 from foresail.pipelines.datasets import StudyCatalog
 from foresail.pipelines.session import StudySession
+from foresail.pipelines.tracking import TrackingHooks
 from foresail.startup import relax_garbage_collection
 
 # Kedro calls these from the last to the first, and then those marked `trylast` from the first to the last.
 HOOKS = (
     hooks.ConsoleHooks(),
     hooks.ProvenanceHooks(),
-    hooks.TrackingHooks(),
+    TrackingHooks(),
     hooks.SetupHooks(),
     hooks.LockHooks(),
     hooks.AlertHooks(),

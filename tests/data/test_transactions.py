@@ -97,6 +97,8 @@ def test_sales_without_their_zeros_need_the_setting(table_of):
     assert [*values(table_of(rows, absent="zero")).values()] == sales["sales"][
         rows.index[0] : rows.index[-1] + 1
     ].tolist()
+    with pytest.raises(ForesailError, match=r"data.absent"):
+        table_of(rows.assign(sales=rows["sales"].mask(rows.index == rows.index[5], -1)))  # one return
     assert len(values(table_of(rows, absent="missing"))) == len(rows)
     assert len(values(table_of(shop().loc[rows.index], target="sales"))) == len(rows)  # a meter's gaps
 
@@ -204,3 +206,55 @@ def test_each_row_holds_the_forecasts_that_had_been_issued(table_of, save):
     frame = table_of(shop(10), 2, target="sales", known="heat", join=join).frame
     assert frame.loc[3, ["heat", "heat@1", "heat@2"]].tolist() == [700, 701, 702]
     assert frame["heat"][9:].tolist() == [1300, 1301, 1302]
+
+
+@pytest.mark.parametrize("mark", [1, "flyer"])
+def test_evenly_spaced_events_last_one_step(table_of, save, mark):
+    events = save(pd.DataFrame({"date": pd.date_range("2021-03-06", periods=5, freq="7D"), "event": mark}))
+    table = table_of(
+        shop(200), target="sales", exclude={"when": "event"}, join={"path": events, "columns": "event"}
+    )
+    assert table.frame["sales"][:200].isna().sum() == 5
+
+
+def test_a_period_that_holds_an_excluded_day_is_excluded(table_of):
+    frame = shop(180, start="2021-01-01").assign(stock=lambda rows: np.where(rows.index == 3, "out", "none"))
+    exclude = [{"when": "stock"}, {"from": "2021-03-10", "to": "2021-04-05"}]
+    assert [*values(table_of(frame, target="sales", exclude=exclude, **MONTHLY))] == [
+        "2021-02-01",
+        "2021-05-01",
+    ]
+
+
+def test_rare_orders_are_not_taken_for_weeks(table_of):
+    days = pd.Timestamp("2023-01-02") + pd.to_timedelta([0, 7, 10, 17, 24, 29, 40, 47, 60, 62, 75, 82], "D")
+    found = values(table_of({"date": days, "qty": 1}, absent="zero", **DAILY))
+    assert (len(found), sum(found.values())) == (83, 12)
+
+
+def test_a_label_on_order_lines_does_not_come_to_mean_a_sale(table_of):
+    days = pd.date_range("2021-01-01", periods=2000)
+    days = days.repeat(np.random.default_rng(0).poisson(0.3, len(days)))
+    table = table_of(
+        {"date": days, "qty": 1, "deal": np.where(days.day <= 10, "flyer", "")}, 0, known="deal", **DAILY
+    )
+    assert table.frame.groupby("deal")["qty"].mean().tolist() == pytest.approx([0.3, 0.3], abs=0.05)
+
+
+def test_small_counts_are_no_total_and_a_levels_code_keeps_its_zeros():
+    random = np.random.default_rng(0)
+    sales = {
+        "a": 1 + random.poisson(0.1, 300),
+        "b": 1 + random.poisson(0.3, 300),
+        "c": random.poisson(0.1, 300),
+    }
+    frame = pd.concat(
+        [shop(300).assign(sales=v, item=k, dept="01" if k == "a" else "1") for k, v in sales.items()]
+    )
+    study = study_of({"target": "sales", "series": "item", "static": "dept"}, hierarchy=[["dept"]])
+    assert study_table(frame, study).frame["series"].unique().tolist() == [
+        "(total)",
+        "dept=01",
+        "dept=1",
+        *"abc",
+    ]

@@ -71,7 +71,10 @@ FAULTS = {
     "a day late": (late(1), "series 'd'"),
     "20 days late": (late(20), "series 'd'"),
     "half a year late": (late(180), "'d' ends at 2021-08-18"),
-    "a lost series": (lambda f: f[f["branch"] != "d"], "'d' is no longer in the data (1 of 4 series, 40%"),
+    "a lost series": (
+        lambda f: f[f["branch"] != "d"],
+        "'d' has ended, or is no longer in the data (1 of 4 series, 40%",
+    ),
     "the last 3 rows": (lambda f: f[f["date"] > "2022-02-11"], "only 3 steps"),
     "the last 30 rows": (lambda f: f[f["date"] > "2022-01-15"], "only 30 steps"),
     "every seventh row": (lambda f: f[f["date"].dt.day_of_week == 0], "weekly"),

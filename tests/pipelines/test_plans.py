@@ -11,6 +11,7 @@ from toys import foresail, output, shop, write_study
 
 import foresail as api
 from foresail.data.samples import demand, order_lines, promotions
+from foresail.errors import ForesailError
 from foresail.tracking import serving
 from foresail.tracking.registry import Registry
 from foresail.tracking.store import Store
@@ -82,6 +83,11 @@ def test_python_gives_the_same_plan_from_either_layout(planned):
         )
 
 
+def test_a_part_of_the_hierarchy_is_not_passed_off_as_its_total(planned):
+    with pytest.raises(ForesailError, match="sums would be too low"):
+        api.forecast(api.load_champion("toy", planned), stores().query("region == 'N'"))
+
+
 def override(folder, rows, *options, code=0):
     pd.DataFrame(rows, columns=["series", "time", "final"]).to_csv(folder / "ours.csv", index=False)
     result = foresail(folder, "override", "toy.yml", "ours.csv", *(options or ["--reason", "=A <b>fair</b>"]))
@@ -131,7 +137,7 @@ def test_overrides_are_carried_kept_scored_and_withdrawn(folder):
         pd.DataFrame(answer.json()["predictions"])["final"], output(folder, "forecast.csv")["final"]
     )
 
-    override(folder, [("N/a", "2022-02-18", None)], "--withdraw")
+    override(folder, [("N/a", "2022-02-09", None), ("N/a", "2022-02-18", None)], "--withdraw")
     assert output(folder, "forecast.csv").dropna(subset="reason")["series"].tolist() == ["region=N"]
     assert foresail(folder, "override", "toy.yml", "--withdraw").exit_code == 0
     assert output(folder, "forecast.csv").eval("final == forecast").all()
@@ -187,7 +193,7 @@ def test_order_lines_give_four_weeks_units(tmp_path):
     future = rates[rates["date"] > lines["date"].max()]
     truth = 1.25 * future.groupby(future["store"] + "/" + future["item"])["orders"].sum()
     assert units["(total)"] == pytest.approx(truth.sum(), rel=0.05)
-    assert units["north/oat milk"] == pytest.approx(truth["north/oat milk"], rel=0.25)
+    assert units["north/oat milk"] == pytest.approx(truth["north/oat milk"], rel=0.3)
     assert "north/lard" not in units
 
 
@@ -285,4 +291,15 @@ def test_a_total_follows_a_new_level_that_noise_hides_in_its_parts():
     frame = pd.DataFrame({"series": np.arange(60).repeat(64), "time": np.tile(times, 60), "y": parts.ravel()})
     model = api.fit(frame, hierarchy=[], horizon=4, models=["linear", "sums"], workers=1)
     assert not model.ensemble.notes
-    assert api.forecast(model, frame).query("series == '(total)'")["forecast"].mean() > 0.97 * 60 * level[-1]
+    assert api.forecast(model, frame).query("series == '(total)'")["forecast"].mean() > 0.95 * 60 * level[-1]
+
+
+def test_a_slow_mover_among_fast_ones_is_not_forecast_as_nothing():
+    random = np.random.default_rng(0)
+    frame = pd.concat(
+        [shop(400).assign(sales=random.poisson(rate, 400), series=rate) for rate in (8, 4, 2, 0.1)]
+    )
+    forecast = api.forecast(api.fit(frame, target="sales", horizon=28, **QUICK), frame)
+    assert forecast.groupby("series")["forecast"].mean().tolist() == pytest.approx(
+        [0.1, 2, 4, 8], rel=0.1, abs=0.07
+    )

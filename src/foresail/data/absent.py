@@ -14,14 +14,14 @@ from foresail.errors import ForesailError
 
 _LONG_GAP, _FEWEST_GAPS, _NOTABLE = 15, 8, 0.1
 _QUIET_DAYS, _QUIET_STEPS = 14, 3
-_CHANCE = 1e-4
+_CHANCE, _STRAY_ZEROS = 1e-4, 0.01
 _MOST = 0.7
 
 
 def require_meaning(records: Records, spacing: Spacing) -> None:
     """Refuse to guess where many scattered steps lack a row, and the values look like sales that leave out zeros."""
     values, codes = records.values.iloc[:, 0].to_numpy(), records.codes
-    if np.nanmin(values) <= 0:
+    if (values == 0).mean() > _STRAY_ZEROS:  # this file does write its zeros
         return
     spacing = (
         Spacing(unit="day")
@@ -37,10 +37,13 @@ def require_meaning(records: Records, spacing: Spacing) -> None:
     gappy = np.flatnonzero((share > _NOTABLE) & (gaps >= _FEWEST_GAPS))
     if not len(gappy):
         return
-    by_series = pd.Series(values).groupby(codes)
+    by_series = pd.Series(np.where(values > 0, values, np.nan)).groupby(codes)
     least, mean = by_series.min().to_numpy(), by_series.mean().to_numpy()
     at_least = pd.Series(values == least[codes]).groupby(codes).mean().to_numpy()
-    if len(gappy := gappy[((least < 0.25 * mean) | (at_least > 0.15))[gappy]]):
+    like_sales = ((least < 0.25 * mean) | (at_least > 0.15)) & (
+        np.bincount(codes, values <= 0) < _NOTABLE * (rows + 1)
+    )
+    if len(gappy := gappy[like_sales[gappy]]):
         worst = gappy[share[gappy].argmax()]
         row = np.flatnonzero(codes[1:] == codes[:-1])[np.flatnonzero((owner == worst) & (steps > 1.5))[0]]
         raise ForesailError(
@@ -56,7 +59,8 @@ def full_spacing(records: Records) -> Spacing | None:
     if step is None or step.unit == "minute":
         return step
     months = wall_clock(records.times).astype("datetime64[M]")
-    if step.unit == "month" and len(pd.unique(months)) == records.times.nunique():
+    days_of_month = records.times.dt.day.clip(upper=28)
+    if step.unit == "month" and days_of_month.max() - days_of_month.min() < 5:
         return Spacing(unit="month", count=int(np.gcd.reduce(np.diff(np.unique(months).astype(int)))))
     days = _day_step(records)
     return Spacing(unit="day", count=days) if days % 7 else Spacing(unit="week", count=days // 7)

@@ -47,7 +47,7 @@ def build_table(
     )
     settings = with_usual_columns(sources.main, settings)
     records, owners, settings = _read(
-        sources, _with_roles_of(schema, settings) if schema else settings, schema, levels is not None
+        sources, _with_roles_of(schema, settings) if schema else settings, schema, levels
     )
     records, observed, notes = _in_period(records, settings)
     refuse_stray_dates(records, observed, settings)
@@ -98,7 +98,7 @@ def _with_roles_of(schema: Schema, settings: DataSettings) -> DataSettings:
 
 
 def _read(
-    sources: Sources, settings: DataSettings, schema: Schema | None, has_levels: bool
+    sources: Sources, settings: DataSettings, schema: Schema | None, levels: Levels | None
 ) -> tuple[Records, pd.Series, DataSettings]:
     """The main files' rows, one for each step that has any; each series' id; and settings that suit those rows."""
     joined = {name_key(table_name(name)) for name in settings.joined if name not in sources.supplied}
@@ -115,6 +115,7 @@ def _read(
         tuple(map(table_name, settings.statics)),
         text=True,
         undecided=tuple(map(table_name, settings.flags)),
+        words=tuple(table_name(name) for level in levels or () for name in level),
     )
     records = read_records(
         sources.main, settings, wanted, schema, repeats="lines" if settings.resample else "none"
@@ -123,7 +124,7 @@ def _read(
         raise ForesailError(f"The target '{words[0]}' holds text, and only numbers can be forecast.")
     if is_sample(records.values.assign(time=records.times), records.values.columns[0]):
         settings = settings.model_copy(update={"simulated": True})
-    if has_levels:
+    if levels is not None:
         records = without_own_total(records)
     if settings.resample:
         records, settings = resampled(records, settings, max(len(targets), 1))
@@ -222,10 +223,12 @@ class _Rows:
                 # Where a row stands for a sale, a plan lists only the steps at which something is planned.
                 has_plan = self.settings.absent == "zero" and not np.isnan(column[grid.future]).all()
                 fillable = fillable | unplanned | has_plan
-            if BLANK in categories.get(name, ()):
+            if name in categories and self.settings.absent == "zero":
+                # A past step without a sale keeps the label before it, or a label would come to mean a sale.
+                unlisted, labels = np.isnan(column) & fillable & grid.future, categories[name]
+                column[unlisted] = labels.index(BLANK) if BLANK in labels else pd.Series(column).mode().min()
+            elif BLANK in categories.get(name, ()):
                 # Where a blank means "none", so does a step without a row: a promotion must not run on.
-                if self.settings.absent == "zero" and name in schema.known:
-                    inputs.within_runs(column, grid, max(schema.spacing.cycle // 2, 1))
                 column[np.isnan(column) & fillable] = categories[name].index(BLANK)
             self.notes += inputs.fill_from_past(column, name, grid, fillable)
         if gaps := int(

@@ -4,14 +4,11 @@ import numpy as np
 import pandas as pd
 
 from foresail.data.grid import Grid
-from foresail.data.reading.categories import BLANK, folded
-from foresail.data.reading.numbers import FLAGS
+from foresail.data.reading.categories import are_unset
 from foresail.data.reading.sheet import table_name
 from foresail.data.settings import DataSettings
-from foresail.data.times import parse_bound, zone_of
+from foresail.data.times import moved, parse_bound, zone_of
 from foresail.errors import ForesailError
-
-_UNSET = [BLANK, "0", "none", "-", *(word for word, value in FLAGS.items() if not value)]
 
 
 def exclude(
@@ -26,12 +23,18 @@ def exclude(
     for each in settings.exclude:
         rows = ~grid.future
         if each.start:
-            rows &= (grid.times >= parse_bound(each.start, zone, end=False)).to_numpy()
+            start = parse_bound(each.start, zone, end=False)
+            # A sum that holds any excluded step is spoiled.
+            rows &= (
+                moved(grid.times, settings.resample.spacing, 1) > start
+                if settings.resample
+                else grid.times >= start
+            ).to_numpy()
         if each.end:
             rows &= (grid.times <= parse_bound(each.end, zone, end=True)).to_numpy()
         if each.when:
             flag, words = np.nan_to_num(columns[name := table_name(each.when)], nan=-1), labels.get(name)
-            rows &= flag > 0 if words is None else np.isin(flag, np.flatnonzero(~folded(words).isin(_UNSET)))
+            rows &= flag > 0 if words is None else (flag >= 0) & ~np.isin(flag, are_unset(words))
         excluded |= rows
     left = np.bincount(grid.codes, ~excluded & ~np.isnan(target)) > 0
     if not left.any():

@@ -64,7 +64,9 @@ def without_own_total(records: Records) -> Records:
     sizes = np.nan_to_num(values)
     is_own = records.codes == (largest := np.bincount(records.codes, np.abs(sizes)).argmax())
     gaps = np.abs(values[is_own] - np.bincount(tick, sizes * ~is_own)[tick[is_own]])
-    if len(records.names) < 3 or not np.nanmedian(gaps) < _SAME_TOTAL * np.nanmedian(np.abs(values[is_own])):
+    if len(records.names) < 3 or not np.nanquantile(gaps, 0.95) < _SAME_TOTAL * np.nanmedian(
+        np.abs(values[is_own])
+    ):
         return records
     note = f"The series '{records.names[largest]}' is the sum of the others, so {TOTAL} takes its place."
     return replace(records.only(~is_own), notes=(*records.notes, note))

@@ -74,10 +74,3 @@ def encode(
     if new := [label for label in present if label not in learnt]:
         return codes, categories, [f"'{name}' has values that the model did not learn from: {quoted(new)}."]
     return codes, categories, []
-
-
-def within_runs(codes: np.ndarray, grid: Grid, reach: int) -> None:
-    """Give a step without a row the label that the rows within `reach` on both sides of it have, in place."""
-    by_series = pd.Series(codes).groupby(grid.codes)
-    before, after = by_series.ffill(limit=reach).to_numpy(), by_series.bfill(limit=reach).to_numpy()
-    np.copyto(codes, before, where=before == after)

@@ -18,6 +18,7 @@ from foresail.data.times import from_wall_clock, instants, moved, spell, wall_cl
 from foresail.errors import ForesailError, suggest
 
 _MOST_VINTAGES = 200_000_000
+_MOSTLY = 0.8
 _STALE_STEPS = 3
 _STALE_AT_LEAST = pd.Timedelta(days=10)
 
@@ -61,10 +62,8 @@ def join_columns(
             )
         if join.issued:
             columns |= joined.vintages(name, column)
-        elif table.inputs[name] and name in labels:
-            columns[name] = joined.planned(column, labels[name].get_loc(BLANK))
         elif table.inputs[name]:
-            columns[name] = joined.known(column)
+            columns[name] = joined.planned(column, labels[name].get_loc(BLANK) if name in labels else None)
         else:
             columns[name], column_notes = joined.past(name, column)
             notes += column_notes
@@ -191,12 +190,16 @@ class _Joined:
         covered = instants(self.table.grid.times) < instants(moved(starts, self.step, 1))[found]
         return np.where(covered & (found >= 0), values[found], np.nan)
 
-    def planned(self, column: JoinedColumn, blank: int) -> np.ndarray:
-        """Text, such as a calendar of promotions, which may list only the steps that have one."""
-        regular = self.step.unit in ("week", "month") and self.step.count == 1
-        return np.nan_to_num(
-            (self if regular else replace(self, step=self.table.spacing)).known(column), nan=blank
-        )
+    def planned(self, column: JoinedColumn, blank: int | None) -> np.ndarray:
+        """As `known`. Text, or a flag that is always set, may list only the steps that have it; others get `blank`."""
+        values, times, own = self._values(column), self.records.times, self.table.grid.times
+        is_constant = np.nanmin(values) == np.nanmax(values)
+        if blank is None and not (is_constant and np.nanmax(values) == 1):
+            return self.known(column)
+        covered = times.nunique() / self.step.steps_per_day >= _MOSTLY * (own.max() - own.min()).days
+        events = self if covered and not is_constant else replace(self, step=self.table.spacing)
+        found = events.known(column)
+        return found if np.isnan(found).all() else np.nan_to_num(found, nan=blank or 0)
 
     def vintages(self, name: str, column: JoinedColumn) -> dict[str, np.ndarray]:
         """The columns `NAME@K`, and as `NAME` the newest issue by each row's time, or by the origin for the future."""

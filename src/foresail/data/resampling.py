@@ -5,10 +5,10 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from foresail.data.absent import require_meaning
+from foresail.data.absent import full_spacing, require_meaning
 from foresail.data.grid import infer_spacing
 from foresail.data.periods import neighbours, period_start
-from foresail.data.reading.categories import BLANK
+from foresail.data.reading.categories import are_unset
 from foresail.data.reading.records import Records
 from foresail.data.settings import DataSettings
 from foresail.data.spacing import Spacing
@@ -105,8 +105,12 @@ def _source_spacing(records: Records, valued: np.ndarray, step: Spacing) -> Spac
         return None
     source = infer_spacing(rows.times, rows.codes)
     assert source
-    if source.unit == "day" and (gaps % (source.count * DAY) >= DAY).any():
-        source = Spacing(unit="day")
+    is_even = (
+        source.keeps_own_rows
+        or source.unit == "minute"
+        or (source.unit == "week" and counts.max() >= _REGULAR * len(gaps))
+    )
+    source = source if is_even else full_spacing(rows) or source  # rare sales only look like longer steps
     if source.steps_per_day < step.steps_per_day * 0.999 or (source.unit, step.unit) == ("week", "month"):
         raise ForesailError(
             f"data.resample: the rows are {source.describe()}, which do not fit into {step.describe()} periods."
@@ -157,9 +161,9 @@ def _cut_short(
 
 
 def _commonest(codes: pd.Series, group: np.ndarray, labels: pd.Index) -> pd.Series:
-    """A label on any row outweighs blanks."""
+    """A label on any row outweighs "none"."""
     counts = pd.DataFrame({"group": group, "code": codes}).value_counts(sort=False).reset_index()
-    counts.loc[counts["code"].isin(np.flatnonzero(labels == BLANK)), "count"] = 0
+    counts.loc[counts["code"].isin(are_unset(labels)), "count"] = 0
     return (
         counts.sort_values("count", kind="stable")
         .drop_duplicates("group", keep="last")

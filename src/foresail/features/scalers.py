@@ -14,7 +14,7 @@ _ANCHOR_CYCLES = (1, 4, 16, 64, 512)
 _CLEAR_GAIN = 0.08  # in log error, which a mean of several cycles must make over the newest alone
 _SKEWED = 0.9  # medians as a share of means
 _CHANCE_SEASON = 16.0  # chi-squared on ten degrees of freedom passes this one time in ten
-_SMALL_COUNT = 3
+_SMALL_COUNT, _SLOW_MOVERS = 3, 0.08
 MIN_TRAINING_VALUES = 4
 
 
@@ -189,12 +189,12 @@ def _shows_yearly_season(panel: Panel, rows: np.ndarray, compressed: np.ndarray)
 
 
 def is_skewed(panel: Panel, rows: np.ndarray) -> bool:
-    """Whether `rows` hold small counts, or values whose local means lie well above their local medians."""
+    """Whether `rows` hold small counts, many slow movers, or local means well above their local medians."""
     rows = rows[rows < panel.first_negative[panel.series[rows]]]
     if not len(rows):
         return False
     rows = np.random.default_rng(0).choice(rows, 4000)
-    first, ratios = panel.first[panel.series[rows], None], []
+    first, ratios, sparse = panel.first[panel.series[rows], None], [], []
     for period in (1, *panel.calendar.periods):  # a pattern that repeats is no skew
         at = rows[:, None] - period * np.arange(9)
         windows = np.where(at >= first, panel.observed[np.maximum(at, first)], np.nan)
@@ -203,6 +203,8 @@ def is_skewed(panel: Panel, rows: np.ndarray) -> bool:
             means, medians = windows.mean(axis=1), np.median(windows, axis=1)
             shares = np.mean(medians[means > 0] / means[means > 0])
             ratios.append(min(medians.sum() / means.sum(), shares + 0.15))  # by volume, or in most series
+            sparse.append(np.mean((medians == 0) & (means > 0)))
     counts = rows < panel.first_fraction[panel.series[rows]]
     small = counts.all() and np.nanmean(panel.observed[rows]) < _SMALL_COUNT
-    return bool(small or max(ratios, default=1) < _SKEWED)
+    slow_movers = counts.all() and min(sparse, default=0) > _SLOW_MOVERS
+    return bool(small or slow_movers or max(ratios, default=1) < _SKEWED)

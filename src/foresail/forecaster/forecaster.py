@@ -39,7 +39,7 @@ from foresail.options import Options
 
 FORMAT = 2
 _ROOM_TO_GROW = 1.2
-_FEWEST_STEPS = 60
+_FEWEST_STEPS, _FEW = 60, 0.1
 
 
 class Manifest(Options):
@@ -76,6 +76,8 @@ class Forecaster:
         self._require_same_kind(table.schema)
         checks = check_table(table, settings, self.precedent(), training=False)
         checks.raise_if_failed()
+        if table.parents and str(table.newest.date()) not in settings.gate.accept_shifts:
+            self._require_whole_hierarchy(table)
         for alert in checks.alerts:
             warnings.warn(alert.message, DataWarning, stacklevel=3)
         return table
@@ -183,7 +185,8 @@ class Forecaster:
             found, scaled.panel, origins, ensemble.copula
         ) if view.task.reconciled else found, tuple(notes)
 
-    def save(self, folder: Path) -> None:
+    def save(self, folder: Path | str) -> None:
+        folder = Path(folder)
         folder.mkdir(parents=True, exist_ok=True)
         manifest = self.manifest.model_copy(update={"format": FORMAT})
         (folder / "forecaster.json").write_text(manifest.model_dump_json(indent=1), encoding="utf-8")
@@ -225,6 +228,14 @@ class Forecaster:
                 spellings = {number: name for name, number in codes.drop_duplicates(keep=False).items()}
                 history = history.assign(**{column: ids.map(spellings).fillna(ids.astype("str"))})
         return history
+
+    def _require_whole_hierarchy(self, table: Table) -> None:
+        lacking = pd.Index(self.scalers.names).difference(table.frame["series"].iloc[table.origins].tolist())
+        if len(lacking) > _FEW * len(self.scalers.names):
+            raise ForesailError(
+                f"The history lacks {len(lacking):,} of the hierarchy's series, such as '{lacking[0]}', so its sums "
+                f"would be too low. Send them all or, if they are gone, add {table.newest.date()} to accept_shifts."
+            )
 
     def _require_same_kind(self, given: Schema) -> None:
         fitted = self.manifest.columns

@@ -34,7 +34,7 @@ def read_overrides(
         sheets = [replace(sheet, cells=sheet.cells.assign(final=0.0)) for sheet in sheets]
     value, names = first_of("final", "override", schema.target, "forecast"), forecast["series"].unique()
     has_ids = bool(data.ids) and all(map(first_of, data.ids))
-    series, time = data.series if has_ids else first_of("series"), first_of("time", data.time)
+    series, time = data.series if has_ids else first_of("series", "unique_id"), first_of("time", data.time)
     settings = FileSettings(
         series=series,
         time=time,
@@ -63,6 +63,8 @@ def read_overrides(
         times = pd.DatetimeIndex(forecast["time"].unique())
         of_month = dict(zip(times.strftime("%Y-%m"), times, strict=True))
         given["time"] = [of_month.get(f"{time:%Y-%m}", time) for time in given["time"]]
+    if withdrawing:  # the file that made the overrides may reach into what is now the past
+        given = given[given["time"] >= forecast["time"].min()]
     for row, name, time, _ in given[~_among(given, forecast)].itertuples():
         if name not in names:
             raise ForesailError(

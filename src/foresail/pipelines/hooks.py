@@ -1,10 +1,8 @@
 """Kedro hooks, one class for each job around a run."""
 
-import subprocess
 from collections.abc import Sequence
-from contextlib import ExitStack, suppress
-from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from contextlib import ExitStack
+from typing import Any
 
 import click
 from kedro.config import MissingConfigException
@@ -13,18 +11,14 @@ from kedro.framework.hooks import hook_impl
 from kedro.framework.project import pipelines
 from kedro.pipeline import Node, Pipeline
 
-from foresail import __version__
 from foresail.errors import AlertsRaised
 from foresail.monitoring.status import Alert, Status
 from foresail.monitoring.webhook import notify
-from foresail.pipelines.datasets import MlflowDataset, StudyCatalog
+from foresail.pipelines.datasets import StudyCatalog
 from foresail.pipelines.locks import study_lock
 from foresail.pipelines.provenance import Provenance
-from foresail.pipelines.wiring import module_of, pipelines_of
+from foresail.pipelines.wiring import pipelines_of
 from foresail.study import BaseStudy
-
-if TYPE_CHECKING:
-    from foresail.tracking.runs import Run
 
 
 class StudyHooks:
@@ -51,7 +45,7 @@ class SetupHooks(StudyHooks):
     def before_pipeline_run(
         self, run_params: dict[str, Any], pipeline: Pipeline, catalog: StudyCatalog
     ) -> None:
-        for name, whole in _running(run_params, pipeline).items():
+        for name, whole in running_studies(run_params, pipeline).items():
             # Retraining may turn out to need no workers.
             if whole == name and any(node.name == f"{name}.train" for node in pipeline.nodes):
                 self.studies[name].warm_up()
@@ -73,7 +67,7 @@ class LockHooks(StudyHooks):
 
     @hook_impl
     def before_pipeline_run(self, run_params: dict[str, Any], pipeline: Pipeline) -> None:
-        for name in _running(run_params, pipeline):
+        for name in running_studies(run_params, pipeline):
             self.locks.enter_context(study_lock(self.root, name))
 
     @hook_impl(trylast=True)  # or the next run would take this one's open MLflow run for a killed one
@@ -82,61 +76,6 @@ class LockHooks(StudyHooks):
 
     def abandon(self, error: BaseException) -> None:
         self.locks.close()
-
-
-class TrackingHooks(StudyHooks):
-    """An MLflow run for each study in a pipeline run."""
-
-    def __init__(self) -> None:
-        self.runs: dict[str, Run] = {}
-
-    @hook_impl
-    def before_pipeline_run(
-        self, run_params: dict[str, Any], pipeline: Pipeline, catalog: StudyCatalog
-    ) -> None:
-        from foresail.tracking.runs import Run
-        from foresail.tracking.store import Store
-
-        self.catalog = catalog
-        for name, whole in _running(run_params, pipeline).items():
-            tags = {"pipeline": whole, "foresail_version": __version__, **_git_commit()}
-            run = self.runs[name] = Run.start(Store(self.root), name, whole, tags)
-            run.log(params=self.studies[name].model_dump(mode="json", exclude={"monitor": {"webhook"}}))
-            for each in pipelines[whole].datasets():
-                if isinstance(dataset := catalog.get(each), MlflowDataset):
-                    dataset.run = run
-
-    @hook_impl
-    def after_dataset_saved(self, dataset_name: str, data: Any) -> None:
-        if data is None:
-            return
-        name, _, dataset = dataset_name.partition(".")
-        run, catalog = self.runs[name], self.catalog
-        if dataset == "table":
-            run.log(tags={"fingerprint": data.fingerprint(), "data": data.schema.nature})
-        elif dataset == "checks":
-            run.log(metrics={"checks_run": len(data.checks), "checks_failed": len(data.failures)})
-            run.log_text(data.model_dump_json(indent=1), "checks.json")
-        elif dataset == "outputs":
-            for file in data.files:
-                run.log_file(catalog[dataset_name].path / file)  # type: ignore[attr-defined]
-
-        def load(other: str) -> Any:
-            return catalog.load(f"{name}.{other}") if catalog.exists(f"{name}.{other}") else None
-
-        module_of(self.studies[name], "records").record(run, dataset, data, load)
-
-    @hook_impl
-    def after_pipeline_run(self) -> None:
-        for run in self.runs.values():
-            run.end()
-        self.runs = {}
-
-    def abandon(self, error: BaseException) -> None:
-        runs, self.runs = self.runs, {}
-        for run in runs.values():
-            with suppress(Exception):  # the store may be what failed; the next run then closes this one
-                run.abandon(error, _cause(error))
 
 
 class ProvenanceHooks(StudyHooks):
@@ -148,7 +87,7 @@ class ProvenanceHooks(StudyHooks):
     ) -> None:
         self.provenance = {
             name: Provenance(self.root, self.studies[name], pipelines[whole], catalog)
-            for name, whole in _running(run_params, pipeline).items()
+            for name, whole in running_studies(run_params, pipeline).items()
         }
         for provenance in self.provenance.values():
             provenance.prepare(pipeline)
@@ -186,7 +125,7 @@ class AlertHooks(StudyHooks):
 
     @hook_impl
     def before_pipeline_run(self, run_params: dict[str, Any], pipeline: Pipeline) -> None:
-        self.running = _running(run_params, pipeline)
+        self.running = running_studies(run_params, pipeline)
         self.statuses: dict[str, Status] = {}
 
     @hook_impl
@@ -210,34 +149,21 @@ class AlertHooks(StudyHooks):
     def abandon(self, error: BaseException) -> None:
         running, self.running = self.running, {}
         for name, whole in running.items() if isinstance(error, Exception) else ():
-            self._notify(name, [Alert(kind="failed", message=f"{whole} failed. {_cause(error)}")])
+            self._notify(name, [Alert(kind="failed", message=f"{whole} failed. {cause_of(error)}")])
 
     def _notify(self, name: str, alerts: Sequence[Alert]) -> None:
         if failure := notify(self.studies[name].monitor, name, alerts):
             click.echo(failure, err=True)
 
 
-def _running(run_params: dict[str, Any], pipeline: Pipeline) -> dict[str, str]:
+def running_studies(run_params: dict[str, Any], pipeline: Pipeline) -> dict[str, str]:
     """By study, the pipeline of which all or part is run. Sorted, so that rival runs take locks in one order."""
     requested = {each.partition(".")[0]: each for each in run_params["pipeline_names"] or []}
     names = sorted({node.name.partition(".")[0] for node in pipeline.nodes})
     return {name: requested.get(name, name) for name in names}
 
 
-def _cause(error: BaseException) -> str:
+def cause_of(error: BaseException) -> str:
     from foresail.tracking.store import redact
 
     return redact(error) or type(error).__name__
-
-
-def _git_commit() -> dict[str, str]:
-    """The commit of Foresail's own code, when it runs from a checkout."""
-    checkout = Path(__file__).parents[3]
-    if not (checkout / ".git").exists():
-        return {}
-    command = ["git", "describe", "--always", "--dirty", "--abbrev=40", "--exclude=*"]
-    try:
-        found = subprocess.run(command, cwd=checkout, capture_output=True, text=True, check=True)
-    except (OSError, subprocess.CalledProcessError):
-        return {}
-    return {"mlflow.source.git.commit": found.stdout.strip()}

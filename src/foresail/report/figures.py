@@ -24,7 +24,7 @@ def forecast_figure(
     """One series' recent history and forecast, by default the first, ready for `plotly.graph_objects.Figure`."""
     words, schema = Wording(Text(language), table.schema.spacing), table.schema
     names = list(forecast["series"].unique())
-    name = names[0] if series is None else series
+    name = names[0] if series is None else str(series)
     if name not in names:
         raise ForesailError(f"There is no series '{name}' in the forecast. {suggest(name, names)}")
     ahead = forecast[forecast["series"] == name]

@@ -31,6 +31,10 @@ class Text:
     def __call__(self, key: str, /, **fields: object) -> str:
         return strings()[key][self.language].format(**fields)
 
+    def say(self, message: object) -> str:
+        """An alert, check, note or decision in this language."""
+        return str(message)
+
 
 def number(value: float, digits: int = 4, signed: bool = False) -> str:
     """At least `digits` significant figures, with thousands marked and no exponent for everyday sizes."""

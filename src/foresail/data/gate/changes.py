@@ -89,7 +89,7 @@ def _check_series(ends: pd.DataFrame, sizes: pd.Series, is_market: bool, advice:
                 all_there,
                 "Every series of the last run is there.",
                 gone,
-                "is no longer in the data",
+                "has ended, or is no longer in the data",
             ),
             rule("series_on_time", on_time, "No series has fallen behind.", late.index, behind),
         ],

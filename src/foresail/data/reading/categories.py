@@ -65,6 +65,13 @@ def folded(labels: pd.Index) -> pd.Index:
     return labels.str.normalize("NFKC").str.lower().str.replace(r"(.)\.$", r"\1", regex=True)
 
 
+def are_unset(labels: pd.Index) -> np.ndarray:
+    """The positions of those that say "none"."""
+    return np.flatnonzero(
+        folded(labels).isin([BLANK, "0", "none", "-", *(word for word, value in FLAGS.items() if not value)])
+    )
+
+
 def spelled_out(codes: pd.Series, labels: Sequence[str] | pd.Index) -> pd.Series:
     """The labels that `codes` stand for; missing where there is none."""
     places = codes.fillna(-1).to_numpy(np.int64)

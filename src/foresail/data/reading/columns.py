@@ -49,6 +49,8 @@ class Wanted:
     text: bool = False
     undecided: tuple[str, ...] = ()
     """Columns, the target among them, that are text if their cells are, whatever a stored model says."""
+    words: tuple[str, ...] = ()
+    """Inputs that are text even if they look like numbers, as the code 01 does."""
 
     @property
     def named(self) -> tuple[str, ...]:
@@ -98,7 +100,8 @@ def parse_sheet(sheet: Sheet, settings: FileSettings, wanted: Wanted, labels: La
     text = [
         name
         for name in inputs
-        if (given[name] == series and not labels.are_stored) or labels.is_text(name, name in wanted.static)
+        if ((given[name] == series or name in wanted.words) and not labels.are_stored)
+        or labels.is_text(name, name in wanted.static)
     ]
     text += [
         name
