@@ -175,12 +175,12 @@ class Findings:
         return [name for name in self.table.schema.known if name not in self.panel.vintages]
 
     @property
-    def notes(self) -> list[str]:
+    def notes(self) -> list[object]:
         """On models that failed, and on what could not be tested."""
         return list(self.forecaster.ensemble.notes)
 
     @property
-    def alerts(self) -> list[str]:
+    def alerts(self) -> list[object]:
         raised = (*self.status.alerts, *self.checks.alerts)
         return list(dict.fromkeys(alert.message for alert in raised))  # type: ignore[attr-defined]
 

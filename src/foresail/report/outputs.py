@@ -1,7 +1,7 @@
 """The files that a run leaves in its reporting folder."""
 
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import pandas as pd
@@ -18,6 +18,8 @@ class Outputs:
     files: dict[str, pd.DataFrame | str | bytes]
     schema: Schema
     summary: str
+    tracked: dict[str, str] = field(default_factory=dict)
+    """By name, lighter texts that MLflow keeps in place of some of `files`."""
 
     def save(self, folder: Path) -> None:
         """Write every file before any replaces its predecessor. Tables of simulated data say so in a last column."""

@@ -37,7 +37,7 @@ def build_outputs(findings: Findings) -> Outputs:
 
 def summary_text(findings: Findings) -> str:
     """The leaderboard if there is a new one, the forecast, then what needs attention."""
-    lines = []
+    lines, t = [], findings.words.t
     if findings.tested:
         lines += [_leaderboard_text(findings.tested.leaderboard, findings.panel.task.metric), ""]
         if not findings.trained:
@@ -50,11 +50,11 @@ def summary_text(findings: Findings) -> str:
     if len(findings.overridden):
         lines.append(f"{len(findings.overridden):,} figure(s) are overridden: see the column `final`.")
     lines += filter(None, [override_record(findings), ended_note(findings)])
-    lines += [f"Note: {note}" for note in findings.notes]
-    lines += [f"ALERT: {message}" for message in findings.alerts[:_MOST_ALERTS]]
+    lines += [f"Note: {t.say(note)}" for note in findings.notes]
+    lines += [f"ALERT: {t.say(message)}" for message in findings.alerts[:_MOST_ALERTS]]
     if len(findings.alerts) > _MOST_ALERTS:
         lines.append(f"And {len(findings.alerts) - _MOST_ALERTS} more alerts in the report.")
-    return "\n".join([*lines, *filter(None, [findings.status.decision])])
+    return "\n".join([*lines, *map(t.say, filter(None, [findings.status.decision]))])
 
 
 def _leaderboard_text(leaderboard: pd.DataFrame, metric: str) -> str:

@@ -41,8 +41,8 @@ def workbook(findings: Findings) -> bytes:
     about += [(t("book.unit"), findings.data.unit, "")] if findings.data.unit else []
     about += [("", "", note) for note in (override_record(findings), ended_note(findings)) if note]
     about += [(t("book.zone"), schema.timezone, "")] if schema.timezone else []
-    about += [("", "", note) for note in findings.notes]
-    about += [(t("page.alert"), "", message) for message in findings.alerts]
+    about += [("", "", t.say(note)) for note in findings.notes]
+    about += [(t("page.alert"), "", t.say(message)) for message in findings.alerts]
     about += [
         (t(f"book.{name}"), "", t("book.cut", shown=f"{MOST_ROWS:,}", count=f"{len(frame):,}"))
         for name, frame in sheets.items()
