@@ -24,6 +24,7 @@ from foresail.forecaster.copula import Copula
 from foresail.forecaster.distribution import DECILES, Distribution
 from foresail.forecaster.ensemble import Ensemble
 from foresail.forecaster.reconciliation import reconcile, unreconciled
+from foresail.messages import Message
 from foresail.models.base import Prediction
 from foresail.models.catalogue import BASELINES, SELECTED
 
@@ -339,12 +340,10 @@ class _Record:
         return [rows[at : at + size] for at in range(0, len(rows), size)]
 
 
-def _untested(actual: np.ndarray, wanted: int, tested: int, series: int) -> list[str]:
+def _untested(actual: np.ndarray, wanted: int, tested: int, series: int) -> list[Message]:
     reached, notes = int(np.flatnonzero(np.isfinite(actual).any(axis=0))[-1]) + 1, []
     if reached < wanted:
-        notes.append(f"The history is too short to test the forecast or its ranges beyond step {reached}.")
+        notes.append(Message("models.untested_steps", step=reached))
     if tested < series:
-        notes.append(
-            f"{series - tested:,} of the {series:,} series are untested, for lack of values in the backtest."
-        )
+        notes.append(Message("models.untested_series", count=series - tested, total=series))
     return notes

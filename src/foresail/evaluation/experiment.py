@@ -20,6 +20,7 @@ from foresail.features.windows import Training, training_origins
 from foresail.forecaster.ensemble import Ensemble
 from foresail.forecaster.forecaster import Forecaster, Manifest
 from foresail.forecaster.members import ask, attempt, no_forecast
+from foresail.messages import Message
 from foresail.models.base import Model, Prediction
 from foresail.models.catalogue import Profile, build_model, slowest_first
 from foresail.models.settings import ModelSettings
@@ -183,9 +184,7 @@ def fit_forecaster(
         if model:
             members[job.name].append(model)
         else:
-            failures[job.name] = (
-                f"The model '{job.name}' could not be fitted on all the data ({failure}), and is left out."
-            )
+            failures[job.name] = Message("models.unfitted", name=job.name, cause=failure)
     manifest = Manifest(
         data=data,
         columns=panel.schema,

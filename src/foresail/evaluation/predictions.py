@@ -13,11 +13,12 @@ from foresail.evaluation.experiment import Experiment, fit_and_forecast, jobs_fo
 from foresail.execution.workers import Workers
 from foresail.forecaster.calibration import Conditions
 from foresail.forecaster.members import averaged, fallback_note
+from foresail.messages import Message
 from foresail.models.base import Prediction
 from foresail.models.catalogue import build_model, prior_weights, suited
 from foresail.models.settings import ModelSettings
 
-_ARRAYS, _WORDS = ("origins", "in_test", "scored"), ("prior", "seconds", "curves", "notes")
+_ARRAYS, _WORDS = ("origins", "in_test", "scored"), ("prior", "seconds", "curves")
 
 
 @dataclass(frozen=True)
@@ -37,7 +38,7 @@ class Predictions:
     seconds: dict[str, float]
     curves: dict[str, dict[str, list[float]]]
     """By model, from its first test fit."""
-    notes: list[str]
+    notes: list[Message]
 
     def save(self, folder: Path) -> None:
         arrays = {
@@ -51,7 +52,10 @@ class Predictions:
             {name: np.ascontiguousarray(v) for name, v in arrays.items()}, folder / "forecasts.safetensors"
         )
         self.conditions.save(folder / "conditions.safetensors")
-        (folder / "words.json").write_text(json.dumps({name: getattr(self, name) for name in _WORDS}))
+        words = {name: getattr(self, name) for name in _WORDS} | {
+            "notes": [each.dump() for each in self.notes]
+        }
+        (folder / "words.json").write_text(json.dumps(words))
 
     @classmethod
     def load(cls, folder: Path) -> "Predictions":
@@ -60,7 +64,8 @@ class Predictions:
             json.loads((folder / "words.json").read_bytes()),
         )
         return cls(
-            **{name: arrays[name] for name in _ARRAYS} | words,
+            **{name: arrays[name] for name in _ARRAYS} | {name: words[name] for name in _WORDS},
+            notes=[Message.load(each) for each in words["notes"]],
             conditions=Conditions.load(folder / "conditions.safetensors"),
             forecasts={
                 name: Prediction(

@@ -10,6 +10,7 @@ import numpy as np
 from foresail.forecaster.blend import Blend
 from foresail.forecaster.calibration import Calibration
 from foresail.forecaster.copula import Copula
+from foresail.messages import Message
 
 _PARTS = {"blend": Blend, "calibration": Calibration, "copula": Copula}
 
@@ -23,7 +24,7 @@ class Ensemble:
     copula: Copula
     reference: str
     """The baseline that validated best, against which skill is measured."""
-    notes: tuple[str, ...] = ()
+    notes: tuple[Message, ...] = ()
     """Sentences on models that failed, and on what could not be tested."""
 
     def for_series(self, positions: np.ndarray) -> Self:
@@ -33,10 +34,11 @@ class Ensemble:
     def save(self, folder: Path) -> None:
         for name in _PARTS:
             getattr(self, name).save(folder / f"{name}.safetensors")
-        (folder / "ensemble.json").write_text(json.dumps({"reference": self.reference, "notes": self.notes}))
+        words = {"reference": self.reference, "notes": [note.dump() for note in self.notes]}
+        (folder / "ensemble.json").write_text(json.dumps(words))
 
     @classmethod
     def load(cls, folder: Path) -> Self:
         words = json.loads((folder / "ensemble.json").read_bytes())
         parts = {name: kind.load(folder / f"{name}.safetensors") for name, kind in _PARTS.items()}  # type: ignore[attr-defined]
-        return cls(**parts, reference=words["reference"], notes=tuple(words["notes"]))
+        return cls(**parts, reference=words["reference"], notes=tuple(map(Message.load, words["notes"])))

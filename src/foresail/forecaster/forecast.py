@@ -11,6 +11,7 @@ from foresail.features.panel import Panel
 from foresail.forecaster.copula import Copula
 from foresail.forecaster.distribution import Distribution
 from foresail.forecaster.overrides import with_final
+from foresail.messages import Message
 from foresail.models.catalogue import SELECTED
 
 _VALUES_IN_ALL, _VALUES_AT_ONCE = 20_000_000, 1_000_000
@@ -24,7 +25,7 @@ class Forecast:
     """A row of the panel for each series that has not ended."""
     distribution: Distribution
     copula: Copula
-    notes: tuple[str, ...] = ()
+    notes: tuple[Message, ...] = ()
     """Sentences on members that failed."""
     adds_up: bool = True
     """Whether its series are to be given a total."""

@@ -33,6 +33,7 @@ from foresail.forecaster.members import ask, fallback_note, no_forecast
 from foresail.forecaster.migration import from_format_1
 from foresail.forecaster.overrides import read_overrides
 from foresail.forecaster.reconciliation import reconcile
+from foresail.messages import Message
 from foresail.models.base import Model
 from foresail.models.catalogue import Models, build_model, learns_at_origin
 from foresail.options import Options
@@ -172,7 +173,7 @@ class Forecaster:
             )
         )
 
-    def predict(self, scaled: Scaled, origins: np.ndarray) -> tuple[Distribution, tuple[str, ...]]:
+    def predict(self, scaled: Scaled, origins: np.ndarray) -> tuple[Distribution, tuple[Message, ...]]:
         """The members' predictions, blended, calibrated and reconciled, and a note for each member that failed."""
         view = scaled.view(origins)
         ensemble, conditions = self.ensemble_for(view.scalers), Conditions.at(view)

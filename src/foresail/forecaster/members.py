@@ -7,6 +7,7 @@ import numpy as np
 
 from foresail.errors import ForesailError
 from foresail.features.view import ORIGIN, View
+from foresail.messages import Message
 from foresail.models.base import Model, Prediction
 from foresail.models.catalogue import CATALOGUE
 
@@ -46,14 +47,12 @@ def no_forecast(view: View) -> Prediction:
     return Prediction(np.full((len(view), view.task.horizon), np.nan))
 
 
-def fallback_note(name: str, prediction: Prediction, failure: str, covered: np.ndarray) -> list[str]:
+def fallback_note(name: str, prediction: Prediction, failure: str, covered: np.ndarray) -> list[Message]:
     """A sentence, if some of a member's forecasts are missing at the origins that it `covered`."""
     missing = np.isnan(prediction.median[covered]).any(axis=1)
     if not missing.any():
         return []
-    which = (
-        "no forecast" if missing.all() else f"no forecast at {missing.sum():,} of {len(missing):,} origins"
-    )
-    return [
-        f"The model '{name}' gave {which} ({failure or 'its values were not finite'}). The other models took its place."
-    ]
+    cause = failure or Message("models.not_finite")
+    if missing.all():
+        return [Message("models.no_forecast", name=name, cause=cause)]
+    return [Message("models.some_forecasts", name=name, count=missing.sum(), total=len(missing), cause=cause)]

@@ -1,25 +1,17 @@
 """The words and number formats of every page, in English or Korean."""
 
 import math
-import tomllib
 from dataclasses import dataclass
-from functools import cache
 from pathlib import Path
-from typing import Literal
 
-Language = Literal["en", "ko"]
+from foresail.messages import Language, Message, read_strings
 
 BLANK = "–"
 
 
-@cache
 def strings() -> dict[str, dict[str, str]]:
     """Every `FILE.key` in the package's strings folder, by language. A new page brings its own file."""
-    return {
-        f"{path.stem}.{key}": spellings
-        for path in (Path(__file__).parent / "strings").glob("*.toml")
-        for key, spellings in tomllib.loads(path.read_text(encoding="utf-8")).items()
-    }
+    return read_strings(Path(__file__).parent / "strings")
 
 
 @dataclass(frozen=True)
@@ -31,9 +23,9 @@ class Text:
     def __call__(self, key: str, /, **fields: object) -> str:
         return strings()[key][self.language].format(**fields)
 
-    def say(self, message: object) -> str:
+    def say(self, message: str) -> str:
         """An alert, check, note or decision in this language."""
-        return str(message)
+        return Message.load(message).say(self.language)
 
 
 def number(value: float, digits: int = 4, signed: bool = False) -> str:

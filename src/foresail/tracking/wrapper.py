@@ -23,7 +23,8 @@ from foresail.options import Many, Options
 
 _DATA, _CODE = "data/forecaster", "code.zip"
 _SHIPPED = (
-    *(f"{name}.py" for name in ("__init__", "errors", "files", "options", "tensors")),
+    *(f"{name}.py" for name in ("__init__", "errors", "files", "messages", "options", "tensors")),
+    "strings/*.toml",
     "data/**/*.py",
     "features/*.py",
     "models/*.py",
