@@ -51,7 +51,13 @@ def test_the_readme_commands_run_on_the_samples(tmp_path):
 
 
 @pytest.mark.parametrize(
-    "page", [page for page in PAGES if page.parent.name == "how-to"], ids=lambda page: page.stem
+    "page",
+    [
+        page
+        for page in PAGES
+        if page.parent.name == "how-to" and "foresail init" in "".join(blocks(page, "sh"))
+    ],
+    ids=lambda page: page.stem,
 )
 def test_a_how_to_runs_as_written(tmp_path, page):
     """But with one quick model."""

@@ -2,6 +2,6 @@
 # To feed a study from any Kedro dataset that loads a DataFrame, define its source and leave out data.path:
 #
 # sales.source:
-#   type: pandas.SQLQueryDataset      # pip install 'kedro-datasets[pandas-sqlquerydataset]'
-#   sql: select day, branch, amount from sales
-#   credentials: warehouse            # in conf/local/credentials.yml
+#   type: pandas.ParquetDataset       # pip install 'kedro-datasets[pandas-parquetdataset]' s3fs
+#   filepath: s3://exports/sales.parquet
+#   credentials: exports              # in conf/local/credentials.yml

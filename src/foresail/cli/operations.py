@@ -8,7 +8,7 @@ import click
 from foresail.cli.studies import (
     choose_studies,
     ledger_folder,
-    load_studies,
+    loader_of,
     one_forecasting_study,
     params_option,
     run_pipeline,
@@ -59,16 +59,18 @@ def rollback(source: str | None, only: str | None) -> None:
 
 
 @click.command("what-if")
-@click.argument("study_file", metavar="STUDY.yml", type=click.Path(path_type=Path))
+@click.argument("source", metavar="STUDY.yml")
 @click.argument("file", type=click.Path(path_type=Path))
 @study_option
 @params_option
-def what_if(study_file: Path, file: Path, only: str | None, params: dict[str, Any]) -> None:
+def what_if(source: str, file: Path, only: str | None, params: dict[str, Any]) -> None:
     """Forecast with the champion under the known-ahead values in FILE, beside the base case.
 
     FILE has a time column and the known inputs to change. The issued forecast and the ledger are not touched.
     """
-    study = one_forecasting_study(study_file, load_studies(study_file, params, only))
+    study_file, studies = choose_studies(source, only, params)
+    study = one_forecasting_study(study_file, studies)
+    data = study.data.with_credentials(loader_of(study_file, params)["credentials"])
 
     from foresail.report.text import Text
     from foresail.tracking.registry import Registry
@@ -79,7 +81,7 @@ def what_if(study_file: Path, file: Path, only: str | None, params: dict[str, An
     with store.failing_plainly():
         champion = Registry(store, study.name).champion()
         forecaster = champion.registry.load(champion.number)
-    outputs = report_what_if(champion, forecaster, study, file)
+    outputs = report_what_if(champion, forecaster, study.model_copy(update={"data": data}), file)
     folder = store.root / "data" / "08_reporting" / study.name
     outputs.save(folder)
     if outputs.schema.simulated:

@@ -1,6 +1,7 @@
 """Running the Kedro pipelines of a study file in the working folder."""
 
 import logging
+import os
 import re
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -10,6 +11,7 @@ import click
 from foresail.errors import AlertsRaised, ForesailError, suggest
 
 if TYPE_CHECKING:
+    from foresail.pipelines.config import StudyLoader
     from foresail.study import BaseStudy, Study
 
 ALERTS = "foresail.alerts"
@@ -73,10 +75,15 @@ def ledger_folder(study: str) -> Path:
     return Path("data", "09_ledger", study)
 
 
-def load_studies(file: Path, params: dict[str, Any], only: str | None = None) -> "dict[str, BaseStudy]":
+def loader_of(file: Path, params: dict[str, Any]) -> "StudyLoader":
+    """The loader that a Kedro session would make."""
     from foresail.pipelines.config import StudyLoader
 
-    studies = StudyLoader(str(file), runtime_params=params).studies
+    return StudyLoader(str(file), os.environ.get("KEDRO_ENV"), params)
+
+
+def load_studies(file: Path, params: dict[str, Any], only: str | None = None) -> "dict[str, BaseStudy]":
+    studies = loader_of(file, params).studies
     if only and only not in studies:
         raise ForesailError(f"There is no study '{only}' in {file}. {suggest(only, studies)}")
     return {only: studies[only]} if only else studies

@@ -4,14 +4,15 @@ import codecs
 import datetime as dt
 import re
 import zoneinfo
+from collections.abc import Mapping
 from itertools import pairwise
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, model_validator
+from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, SecretStr, model_validator
 
 from foresail.data.gate.settings import GateSettings
 from foresail.data.spacing import Market, Spacing
-from foresail.errors import suggest
+from foresail.errors import ForesailError, suggest
 from foresail.options import Many, Options, Text, require_text
 
 _PERIODS = {
@@ -216,9 +217,52 @@ class JoinSettings(FileSettings):
         return self
 
 
+class SqlSettings(Options):
+    """A `table` or a `query`, in the database whose connection string is in the Kedro `credentials` of this name."""
+
+    credentials: Text
+    table: Text | None = None
+    query: Text | None = None
+    _connection_string: SecretStr | None = None  # private, so that it is in no dump
+
+    @model_validator(mode="before")
+    @classmethod
+    def _refuse_secrets(cls, values: Any) -> Any:
+        """Before any other check can quote one."""
+        name = values.get("credentials", "") if isinstance(values, Mapping) else None
+        if not (isinstance(name, str) and re.fullmatch(r"[\w.-]*", name)):
+            raise ValueError(
+                "write it as {credentials: NAME, table: TABLE}, and put the connection string under NAME in "
+                "conf/local/credentials.yml."
+            )
+        return values
+
+    @model_validator(mode="after")
+    def _require_one_source(self) -> Self:
+        if bool(self.table) == bool(self.query):
+            raise ValueError("give either `table` or `query`.")
+        return self
+
+    @property
+    def connection_string(self) -> str:
+        if self._connection_string is None:
+            raise ForesailError(
+                f"data.sql: there are no credentials '{self.credentials}' with a connection string. In "
+                f"conf/local/credentials.yml, write {self.credentials}: {{con: CONNECTION_STRING}}."
+            )
+        return self._connection_string.get_secret_value()
+
+    def with_credentials(self, credentials: Mapping[str, Any]) -> Self:
+        entry, copy = credentials.get(self.credentials), self.model_copy()
+        if isinstance(entry, Mapping) and entry.get("con"):
+            copy._connection_string = SecretStr(str(entry["con"]))
+        return copy
+
+
 class DataSettings(FileSettings):
     """Where a study's data is and what its columns mean."""
 
+    sql: SqlSettings | None = Field(default=None, exclude_if=_is_unset)
     target: OneOrMany = None
     past: Many[Text] = ()
     known: Many[Text] = ()
@@ -260,6 +304,16 @@ class DataSettings(FileSettings):
         """The columns that are read only to exclude steps."""
         named = dict.fromkeys(each.when for each in self.exclude)
         return tuple(name for name in named if name and name not in (*self.past, *self.known))
+
+    def with_credentials(self, credentials: Mapping[str, Any]) -> Self:
+        """A copy that can be read, given all of the project's credentials."""
+        return self.model_copy(update={"sql": self.sql and self.sql.with_credentials(credentials)})
+
+    @model_validator(mode="after")
+    def _require_one_source(self) -> Self:
+        if self.path and self.sql:
+            raise ValueError("give either `path` or `sql`, not both.")
+        return self
 
     @model_validator(mode="after")
     def _check_exclusions(self) -> Self:

@@ -49,10 +49,19 @@ class Sources:
 
 
 def read_sources(settings: DataSettings) -> Sources:
-    """Read every file that `settings` names."""
-    if not settings.path:
-        raise ForesailError("data.path is required: give a file, a glob such as exports/*.csv, or a list.")
-    return Sources(read_sheets(settings), tuple(read_sheets(join) for join in settings.join))
+    """Read every file that `settings` names, and its table or query."""
+    if settings.sql:
+        from foresail.data.sql import read_sql
+
+        main: tuple[Sheet, ...] = (read_sql(settings.sql),)
+    elif settings.path:
+        main = read_sheets(settings)
+    else:
+        raise ForesailError(
+            "data.path is required: give a file, a glob such as exports/*.csv, or a list. "
+            "For a database, give data.sql."
+        )
+    return Sources(main, tuple(read_sheets(join) for join in settings.join))
 
 
 def read_request(body: bytes, settings: DataSettings) -> pd.DataFrame:

@@ -43,6 +43,8 @@ class StudyLoader(OmegaConfigLoader):
     def __getitem__(self, key: str) -> dict[str, Any]:
         if key == "parameters":
             return dict(self.studies)
+        if key == "credentials":
+            return self._credentials()
         return self._catalog() if key == "catalog" else super().__getitem__(key)
 
     @cached_property
@@ -68,11 +70,27 @@ class StudyLoader(OmegaConfigLoader):
             raise ForesailError(f"{source} should hold studies by name, not a list.")
         return declared
 
+    def _credentials(self) -> dict[str, Any]:
+        try:
+            return super().__getitem__("credentials")
+        except MissingConfigException:
+            return {}
+        except yaml.MarkedYAMLError as error:
+            place = f"line {error.problem_mark.line + 1}" if error.problem_mark else "a file"
+            problem = f"{place} is not valid YAML. Put the value in single quotes"
+        except OmegaConfBaseException as error:
+            problem = f"{error.full_key} refers to a value, such as an environment variable, that is not set"
+        except (ValueError, yaml.YAMLError):
+            problem = "they should be YAML in UTF-8, with each name in one file"
+        raise ForesailError(f"Cannot read the credentials in {self.conf_source}: {problem}.")
+
     def _catalog(self) -> dict[str, Any]:
         sources = {
             f"{name}.source": {
                 "type": "foresail.pipelines.datasets.SourceFiles",
                 "settings": study.data.model_dump_json(),
+                # Not by name, or Kedro would stop every study for the credentials that one lacks.
+                "credentials": self["credentials"] if study.data.sql else None,
             }
             for name, study in self.studies.items()
         }

@@ -45,19 +45,19 @@ class StudyCatalog(DataCatalog, CatalogCommandsMixin):
 
 
 class SourceFiles(AbstractDataset[None, Sources]):
-    """The files named in a study's `data` block, which is given as JSON."""
+    """The files, table or query named in a study's `data` block, which is given as JSON."""
 
-    def __init__(self, settings: str) -> None:
-        self.settings = DataSettings.model_validate_json(settings)
+    def __init__(self, settings: str, credentials: dict[str, Any] | None = None) -> None:
+        self.settings = DataSettings.model_validate_json(settings).with_credentials(credentials or {})
 
     def load(self) -> Sources:
         return read_sources(self.settings)
 
     def save(self, data: None) -> None:
-        raise ForesailError("A study's source files are never written.")
+        raise ForesailError("A study's source is never written.")
 
     def _describe(self) -> dict[str, Any]:
-        return {"path": self.settings.path}
+        return self.settings.model_dump(include={"path", "sql"})
 
 
 class StoredDataset(AbstractDataset[Any, Any]):

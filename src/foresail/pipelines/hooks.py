@@ -5,7 +5,6 @@ from contextlib import ExitStack
 from typing import Any
 
 import click
-from kedro.config import MissingConfigException
 from kedro.framework.context import KedroContext
 from kedro.framework.hooks import hook_impl
 from kedro.framework.project import pipelines
@@ -50,13 +49,7 @@ class SetupHooks(StudyHooks):
             if whole == name and any(node.name == f"{name}.train" for node in pipeline.nodes):
                 self.studies[name].warm_up()
             if f"{name}.credentials" in pipeline.inputs():
-                catalog[f"{name}.credentials"] = self._credentials()
-
-    def _credentials(self) -> dict[str, Any]:
-        try:
-            return dict(self.config["credentials"])
-        except MissingConfigException:
-            return {}
+                catalog[f"{name}.credentials"] = self.config["credentials"]
 
 
 class LockHooks(StudyHooks):
