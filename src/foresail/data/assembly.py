@@ -26,6 +26,7 @@ from foresail.data.targets import TARGET, informing, stacked
 from foresail.data.times import instants, parse_bound, spell, wall_clock, weekday_of, zone_of
 from foresail.data.wild import set_aside
 from foresail.errors import ForesailError
+from foresail.messages import Message
 
 _MARKET_HOLIDAY_DAYS = 2
 
@@ -57,7 +58,7 @@ def build_table(
         kept = observed | np.isin(weekday_of(wall_clock(records.times)), spacing.weekdays)
         records, observed = records.only(kept), observed[kept]
     elif settings.closures and not spacing.session:
-        notes.append(f"data.closures is not used: the data is {spacing.describe()}, with no closed weekdays.")
+        notes.append(Message("assembly.unused_closures", spacing=spacing.describe()))
     if settings.absent is None and not settings.resample:
         absent.require_meaning(records, spacing)
     found = _schema(records, settings, spacing, levels)
@@ -81,7 +82,7 @@ def build_table(
     )
     frame, categories = rows.finished(schema, horizon, records.names.isin(ended))
     if len(ended):
-        notes.append(f"{len(ended):,} series have ended, and are not forecast: {quoted(list(ended))}.")
+        notes.append(Message("assembly.ended", count=len(ended), names=quoted(list(ended))))
     described = schema or found.model_copy(update={"categories": categories})
     described = described.model_copy(update={"simulated": settings.simulated})
     table = Table(frame, described, (*records.notes, *notes), unreported, wild, rows.behind(), tuple(ended))
@@ -156,7 +157,7 @@ class _Rows:
     """A table's columns on its grid, while they are put together. What is done to them is added to `notes`."""
 
     def __init__(
-        self, records: Records, grid: Grid, schema: Schema, settings: DataSettings, notes: list[str]
+        self, records: Records, grid: Grid, schema: Schema, settings: DataSettings, notes: list[Message]
     ) -> None:
         self.records, self.grid, self.schema, self.settings, self.notes = (
             records,
@@ -234,9 +235,7 @@ class _Rows:
         if gaps := int(
             (np.isnan(self.target) & ~grid.future).sum() - columns.get(EXCLUDED, np.zeros(1)).sum()
         ):
-            self.notes.append(
-                f"'{schema.target}' has no value at {gaps:,} steps, which stay empty and are never scored."
-            )
+            self.notes.append(Message("assembly.target_gaps", target=schema.target, count=gaps))
         extra = [name for name in columns if name == EXCLUDED or name.rpartition("@")[0] in schema.issued]
         keys = {"series": self.records.names.take(grid.codes), "time": grid.times}
         return pd.DataFrame(
@@ -266,7 +265,7 @@ class _Rows:
         return unplanned
 
 
-def _in_period(records: Records, settings: DataSettings) -> tuple[Records, np.ndarray, list[str]]:
+def _in_period(records: Records, settings: DataSettings) -> tuple[Records, np.ndarray, list[Message]]:
     """The rows from `start` on of series with a target value by `end`, and which rows hold one."""
     target, times = records.values.columns[0], records.times
     kept = np.ones(len(times), bool)
@@ -285,7 +284,7 @@ def _in_period(records: Records, settings: DataSettings) -> tuple[Records, np.nd
     notes = []
     if not has_values.all():
         empty = records.names[~has_values]
-        notes.append(f"Left out {len(empty):,} series with no '{target}' value, such as '{empty[0]}'.")
+        notes.append(Message("assembly.empty_series", count=len(empty), target=target, series=empty[0]))
     kept = kept & has_values[records.codes]
     return records.only(kept), observed[kept], notes
 

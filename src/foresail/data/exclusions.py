@@ -9,6 +9,7 @@ from foresail.data.reading.sheet import table_name
 from foresail.data.settings import DataSettings
 from foresail.data.times import moved, parse_bound, zone_of
 from foresail.errors import ForesailError
+from foresail.messages import Message
 
 
 def exclude(
@@ -17,7 +18,7 @@ def exclude(
     labels: dict[str, pd.Index],
     grid: Grid,
     settings: DataSettings,
-) -> tuple[np.ndarray, list[str]]:
+) -> tuple[np.ndarray, list[Message]]:
     """Blank the excluded steps of `target` in place. Returns them, and notes."""
     excluded, zone = np.zeros(len(target), bool), zone_of(grid.times)
     for each in settings.exclude:
@@ -41,7 +42,7 @@ def exclude(
         raise ForesailError("data.exclude leaves no value to learn from. Check its dates and flags.")
     excluded &= left[grid.codes]
     target[excluded] = np.nan
-    notes = [f"Excluded {excluded.sum():,} steps, which are neither learned from nor scored."]
+    notes = [Message("assembly.excluded", count=excluded.sum())]
     if not left.all():
-        notes.append(f"{(~left).sum():,} series would have no value left, and keep theirs.")
+        notes.append(Message("assembly.not_excluded", count=(~left).sum()))
     return excluded, notes

@@ -13,6 +13,7 @@ from foresail.data.reading.sheet import name_key, table_name
 from foresail.data.table import EXCLUDED, Table
 from foresail.data.targets import TARGET
 from foresail.errors import ForesailError, suggest
+from foresail.messages import Message
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
@@ -68,7 +69,7 @@ def without_own_total(records: Records) -> Records:
         np.abs(values[is_own])
     ):
         return records
-    note = f"The series '{records.names[largest]}' is the sum of the others, so {TOTAL} takes its place."
+    note = Message("assembly.own_total", series=records.names[largest], total=TOTAL)
     return replace(records.only(~is_own), notes=(*records.notes, note))
 
 

@@ -10,9 +10,10 @@ from foresail.data.reading.sheet import quoted
 from foresail.data.table import UNSEEN
 from foresail.data.times import instants, spell
 from foresail.errors import ForesailError
+from foresail.messages import Message
 
 
-def fill_from_past(values: np.ndarray, name: str, grid: Grid, bygone: np.ndarray) -> list[str]:
+def fill_from_past(values: np.ndarray, name: str, grid: Grid, bygone: np.ndarray) -> list[Message]:
     """Carry each series' last value into the gaps among its `bygone` rows, in place."""
     missing = np.isnan(values)
     gaps = np.flatnonzero(missing & bygone)
@@ -25,13 +26,11 @@ def fill_from_past(values: np.ndarray, name: str, grid: Grid, bygone: np.ndarray
         return []
     values[gaps] = values[latest]
     longest = (gaps - latest).argmax()
-    return [
-        f"Filled {len(gaps):,} gaps in '{name}' with the last value before them. The longest run is "
-        f"{gaps[longest] - latest[longest]:,} steps, to {spell(grid.times.iloc[gaps[longest]])}."
-    ]
+    steps, end = gaps[longest] - latest[longest], spell(grid.times.iloc[gaps[longest]])
+    return [Message("assembly.filled_gaps", count=len(gaps), column=name, steps=steps, time=end)]
 
 
-def static_values(records: Records, name: str, end: str | None) -> tuple[np.ndarray, list[str]]:
+def static_values(records: Records, name: str, end: str | None) -> tuple[np.ndarray, list[Message]]:
     """Each series' value of a static input, which any of its rows up to `end` may give, and notes."""
     column, labels = records.values[name].to_numpy(), records.labels.get(name)
     rows = np.flatnonzero(~np.isnan(column) & records.up_to(end))
@@ -47,13 +46,13 @@ def static_values(records: Records, name: str, end: str | None) -> tuple[np.ndar
     values = np.full(len(records.names), np.nan)
     values[codes] = given
     if len(lacking := records.names[np.isnan(values)]):
-        return values, [f"'{name}' has no value for {len(lacking):,} series, such as '{lacking[0]}'."]
+        return values, [Message("assembly.static_gaps", column=name, count=len(lacking), series=lacking[0])]
     return values, []
 
 
 def encode(
     values: np.ndarray, name: str, labels: pd.Index, grid: Grid, stored: tuple[str, ...] | None
-) -> tuple[np.ndarray, tuple[str, ...], list[str]]:
+) -> tuple[np.ndarray, tuple[str, ...], list[Message]]:
     """Positions in `labels`, one for each row of `grid`, as codes; the categories they index; and notes.
 
     Without `stored` categories, they are in order of first appearance, so that later rows change no code.
@@ -72,5 +71,5 @@ def encode(
     codes = np.full(len(values), np.nan)
     codes[rows] = places[positions]
     if new := [label for label in present if label not in learnt]:
-        return codes, categories, [f"'{name}' has values that the model did not learn from: {quoted(new)}."]
+        return codes, categories, [Message("assembly.new_labels", column=name, labels=quoted(new))]
     return codes, categories, []

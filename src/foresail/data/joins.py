@@ -16,6 +16,7 @@ from foresail.data.settings import DataSettings, JoinedColumn, JoinSettings, par
 from foresail.data.spacing import Spacing
 from foresail.data.times import from_wall_clock, instants, moved, spell, wall_clock, zone_of
 from foresail.errors import ForesailError, suggest
+from foresail.messages import Message
 
 _MOST_VINTAGES = 200_000_000
 _MOSTLY = 0.8
@@ -40,7 +41,7 @@ class Destination:
 
 def join_columns(
     sheets: tuple[Sheet, ...], join: JoinSettings, main: DataSettings, table: Destination
-) -> tuple[dict[str, np.ndarray], dict[str, pd.Index], list[str]]:
+) -> tuple[dict[str, np.ndarray], dict[str, pd.Index], list[Message]]:
     """The columns that one entry of `data.join` supplies for the rows of `table`, the labels of any text, and notes."""
     joined = _Joined.read(sheets, join, main, table)
     spellings = {name_key(name): name for name in table.inputs}
@@ -50,9 +51,7 @@ def join_columns(
         name = spellings.get(name_key(table_name(given)))
         if name is None:
             if given not in (*main.past, *main.known):
-                notes.append(
-                    f"The joined column '{given}' is not used: list it under data.past or data.known."
-                )
+                notes.append(Message("assembly.unused_join", column=given))
             continue
         if (words := joined.records.labels.get(table_name(column.sum[0]))) is not None:
             labels[name] = words.append(pd.Index([BLANK])).unique()
@@ -151,11 +150,11 @@ class _Joined:
                 )
         return cls(records, join, step, table, codes[table.grid.codes], issued)
 
-    def past(self, name: str, column: JoinedColumn) -> tuple[np.ndarray, list[str]]:
+    def past(self, name: str, column: JoinedColumn) -> tuple[np.ndarray, list[Message]]:
         """For each row of the table, the newest value that had been published by then."""
         values = self._values(column)
-        published, rule = self._publication()
-        notes = [f"'{name}' is used {rule}."]
+        published, rule = self._publication(name)
+        notes = [rule]
         grid = self.table.grid
         found = self._latest(values, published, grid.times)
         result = (
@@ -169,9 +168,13 @@ class _Joined:
         if ages.max() > max(pd.Timedelta(days=_STALE_STEPS / self.step.steps_per_day), _STALE_AT_LEAST):
             row = ends[ages.argmax()]
             notes.append(
-                f"'{name}' is out of date: its newest value, of "
-                f"{spell(self.records.times.iloc[found[row]])}, is carried forward to "
-                f"{spell(grid.times.iloc[row])}. Refresh {self.settings.path[0]}."
+                Message(
+                    "assembly.stale_join",
+                    column=name,
+                    newest=spell(self.records.times.iloc[found[row]]),
+                    time=spell(grid.times.iloc[row]),
+                    file=self.settings.path[0],
+                )
             )
         return result, notes
 
@@ -258,25 +261,25 @@ class _Joined:
         total = self.records.values[[table_name(name) for name in column.sum]].sum(axis=1, skipna=False)
         return (total.groupby(self.records.codes).diff() if column.change else total).to_numpy()
 
-    def _publication(self) -> tuple[pd.Series, str]:
+    def _publication(self, name: str) -> tuple[pd.Series, Message]:
         """When each row became known. With no delay given, a row that spans several of the table's steps is
         held back until its period is over."""
         times = self.records.times
         may_be_start = self.step.unit in ("week", "month") and not self._names_its_end
         if self.settings.delay is not None:
             delay = parse_delay(self.settings.delay)
-            rule = f"from {self.settings.delay} after the time of its row"
+            rule = Message("assembly.used_after_delay", column=name, delay=self.settings.delay)
             if self.step.unit == "minute":
                 return times + delay, rule
             if may_be_start and self.step.unit == "month" and delay.days < 28 * self.step.count:
-                rule += ", which is before that row's period is over: right only for a figure as at its start"
+                rule = Message("assembly.used_early", column=name, delay=self.settings.delay)
             return from_wall_clock(wall_clock(times) + np.timedelta64(delay), zone_of(times)), rule
-        advice = "; set its delay if it is published later"
         in_step = self._ratio == 1 and np.isin(instants(times), instants(self.table.grid.times)).any()
         if self._ratio <= 1 and (in_step or not may_be_start):
-            return times, f"from the time of its row{advice}"
+            return times, Message("assembly.used_at_once", column=name)
         step = Spacing(unit="day") if self._names_its_end else self.step
-        return moved(times, step, 1), f"once the period of its row ({self.step.describe()}) is over{advice}"
+        rule = Message("assembly.used_after_period", column=name, spacing=self.step.describe())
+        return moved(times, step, 1), rule
 
     def _latest(
         self, values: np.ndarray, times: pd.Series, at: pd.Series, inclusive: bool = True

@@ -24,6 +24,7 @@ from foresail.data.times import (
     zone_of,
 )
 from foresail.errors import ForesailError
+from foresail.messages import Message
 
 _REPEATS, _REGULAR = 0.02, 0.6
 
@@ -78,7 +79,7 @@ def resampled(records: Records, settings: DataSettings, targets: int) -> tuple[R
     if blank.all():
         raise ForesailError(f"The data holds no whole period of {resample.every}. Choose a shorter one.")
     if unfinished.any():
-        notes.append(f"Left out the unfinished period from {spell(times[unfinished].max())}.")
+        notes.append(Message("assembly.unfinished_period", time=spell(times[unfinished].max())))
         combined.loc[unfinished, [name for name in combined if name in settings.past]] = np.nan
     rows = replace(
         records,

@@ -12,6 +12,7 @@ from foresail.data.reading.records import Records, read_records
 from foresail.data.reading.sheet import Sheet
 from foresail.data.settings import DataSettings
 from foresail.errors import ForesailError
+from foresail.messages import Message
 
 UNDERSTOOD = "understood_by_foresail"
 """The key in `DataFrame.attrs` that marks a frame which has been read once already."""
@@ -38,7 +39,7 @@ class Sources:
     @classmethod
     def from_frame(cls, frame: pd.DataFrame, settings: DataSettings) -> Self:
         """Take `frame` in place of the main files. A joined file is read only for columns that it lacks."""
-        sheet = Sheet.from_frame(frame, "the data")
+        sheet = Sheet.from_frame(frame, Message("reading.the_data"))
         if found := frame.attrs.get(_AS_WRITTEN):
             sheet = Sheet(cells=frame, **found)
         supplied = frozenset(name for name in settings.joined if sheet.find(name))

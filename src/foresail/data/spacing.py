@@ -4,6 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import BeforeValidator
 
+from foresail.messages import Message
 from foresail.options import Options
 
 Market = Annotated[
@@ -16,14 +17,22 @@ DAY_MINUTES = 1440
 YEAR_DAYS = 365.25
 _OPEN_SHARE = 250 / (YEAR_DAYS * 5 / 7)
 _NAMES = {
-    ("minute", 30): "half-hourly",
-    ("minute", 60): "hourly",
-    ("day", 1): "daily",
-    ("market_day", 1): "market days",
-    ("week", 1): "weekly",
-    ("month", 1): "monthly",
-    ("month", 3): "quarterly",
-    ("month", 12): "yearly",
+    ("minute", 1): "spacing.every_minute",
+    ("minute", 30): "spacing.half_hourly",
+    ("hour", 1): "spacing.hourly",
+    ("day", 1): "spacing.daily",
+    ("market_day", 1): "spacing.market_days",
+    ("week", 1): "spacing.weekly",
+    ("month", 1): "spacing.monthly",
+    ("month", 3): "spacing.quarterly",
+    ("month", 12): "spacing.yearly",
+}
+_EVERY = {
+    "minute": "spacing.minutes",
+    "hour": "spacing.hours",
+    "day": "spacing.days",
+    "week": "spacing.weeks",
+    "month": "spacing.months",
 }
 
 
@@ -80,10 +89,9 @@ class Spacing(Options):
             return self.season
         return max(round(self.steps_per_day * (1 if self.keeps_own_rows else 7)), 1)
 
-    def describe(self) -> str:
+    def describe(self) -> Message:
         """The spacing in a word or three, such as "hourly" or "market days"."""
-        unit, count = self.unit, self.count
-        in_hours = unit == "minute" and count % 60 == 0
-        every = f"every {count // 60} hours" if in_hours else f"every {count} {unit}s"
-        name = _NAMES.get((unit, count), "every minute" if count == 1 else every)
-        return f"{name} in opening hours" if self.session else name
+        in_hours = self.unit == "minute" and self.count % 60 == 0
+        unit, count = ("hour", self.count // 60) if in_hours else (self.unit, self.count)
+        name = Message(_NAMES[unit, count]) if (unit, count) in _NAMES else Message(_EVERY[unit], count=count)
+        return Message("spacing.in_session", spacing=name) if self.session else name

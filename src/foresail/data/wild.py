@@ -14,6 +14,7 @@ from foresail.data.settings import DataSettings
 from foresail.data.spacing import Spacing
 from foresail.data.table import Schema, Wild
 from foresail.data.times import wall_clock
+from foresail.messages import Message
 
 _LEAST_FACTORS = {
     1: 8,
@@ -67,7 +68,9 @@ def set_aside(
     found, accepted = [], np.array(settings.gate.accept_shifts, days.dtype)
     for name, (start, stop, expected) in stretches:
         if not np.isin(days[start:stop], accepted).any():
-            where = records.where(grid.rows[start]) if name in records.values else "the joined file"
+            where = (
+                records.where(grid.rows[start]) if name in records.values else Message("reading.joined_file")
+            )
             series, time = records.names[grid.codes[start]], grid.times.iloc[start].to_pydatetime()
             found.append(
                 Wild(

@@ -20,6 +20,7 @@ from foresail.data.sources import Sources
 from foresail.data.table import Table
 from foresail.data.times import wall_clock
 from foresail.errors import ForesailError
+from foresail.messages import Message
 from foresail.trading.settings import TradingSettings
 
 FIELDS = ("open", "high", "low", "close", "volume")
@@ -101,7 +102,7 @@ def bars_table(frame: pd.DataFrame, data: DataSettings, splits: Mapping[str, flo
         frame.loc[before, _PRICES] /= ratio
         frame.loc[before, "volume"] *= ratio
         if ratio != 1:
-            notes.append(f"Prices before {date} are divided by {ratio:g} for the declared split.")
+            notes.append(Message("bars.adjusted", date=date, ratio=ratio))
     roles = {"time": "time", "series": None, "target": "close", "past": ("open", "high", "low", "volume")}
     gate = data.gate.model_copy(
         update={"set_aside": False}
@@ -139,24 +140,18 @@ def _check_jumps(bars: Bars, splits: Mapping[str, float]) -> Check:
     jumped = (np.abs(close / before - 1) > _PRICE_LIMIT) | (np.abs(opening / before - 1) > _PRICE_LIMIT)
     declared = {bars.find(date) - 1: ratio for date, ratio in splits.items()}
     days = [day for day in np.flatnonzero(jumped).tolist() if declared.get(day) != 1]
-    message = "No day's move is beyond the price limit."
+    message = Message("bars.within_limit")
     if days:
         # A split declared on the wrong day makes one jump and leaves another.
         day = next((day for day in days if day in declared), days[0])
         date = bars.dates[day + 1]
         after = max(opening[day], close[day], key=lambda price: abs(np.log(price / before[day])))
-        message = f"The price goes from {_price(before[day])} to {_price(after)} on {date}"
+        move = {"before": _price(before[day]), "after": _price(after), "date": date}
         if day in declared:
-            message += (
-                f" once the declared split of {declared[day]:g} is applied. Correct its date or ratio under "
-                "splits, or remove it if the prices are adjusted already."
-            )
+            message = Message("bars.wrong_split", **move, ratio=declared[day])
         else:
-            message += (
-                ", beyond the 30% daily limit. That looks like a split that the file is not adjusted for. Use "
-                "adjusted prices, or "
-                f"declare the new shares for each old one in the study: splits: {{{date}: "
-                f"{_likely_ratio(before[day] / opening[day]):g}}}. If the move was real, declare a ratio of 1."
+            message = Message(
+                "bars.undeclared_split", **move, ratio=_likely_ratio(before[day] / opening[day])
             )
     return Check(name="unadjusted_split", column="close", passed=not days, message=message)
 
@@ -175,23 +170,17 @@ def _check_ranges(bars: Bars) -> Check:
     above = np.maximum(bars.open, bars.close) > bars.high * (1 + _ROUNDING)
     below = np.minimum(bars.open, bars.close) < bars.low * (1 - _ROUNDING)
     wrong = np.flatnonzero((above | below) & ~bars.halted)
-    message = "Every open and close lies between the day's low and high."
+    message = Message("bars.in_range")
     if len(wrong):
-        message = (
-            f"The open or close lies outside the day's low and high on {len(wrong):,} of {len(bars):,} days, first "
-            f"on {bars.dates[wrong[0]]}. Check that the four prices are the right columns and adjusted alike."
-        )
+        message = Message("bars.out_of_range", count=len(wrong), total=len(bars), date=bars.dates[wrong[0]])
     severity: Severity = "stop" if len(wrong) > 0.01 * len(bars) else "note"
     return Check(name="bar_ranges", passed=not len(wrong), severity=severity, message=message)
 
 
 def _check_halts(bars: Bars) -> Check:
     halted = bars.dates[bars.halted]
-    message = "The stock traded on every day."
+    message = Message("bars.never_halted")
     if len(halted):
-        message = (
-            f"{len(halted):,} of {len(bars):,} days have no open or no volume, first {halted[0]}. "
-            "They count as halted: no order is filled on them."
-        )
+        message = Message("bars.halted", count=len(halted), total=len(bars), date=halted[0])
     severity: Severity = "stop" if len(halted) > len(bars) / 2 else "note"
     return Check(name="halted_days", passed=not len(halted), severity=severity, message=message)

@@ -30,7 +30,7 @@ def forecast(
     require_fit_to_forecast(champion, table, study.task(table.schema.spacing))
     issued = champion.model.forecaster.asking(study.quantiles, study.above).issue(table)
     issued = replace(issued, overrides=ledger.standing(champion.card.line.id))
-    issued.frame.attrs["notes"] = list(issued.notes)
+    issued.frame.attrs["notes"] = [note.dump() for note in issued.notes]
     return issued.frame, aggregate(issued)
 
 

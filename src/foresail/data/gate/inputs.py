@@ -12,6 +12,7 @@ from foresail.data.gate.result import Check
 from foresail.data.gate.validator import Rule, check, first_unexpected, in_series, span
 from foresail.data.table import Table
 from foresail.data.times import spell
+from foresail.messages import Message
 
 _FEW_VALUES = 20
 _SPIKY = 2.5  # the whole range, over that of the middle nine tenths
@@ -42,24 +43,24 @@ def _present(name: str, history: pd.DataFrame) -> Rule:
         "input_present",
         name,
         Filled(column=name, min_value=0, strict_min=True),
-        f"'{name}' has values in the history.",
-        lambda _: (
-            f"The input '{name}' is empty {span(history['time'])}. Fill it in, or take it out of "
-            "data.past or data.known."
-        ),
+        Message("gate.input_present", column=name),
+        lambda _: Message("gate.input_empty", column=name, span=span(history["time"])),
     )
 
 
 def _known_ahead(name: str, future: pd.DataFrame) -> Rule:
-    def broken(_result: dict[str, Any]) -> str:
+    def broken(_result: dict[str, Any]) -> Message:
         missing = future[future[name].isna()]
-        return (
-            f"The known input '{name}' is missing at {len(missing):,} of the {len(future):,} steps to "
-            f"forecast, {span(missing['time'])}{in_series(missing, future)}. Add rows for those "
-            "times with the target left blank, shorten the horizon, or move it to data.past."
+        return Message(
+            "gate.unknown_ahead",
+            column=name,
+            count=len(missing),
+            total=len(future),
+            span=span(missing["time"]),
+            series=in_series(missing, future),
         )
 
-    held = f"'{name}' is known over the whole horizon."
+    held = Message("gate.known_ahead", column=name)
     return Rule("known_ahead", name, Filled(column=name, min_value=1), held, broken)
 
 
@@ -79,34 +80,34 @@ def _check_values_ahead(table: Table, settled: np.ndarray, is_history: np.ndarra
         margin = (high - low) * (_MARGIN + further) if smooth else _GROSS_MARGIN * np.abs(seen).max()
         rows[name] = rows[name].mask(is_history[~settled])
         within = Between(column=name, min_value=low - margin, max_value=high + margin)
-        rules.append(
-            _plausible(name, within, rows, frame, f"far outside the {low:.4g} to {high:.4g} of its history")
-        )
+        rules.append(_plausible(name, within, rows, frame, Message("gate.out_of_range", low=low, high=high)))
         if smooth:
             # Other units may keep within the range, as a mild winter in Fahrenheit does, but not without a jump.
             largest = np.nanmax(np.abs(change[settled]))
             limit = max(_JUMP * largest, (high - low) / 3)
             rows[f"{name}:change"] = change[~settled]
             steady = Between(column=f"{name}:change", min_value=-limit, max_value=limit)
-            rules.append(
-                _plausible(name, steady, rows, frame, f"a jump far beyond its largest so far, {largest:.4g}")
-            )
+            rules.append(_plausible(name, steady, rows, frame, Message("gate.input_jump", largest=largest)))
     checks = sorted(check(rows, rules), key=lambda each: each.passed)
     return [
         each for at, each in enumerate(checks) if each.column not in (other.column for other in checks[:at])
     ]
 
 
-def _plausible(name: str, expectation: Between, rows: pd.DataFrame, frame: pd.DataFrame, fault: str) -> Rule:
-    def broken(result: dict[str, Any]) -> str:
+def _plausible(
+    name: str, expectation: Between, rows: pd.DataFrame, frame: pd.DataFrame, fault: Message
+) -> Rule:
+    def broken(result: dict[str, Any]) -> Message:
         first = frame.loc[first_unexpected(rows, result).index]
         time = first["time"].iloc[0]
-        return (
-            f"The known input '{name}' is {first[name].iloc[0]:.6g} at {spell(time)}{in_series(first, frame)}, "
-            f"{fault}. Check its units and its marks for no value. If it is right, add {time.date()} to "
-            "data.gate.accept_shifts."
+        return Message(
+            "gate.implausible",
+            column=name,
+            value=first[name].iloc[0],
+            time=spell(time),
+            series=in_series(first, frame),
+            fault=fault,
+            date=time.date(),
         )
 
-    return Rule(
-        "known_range", name, expectation, f"The values of '{name}' ahead are like its history's.", broken
-    )
+    return Rule("known_range", name, expectation, Message("gate.plausible", column=name), broken)

@@ -13,6 +13,7 @@ from foresail.data.gate.history import series_starts
 from foresail.data.gate.result import Measure
 from foresail.data.table import Table
 from foresail.errors import ForesailError, suggest
+from foresail.messages import Message
 
 _MOST_EXPLAINED = 0.9
 _MOST_EXPLAINED_OF_A_PRICE = 0.3
@@ -40,22 +41,15 @@ def measure_leakage(table: Table, trusted: Sequence[str] = ()) -> list[Measure]:
     together = changes.explained(list(alone))
     share = max([together, *alone.values()])
     if share <= limit:
-        return [Measure("known_disguise", target, share, limit, f"No known input is '{target}' in disguise.")]
+        return [Measure("known_disguise", target, share, limit, Message("gate.no_disguise", target=target))]
     culprits = list(alone)
     # Name every input that adds to the fit, so that moving them leaves no part of the target behind.
     for name in sorted(alone, key=alone.__getitem__):
         rest = [other for other in culprits if other != name]
         if rest and alone[name] <= limit and changes.explained(rest) > together - _NEGLIGIBLE:
             culprits = rest
-    listed = ", ".join(f"'{name}'" for name in culprits)
-    subject, them = (
-        (f"input {listed} gives", "it") if len(culprits) == 1 else (f"inputs {listed} give", "them")
-    )
-    message = (
-        f"The known {subject} away {share:.0%} of a typical change in '{target}' at the same step, like the "
-        f"target in disguise. Move {them} from data.known to data.past, or, if the values really are known "
-        f"ahead, list {them} under data.gate.trust_known."
-    )
+    key = "gate.disguise" if len(culprits) == 1 else "gate.disguises"
+    message = Message(key, names=[f"'{name}'" for name in culprits], share=share, target=target)
     return [Measure("known_disguise", culprits[0], share, limit, message)]
 
 

@@ -4,6 +4,7 @@ from typing import Any
 
 import great_expectations as gx
 import numpy as np
+import pandas as pd
 from great_expectations.core import ExpectationValidationResult
 from great_expectations.expectations.expectation import Expectation
 from great_expectations.expectations.registry import (
@@ -13,12 +14,13 @@ from great_expectations.expectations.registry import (
 
 from foresail.data.gate.result import Check
 from foresail.data.gate.settings import ExpectationSettings
-from foresail.data.gate.validator import in_series, validate
+from foresail.data.gate.validator import first_unexpected, in_series, validate
 from foresail.data.reading.categories import spelled_out
 from foresail.data.settings import DataSettings
 from foresail.data.table import Table
 from foresail.data.times import parse_bound, spell, zone_of
 from foresail.errors import ForesailError, suggest
+from foresail.messages import Message
 
 _COLUMN_ARGUMENTS = ("column", "column_A", "column_B", "column_list")
 _RESERVED = (
@@ -46,18 +48,12 @@ def check_own(table: Table, is_history: np.ndarray, settings: DataSettings) -> l
         (result,) = validate(history, [_user_expectation(each, columns, zone_of(history["time"]), where)])
         if error := _error_of(result):
             raise ForesailError(f"{where}: {each.type} could not be checked: {error}")
-        arguments = ", ".join(f"{key}: {value}" for key, value in each.kwargs.items())
-        message = f"Your {each.type} ({arguments}) {'holds' if result.success else 'does not hold'}"
-        if not result.success:
-            if rows := result.result.get("partial_unexpected_index_list"):
-                first = history.loc[rows[:1]]
-                message += (
-                    f" in {result.result['unexpected_count']:,} of {len(history):,} rows, first at "
-                    f"{spell(first['time'].iloc[0])}{in_series(first, history)}"
-                )
-            elif "observed_value" in result.result:
-                message += f": found {str(result.result['observed_value'])[:100]}"
-            message += f". Fix the data or change {where}"
+        asked = {"type": each.type, "arguments": [f"{key}: {value}" for key, value in each.kwargs.items()]}
+        message = (
+            Message("gate.own_holds", **asked)
+            if result.success
+            else Message("gate.own_broken", **asked, detail=_detail(result.result, history), setting=where)
+        )
         column = each.kwargs.get("column")
         checks.append(
             Check(
@@ -65,10 +61,26 @@ def check_own(table: Table, is_history: np.ndarray, settings: DataSettings) -> l
                 column=None if column is None else str(column),
                 passed=bool(result.success),
                 severity=each.severity,
-                message=f"{message}.",
+                message=message,
             )
         )
     return checks
+
+
+def _detail(result: dict[str, Any], history: pd.DataFrame) -> str:
+    """A clause on what an expectation found, if it says."""
+    if result.get("partial_unexpected_index_list"):
+        first = first_unexpected(history, result)
+        return Message(
+            "gate.own_rows",
+            count=result["unexpected_count"],
+            total=len(history),
+            time=spell(first["time"].iloc[0]),
+            series=in_series(first, history),
+        )
+    if "observed_value" in result:
+        return Message("gate.own_found", value=str(result["observed_value"])[:100])
+    return ""
 
 
 def _user_expectation(

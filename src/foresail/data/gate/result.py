@@ -5,6 +5,7 @@ from typing import Literal
 
 from foresail.data.gate.settings import Severity
 from foresail.errors import ForesailError
+from foresail.messages import Message, Worded
 from foresail.options import Options
 
 _MOST_SHOWN = 5
@@ -25,18 +26,17 @@ class Measure:
     column: str
     value: float
     limit: float
-    message: str
+    message: Message
     severity: Severity = "stop"
 
 
-class Check(Options):
+class Check(Worded):
     """One check of one column, or of the table. `severity` is what follows if it has not passed."""
 
     name: str
     column: str | None = None
     passed: bool
     severity: Severity = "stop"
-    message: str
 
 
 class GateResult(Options):
@@ -61,7 +61,7 @@ class GateResult(Options):
         return self._failed("note")
 
     def raise_if_failed(self) -> None:
-        messages = [check.message for check in self.failures]
+        messages: list[str] = [check.message for check in self.failures]
         if len(messages) > _MOST_SHOWN:
             messages[_MOST_SHOWN:] = [f"And {len(messages) - _MOST_SHOWN} more."]
         if messages:

@@ -10,6 +10,7 @@ from foresail.data.gate.result import Check, GateResult, Measure
 from foresail.data.gate.target import measure_latest, measure_missing, measure_wild
 from foresail.data.settings import DataSettings
 from foresail.data.table import Table
+from foresail.messages import Message
 
 
 def check_table(
@@ -18,7 +19,7 @@ def check_table(
     """Check a table. Bad data is reported in the result; only a mistake in the settings raises."""
     table, target = table.bottom(), table.schema.target
     if not np.isfinite(table.frame[target]).any():
-        message = f"The target '{target}' is empty. Check data.target, data.start and data.end."
+        message = Message("gate.target_empty", target=target)
         return GateResult(
             checks=(Check(name="target_missing", column=target, passed=False, message=message),)
         )

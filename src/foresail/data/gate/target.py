@@ -29,6 +29,7 @@ from foresail.data.gate.shifts import (
 from foresail.data.settings import DataSettings
 from foresail.data.table import Table
 from foresail.data.times import DAY, spell
+from foresail.messages import Message
 
 _LEAST_FACTOR = 1.45
 _NEWEST_DAYS = 14
@@ -54,7 +55,7 @@ def measure_latest(table: Table, settings: DataSettings) -> list[Measure]:
     overall = []
     if len(recent.names) > 1 and not findings.is_material(abrupt.found) and findings.is_material(members):
         # A fault too small to see in any one noisy series still shows in their sum.
-        together = Findings(target, _mean(recent.only(members)), " over all series")
+        together = Findings(target, _mean(recent.only(members)), "gate.all_series")
         overall = together.of_shifts(*_find_shifts(together.recent, days), suffix="_overall")
     blank = blank_since(recent, table.unreported, days.around_holidays)
     blank = np.where(np.isnat(blank), _late_since(everything)[current], blank)
@@ -112,30 +113,33 @@ def measure_missing(recent: History, target: str) -> Measure:
     filled = present.sum(axis=1) / np.maximum(due.sum(axis=1), 1)
     due &= (filled >= 0.1 * filled.max(axis=1, keepdims=True))[:, None]
     share = float(1 - present[due].mean())
-    message = f"'{target}' has a value at {1 - share:.0%} of its recent steps."
+    message = Message("gate.target_present", target=target, share=1 - share)
     if share > _MOST_MISSING:
-        message = (
-            f"'{target}' has no value at {share:.0%} of its recent steps. "
-            "Check data.target and data.time, write 0 where nothing happened, or set data.start."
-        )
+        message = Message("gate.target_missing", target=target, share=share)
     return Measure("target_missing", target, share, _MOST_MISSING, message)
 
 
 def measure_wild(table: Table, recent: History) -> list[Measure]:
     """The values that were set aside. New ones are an alert, unless they are a small part of a large panel."""
     if not table.set_aside:
-        return [Measure("wild_values", table.schema.target, 0, 0, "No value is wild.", "alert")]
+        return [Measure("wild_values", table.schema.target, 0, 0, Message("gate.none_wild"), "alert")]
     since = recent.times[:, -1].max() - round(max(_NEWEST_DAYS, 2 * recent.step_days)) * DAY
     step = pd.Timedelta(days=recent.step_days)
     new = [each for each in table.set_aside if each.time.replace(tzinfo=None) + each.steps * step > since]
     first = max(new or table.set_aside, key=lambda each: abs(each.value - each.expected))
     count = sum(each.steps for each in table.set_aside)
-    message = (
-        f"'{first.column}' is {first.value:.6g} at {spell(pd.Timestamp(first.time))}"
-        + f" in series '{first.series}'" * (len(recent.names) > 1)
-        + f" ({first.where}), where about {first.expected:.4g} is usual. It was set aside as missing"
-        + f", with {count - 1:,} more like it" * (count > 1)
-        + f". Correct the file or, if it is real, add {first.time.date()} to data.gate.accept_shifts."
+    message = Message(
+        "gate.wild",
+        column=first.column,
+        value=first.value,
+        time=spell(pd.Timestamp(first.time)),
+        series=Message("gate.in_series", series=first.series) if len(recent.names) > 1 else "",
+        where=first.where,
+        usual=first.expected,
+        action=Message("gate.several_set_aside", more=count - 1)
+        if count > 1
+        else Message("gate.one_set_aside"),
+        date=first.time.date(),
     )
     weight = Findings(first.column, recent).severity(np.isin(recent.names, [each.series for each in new]))
     return [Measure("wild_values", first.column, count, 0, message, "note" if weight == "note" else "alert")]
@@ -197,8 +201,10 @@ class Findings:
     speak for a panel whose series all end on different dates.
     """
 
-    def __init__(self, target: str, recent: History, scope: str = "", ended: History | None = None) -> None:
-        self.target, self.recent, self.subject = target, recent, f"'{target}'{scope}"
+    def __init__(
+        self, target: str, recent: History, subject: str = "gate.each_series", ended: History | None = None
+    ) -> None:
+        self.target, self.recent, self.subject = target, recent, Message(subject, target=target)
         self.sizes = _sizes(recent)
         self.whole = np.append(self.sizes, _sizes(ended) if ended else [])
 
@@ -212,61 +218,60 @@ class Findings:
 
     def of_blanks(self, since: np.ndarray) -> Measure:
         if (row := self._largest(found := ~np.isnat(since))) is None:
-            return self._passed("newest_blank", "stop", "has its newest values")
-        advice = f"The file looks incomplete. {self._remedies(row, since[row], 'the gap')}"
-        finding = f"is blank or mostly blank from {_spell(since[row])}"
+            return self._passed("newest_blank", "stop", "gate.no_blank")
+        advice = Message("gate.blank_advice", **self._remedies(row, since[row]))
+        finding = Message("gate.blank", subject=self.subject, time=_spell(since[row]))
         return self._failed("newest_blank", "stop", found, finding, advice)
 
     def of_shifts(self, abrupt: Shifts, sustained: Shifts, suffix: str = "") -> list[Measure]:
-        jump = self._passed(f"newest_level{suffix}", "stop", "shows no sudden jump at its end")
+        jump = self._passed(f"newest_level{suffix}", "stop", "gate.no_jump")
         if (row := self._largest(abrupt.found)) is not None:
-            remedies = self._remedies(row, abrupt.start[row], "the change")
-            advice = f"That looks {_likely_fault(abrupt.factor[row])}. {remedies}"
+            remedies = self._remedies(row, abrupt.start[row])
+            advice = Message("gate.jump_advice", cause=_likely_fault(abrupt.factor[row]), **remedies)
             jump = self._failed(
-                jump.name, "stop", abrupt.found, _describe(abrupt, row), advice, abrupt.factor
+                jump.name, "stop", abrupt.found, _describe(self.subject, abrupt, row), advice, abrupt.factor
             )
-        shift = self._passed(
-            f"sustained_shift{suffix}", "alert", "shows no lasting shift beyond those in its history"
-        )
+        shift = self._passed(f"sustained_shift{suffix}", "alert", "gate.no_shift")
         if (row := self._largest(sustained.found)) is not None:
-            advice = "This is taken as a real shift. Forecasts may be poor for a while."
-            shift = self._failed(shift.name, "alert", sustained.found, _describe(sustained, row), advice)
+            advice = Message("gate.shift_advice")
+            shift = self._failed(
+                shift.name, "alert", sustained.found, _describe(self.subject, sustained, row), advice
+            )
         return [jump, shift]
 
     def _largest(self, found: np.ndarray) -> int | None:
         return int(np.where(found, self.sizes, -1).argmax()) if found.any() else None
 
-    def _remedies(self, row: int, start: np.datetime64, event: str) -> str:
+    def _remedies(self, row: int, start: np.datetime64) -> dict[str, str]:
+        """The `end` that would leave out what began at `start`, and the `date` that would accept it."""
         times = self.recent.times[row]
         last = pd.Timestamp(times[times < start][-1])
         end = f"{last:%Y-%m-%d %H:%M}" if self.recent.step_days < 1 else spell(last)
-        return (
-            f"Fix the file, or set data.end: {end} to leave it out. If {event} is real, add "
-            f"{start.astype('datetime64[D]')} to data.gate.accept_shifts."
-        )
+        return {"end": end, "date": str(start.astype("datetime64[D]"))}
 
-    def _passed(self, name: str, severity: Severity, finding: str) -> Measure:
-        return Measure(name, self.target, 0, 0, f"{self.subject} {finding}.", severity)
+    def _passed(self, name: str, severity: Severity, key: str) -> Measure:
+        return Measure(name, self.target, 0, 0, Message(key, subject=self.subject), severity)
 
     def _failed(
         self,
         name: str,
         severity: Severity,
         found: np.ndarray,
-        finding: str,
-        advice: str,
+        finding: Message,
+        advice: Message,
         factor: np.ndarray | float = 0,
     ) -> Measure:
         """The measure is the number of series affected."""
-        message, weight = f"{self.subject} {finding}", self.severity(found, factor)
+        series, weight = "", self.severity(found, factor)
         if severity == "alert" and self.severity(found, weight=0.5) != "stop":  # a real shift is less urgent
             weight = "note"
         if len(self.whole) > 1:
             largest = self.recent.names[self._largest(found)]
-            message += f" in series '{largest}' ({found.sum():,} of {len(self.whole):,} series)"
+            series = Message("gate.in_share", series=largest, count=found.sum(), total=len(self.whole))
         if weight != "stop":
-            severity, advice = weight if severity == "stop" else "note", "Check those forecasts."
-        return Measure(name, self.target, found.sum(), 0, f"{message}. {advice}", severity)
+            severity, advice = weight if severity == "stop" else "note", Message("gate.minor_advice")
+        message = Message("gate.finding", finding=finding, series=series, advice=advice)
+        return Measure(name, self.target, found.sum(), 0, message, severity)
 
 
 def _sizes(recent: History) -> np.ndarray:
@@ -275,16 +280,17 @@ def _sizes(recent: History) -> np.ndarray:
     return np.nansum(sizes, axis=1) / np.maximum((~np.isnan(sizes)).sum(axis=1), 1)
 
 
-def _describe(shifts: Shifts, row: int) -> str:
+def _describe(subject: Message, shifts: Shifts, row: int) -> Message:
+    if shifts.factor[row] == 0:
+        return Message("gate.zero", subject=subject, time=_spell(shifts.start[row]))
     factor = np.format_float_positional(shifts.factor[row], precision=2, fractional=False, trim="-")
-    size = "zero" if shifts.factor[row] == 0 else f"about {factor} times its earlier level"
-    return f"is {size} from {_spell(shifts.start[row])}"
+    return Message("gate.shifted", subject=subject, factor=factor, time=_spell(shifts.start[row]))
 
 
-def _likely_fault(factor: float) -> str:
+def _likely_fault(factor: float) -> Message:
     if factor > _GROSS_FACTOR or 0 < factor < 1 / _GROSS_FACTOR**2:
-        return "like other units"
-    return "incomplete" if factor < 1 else "like double counting or other units"
+        return Message("gate.like_other_units")
+    return Message("gate.like_incomplete" if factor < 1 else "gate.like_double_counting")
 
 
 def _spell(time: np.datetime64) -> str:

@@ -21,6 +21,7 @@ from great_expectations.expectations.expectation import Expectation
 from foresail.data.gate.result import Check
 from foresail.data.gate.settings import Severity
 from foresail.data.times import spell
+from foresail.messages import Message
 
 _ONE_AT_A_TIME = threading.Lock()
 
@@ -31,8 +32,8 @@ class Rule(NamedTuple):
     name: str
     column: str | None
     expectation: Expectation
-    held: str
-    broken: Callable[[dict[str, Any]], str]
+    held: Message
+    broken: Callable[[dict[str, Any]], Message]
     severity: Severity = "stop"
 
 
@@ -65,9 +66,11 @@ def first_unexpected(rows: pd.DataFrame, result: dict[str, Any]) -> pd.DataFrame
     return rows.loc[result["partial_unexpected_index_list"][:1]]
 
 
-def span(times: pd.Series) -> str:
+def span(times: pd.Series) -> Message:
     first, last = spell(times.min()), spell(times.max())
-    return f"at {first}" if first == last else f"from {first} to {last}"
+    return (
+        Message("gate.at", time=first) if first == last else Message("gate.between", first=first, last=last)
+    )
 
 
 def in_series(rows: pd.DataFrame, among: pd.DataFrame) -> str:
@@ -75,7 +78,9 @@ def in_series(rows: pd.DataFrame, among: pd.DataFrame) -> str:
     if among["series"].iloc[0] == among["series"].iloc[-1]:
         return ""
     names = rows["series"].unique()
-    return f" in series '{names[0]}'" + (f" and {len(names) - 1:,} more" if len(names) > 1 else "")
+    if len(names) > 1:
+        return Message("gate.in_several", series=names[0], more=len(names) - 1)
+    return Message("gate.in_series", series=names[0])
 
 
 @cache

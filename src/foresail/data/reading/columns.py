@@ -26,6 +26,7 @@ from foresail.data.reading.timestamps import read_timestamps
 from foresail.data.settings import FileSettings
 from foresail.data.spacing import DAY_MINUTES
 from foresail.errors import ForesailError
+from foresail.messages import Message
 
 _FIGURE = re.compile(r"-?[0-9]+([.,][0-9]+)?(e[-+]?[0-9]+)?")
 
@@ -68,13 +69,13 @@ class ParsedSheet:
     stamps: Timestamps
     values: dict[str, np.ndarray]
     labels: dict[str, pd.Index] = field(default_factory=dict)
-    notes: tuple[str, ...] = ()
+    notes: tuple[Message, ...] = ()
 
     def spelled(self, name: str, row: int) -> str:
         value = self.values[name][row]
         return shown(self.labels[name][int(value)]) if name in self.labels else f"{value:.12g}"
 
-    def where(self, row: int) -> str:
+    def where(self, row: int) -> Message:
         return self.sheet.where(self.sheet.cells.index[self.rows[row]])
 
 
@@ -139,7 +140,7 @@ def parse_sheet(sheet: Sheet, settings: FileSettings, wanted: Wanted, labels: La
     return _unpivot_periods(part, across, bool(hours), table_name(wanted.target or VALUE), settings)
 
 
-def _read_values(sheet: Sheet, names: list[str], settings: FileSettings, notes: list[str]) -> np.ndarray:
+def _read_values(sheet: Sheet, names: list[str], settings: FileSettings, notes: list[Message]) -> np.ndarray:
     """[rows, names] for the columns of one quantity, with NaN for the numbers that stand for "no value"."""
     values = np.column_stack([read_numbers(sheet, name, settings.decimal, notes) for name in names])
     marks = [float(mark.replace(",", ".")) for mark in settings.missing or () if _FIGURE.fullmatch(mark)]
@@ -147,11 +148,14 @@ def _read_values(sheet: Sheet, names: list[str], settings: FileSettings, notes: 
     guessed = [] if settings.missing == () else placeholders(values[~listed] if marks else values.ravel())
     if (blank := listed | np.isin(values, guessed)).any():
         row, place = np.argwhere(blank)[0]
-        notes.append(
-            f"Took {values[row, place]:.12g} for a missing value in {blank.sum():,} cell(s) of '{names[place]}', the "
-            f"first at {sheet.where(sheet.cells.index[row])}."
-            + (" If it is a real value, set missing: []." if guessed else "")
+        note = Message(
+            "reading.listed_mark",
+            value=values[row, place],
+            count=blank.sum(),
+            column=names[place],
+            where=sheet.where(sheet.cells.index[row]),
         )
+        notes.append(Message("reading.guessed_mark", finding=note) if guessed else note)
         values[blank] = np.nan
     return values
 

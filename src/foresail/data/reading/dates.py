@@ -33,6 +33,7 @@ from foresail.data.reading.sheet import (
     shown,
 )
 from foresail.data.times import instants, wall_clock
+from foresail.messages import Message
 
 SECOND = np.timedelta64(1_000_000, "us")
 _LAST_YEAR = 9000  # Python's dates end in 9999, and a horizon follows.
@@ -56,7 +57,7 @@ class Timestamps:
     days: np.ndarray | None = None
     order: str | None = None
     is_epoch: bool = False
-    notes: tuple[str, ...] = ()
+    notes: tuple[Message, ...] = ()
 
 
 def read_stamps(
@@ -157,7 +158,7 @@ def _from_numbered_periods(sheet: Sheet, text: pd.Series) -> Timestamps | None:
     good = np.array([each is not None for each in parsed])
     if len(years) > 1 and not any(words) and (numbers % 100 == (years + 1) % 100).all():
         _require_dates(sheet, text, good[codes])
-        note = f"Took {shown(text.iloc[0])} for a year that spans two, dated at the start of the first."
+        note = Message("reading.split_year", cell=shown(text.iloc[0]))
         return Timestamps(
             (years - 1970).astype("datetime64[Y]").astype("datetime64[us]")[codes], notes=(note,)
         )

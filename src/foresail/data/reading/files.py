@@ -32,6 +32,7 @@ from foresail.data.reading.numbers import is_number
 from foresail.data.reading.sheet import MAX_BYTES, MAX_FILES, Sheet, cell_text, name_key, quoted, require_size
 from foresail.data.settings import FileSettings
 from foresail.errors import ForesailError, suggest
+from foresail.messages import Message
 
 _ZIP_MARK, _XLS_MARK = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
 _PACKERS: dict[bytes, Callable] = {b"\x1f\x8b": gzip.open, b"BZh9": bz2.open, b"\xfd7zXZ": lzma.open}
@@ -160,7 +161,7 @@ def _read_workbook(raw: bytes, path: str, settings: FileSettings) -> list[Sheet]
         ) from None
     sheets = []
     for name, grid in grids.items():
-        source = f"{path}, sheet '{name}'" if len(grids) > 1 else path
+        source = Message("reading.worksheet", file=path, name=name) if len(grids) > 1 else path
         require_size(source, len(grid), len(grid[0]) if grid else 0)
         rows = [[_typed(cell) for cell in row] for row in grid]
         if layout := find_layout(
@@ -214,7 +215,7 @@ def read_text(raw: bytes, source: str, settings: FileSettings) -> Sheet:
 
 def _read_json(data: bytes, source: str) -> Sheet:
     """Records in a list or one to a line, or columns; at the top, or under the key that holds the most."""
-    notes: tuple[str, ...] = ()
+    notes: tuple[Message, ...] = ()
     try:
         is_lines = re.match(rb"\s*\{.*\}[ \t\r]*\n\s*\{", data) is not None
         table = (
@@ -222,7 +223,7 @@ def _read_json(data: bytes, source: str) -> Sheet:
         )
         while isinstance(table, dict) and not _are_columns(table) and not {"columns", "data"} <= table.keys():
             key, table = max(table.items(), key=lambda item: len(str(item[1])))
-            notes = (f"Read the table under '{key}' in {source}.",)
+            notes = (Message("reading.nested_table", key=key, source=source),)
         if isinstance(table, dict) and not _are_columns(table):
             frame = pd.DataFrame(table["data"], table.get("index"), table["columns"])
         else:

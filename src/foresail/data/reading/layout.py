@@ -27,6 +27,7 @@ from foresail.data.reading.sheet import (
 )
 from foresail.data.spacing import DAY_MINUTES
 from foresail.errors import ForesailError
+from foresail.messages import Message
 
 Row = Sequence[str]
 
@@ -218,10 +219,8 @@ def to_sheet(sheet: Sheet, layout: Layout) -> Sheet:
         body = body.drop(index=body.index[list(stray)]) if stray else body
         if texts := [(row, text) for row, text in stray.items() if text]:
             row, text = texts[0]
-            notes += (
-                f"Skipped {len(texts):,} row(s) of notes, totals or repeated headers, the first at "
-                f"{sheet.where(sheet.cells.index[row])}: {shown(text)}.",
-            )
+            where = sheet.where(sheet.cells.index[row])
+            notes += (Message("reading.stray_rows", count=len(texts), where=where, cell=shown(text)),)
         if sheet.separator and layout.headers:
             _require_width(replace(sheet, cells=body), layout.headers)
     if body.empty:

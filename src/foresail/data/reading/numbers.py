@@ -10,6 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from foresail.data.reading.sheet import AmbiguityError, Sheet, as_text, plain, require_cells, sample, shown
+from foresail.messages import Message
 
 # The patterns are for lower-case text, and both Python and Arrow can run them.
 _MISSING = (
@@ -65,7 +66,7 @@ def holds_flags(column: pd.Series) -> bool:
     return bool(cells) and all(cell.lower() in FLAGS for cell in cells)
 
 
-def read_numbers(sheet: Sheet, name: str, mark: str | None, notes: list[str] | None = None) -> np.ndarray:
+def read_numbers(sheet: Sheet, name: str, mark: str | None, notes: list[Message] | None = None) -> np.ndarray:
     """A column as float64, with NaN for missing values and 1 and 0 for yes and no.
 
     A percentage keeps its figure (5% is 5). `mark` is the decimal mark, or None to work it out. What the
@@ -100,7 +101,7 @@ def _require(sheet: Sheet, column: pd.Series, good: np.ndarray, problem: str = "
 
 
 def _from_text(
-    sheet: Sheet, text: pd.Series, mark: str | None, typed: np.ndarray, notes: list[str]
+    sheet: Sheet, text: pd.Series, mark: str | None, typed: np.ndarray, notes: list[Message]
 ) -> np.ndarray:
     """`typed` are the cells of the same column that a workbook holds as numbers."""
     if (values := _from_plain_text(text, mark)) is not None:
@@ -114,10 +115,10 @@ def _from_text(
     if flags.any() and (missing | flags | cells.isin(["0", "1"]).to_numpy()).all():
         return cells.map(FLAGS | {"0": 0.0, "1": 1.0}).to_numpy(float)[codes]
 
-    def note(chosen: np.ndarray, what: str) -> None:
+    def note(chosen: np.ndarray, key: str) -> None:
         if (rows := chosen[codes]).any():
-            first = f"{sheet.where(text.index[rows.argmax()])}: {shown(text.iloc[rows.argmax()])}"
-            notes.append(f"{what} in {rows.sum():,} cell(s) of '{text.name}', the first at {first}.")
+            where, cell = sheet.where(text.index[rows.argmax()]), shown(text.iloc[rows.argmax()])
+            notes.append(Message(key, count=rows.sum(), column=text.name, where=where, cell=cell))
 
     alone, footnoted, below = (
         not len(typed),
@@ -159,8 +160,8 @@ def _from_text(
     exact = np.append(values[~below], typed)
     is_limit = (values > 0) & (values <= exact[exact > 0].min(initial=np.inf))
     _require(sheet, text, (is_limit | ~below)[codes], "is not a number, and others in the column are smaller")
-    note(footnoted, "Ignored a footnote mark")
-    note(below, "Took half the limit")
+    note(footnoted, "reading.footnote_marks")
+    note(below, "reading.half_limit")
     return np.where(below, values / 2, values)[codes]
 
 

@@ -19,6 +19,7 @@ from foresail.data.settings import FileSettings
 from foresail.data.table import Schema
 from foresail.data.times import from_instants, instants, parse_bound, spell, zone_of
 from foresail.errors import ForesailError
+from foresail.messages import Message
 
 
 @dataclass(frozen=True)
@@ -36,7 +37,7 @@ class Records:
     values: pd.DataFrame
     parts: list[ParsedSheet]
     places: np.ndarray
-    notes: tuple[str, ...] = ()
+    notes: tuple[Message, ...] = ()
     labels: dict[str, pd.Index] = field(default_factory=dict)
 
     def only(self, kept: np.ndarray) -> Self:
@@ -68,10 +69,10 @@ class Records:
             places=np.append(self.places, -1)[np.minimum(order, len(self.places))],
         )
 
-    def where(self, row: int) -> str:
+    def where(self, row: int) -> Message:
         """The file and line of a row, of which -1 stands for none."""
         if row < 0 or self.places[row] < 0:
-            return "a step without a row"
+            return Message("reading.no_row")
         part, position = _locate(self.parts, self.places[row])
         return part.where(position)
 
@@ -257,7 +258,7 @@ def _files(parts: list[ParsedSheet]) -> np.ndarray:
 
 def _from_last_file(
     codes: np.ndarray, moments: np.ndarray, files: np.ndarray
-) -> tuple[np.ndarray, list[str]]:
+) -> tuple[np.ndarray, list[Message]]:
     """Like rows of one file are separate sales, but where exports overlap the later has them all again."""
     run = np.cumsum(np.append(False, (np.diff(codes) != 0) | (np.diff(moments.view(np.int64)) != 0)))
     kept = files == pd.Series(files).groupby(run).transform("max").to_numpy()
@@ -273,7 +274,7 @@ def _drop_duplicates(
     parts: list[ParsedSheet],
     order: np.ndarray,
     optional: Container[str],
-) -> tuple[np.ndarray, list[str]]:
+) -> tuple[np.ndarray, list[Message]]:
     """Mark the last of each run of repeated rows as kept, and give it the run's last `values`.
 
     Two values from one file must agree; between files the later wins. An empty cell disagrees with nothing.
@@ -299,7 +300,7 @@ def _drop_duplicates(
         differs = (runs[earlier] == runs[later]) & (column[rows[earlier]] != column[rows[later]])
         if (clashes := differs & (files[earlier] == files[later])).any():
             if name in optional:
-                notes.append(f"Left out the column '{name}', which differs between rows of the same time.")
+                notes.append(Message("reading.clashing_column", column=name))
                 del values[name]
                 continue
             first = clashes.argmax()
@@ -307,17 +308,22 @@ def _drop_duplicates(
         if differs.any():
             (old, _), (new, row) = (source(each[differs.argmax()]) for each in (earlier, later))
             notes.append(
-                f"The files disagree on {differs.sum():,} value(s) of '{name}', and the later file was "
-                f"used: first at {spell(pd.Timestamp(new.stamps.wall[row]))}, {new.sheet.source} over "
-                f"{old.sheet.source}."
+                Message(
+                    "reading.files_disagree",
+                    count=differs.sum(),
+                    column=name,
+                    time=spell(pd.Timestamp(new.stamps.wall[row])),
+                    new=new.sheet.source,
+                    old=old.sheet.source,
+                )
             )
         last = filled[np.diff(runs[filled], append=-1) != 0]
         column[rows[kept[rows]][runs[last]]] = column[rows[last]]
     same_run = runs[1:] == runs[:-1]
     if copies := int((same_run & (files[1:] == files[:-1])).sum()):
-        notes.append(f"Dropped {copies:,} row(s) that repeat another row of the same file.")
+        notes.append(Message("reading.repeated_rows", count=copies))
     if overlaps := int((same_run & (files[1:] != files[:-1])).sum()):
-        notes.append(f"Merged {overlaps:,} row(s) where files overlap.")
+        notes.append(Message("reading.overlapping_rows", count=overlaps))
     return kept, notes
 
 

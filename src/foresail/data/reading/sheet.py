@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 from foresail.errors import ForesailError, suggest
+from foresail.messages import Message
 
 # Data is refused before it can exhaust the memory.
 MAX_ROWS = 50_000_000
@@ -18,6 +19,7 @@ MAX_COLUMNS = 20_000
 MAX_FILES = 10_000
 MAX_BYTES = 2_000_000_000
 _SAMPLE_ROWS = 60
+_PLACES = {"row": "reading.row", "line": "reading.line", "column": "reading.column"}
 
 
 class AmbiguityError(ForesailError):
@@ -56,7 +58,7 @@ class Sheet:
     separator: str | None = None
     workbook: str | None = None
     numbering: str = "row"
-    notes: tuple[str, ...] = ()
+    notes: tuple[Message, ...] = ()
 
     @classmethod
     def from_frame(cls, frame: pd.DataFrame, source: str) -> Self:
@@ -77,8 +79,8 @@ class Sheet:
         cells = dict(zip(distinct_names(names), columns, strict=True))
         return cls(source, pd.DataFrame(cells, index=pd.RangeIndex(1, len(frame) + 1), copy=False))
 
-    def where(self, line: int) -> str:
-        return f"{self.source}, {self.numbering} {line}"
+    def where(self, line: int) -> Message:
+        return Message(_PLACES[self.numbering], source=self.source, number=line)
 
     def find(self, name: str) -> str | None:
         """The column that `name` means, whatever its case and spaces; an error if it could mean several."""

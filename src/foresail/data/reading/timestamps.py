@@ -30,6 +30,7 @@ from foresail.data.reading.sheet import (
 from foresail.data.settings import FileSettings
 from foresail.data.times import are_dates
 from foresail.errors import ForesailError
+from foresail.messages import Message
 
 _TIME_WORDS = re.compile(
     r"date|time|day|month|year|period|week|quarter|qtr|half|semester|stamp|epoch|^(?:ds|dt|ts?|tm|ym|index|column1)$|^yyyy"
@@ -280,10 +281,8 @@ def without_longer_periods(sheet: Sheet, settings: FileSettings) -> Sheet:
         if column.dtype.kind != "O" or name == sheet.find(settings.id or ""):
             continue
         if (longer := _longer_periods(sheet, column, is_named=bool(settings.time))).any():
-            note = (
-                f"Skipped {longer.sum():,} row(s) for longer periods than the rest, the first at "
-                f"{sheet.where(column.index[longer.argmax()])}: {shown(column.iloc[longer.argmax()])}."
-            )
+            where, cell = sheet.where(column.index[longer.argmax()]), shown(column.iloc[longer.argmax()])
+            note = Message("reading.longer_periods", count=longer.sum(), where=where, cell=cell)
             return replace(sheet, cells=sheet.cells[~longer], notes=(*sheet.notes, note))
     return sheet
 

@@ -6,9 +6,10 @@ import pandas as pd
 from foresail.data.reading.columns import ParsedSheet
 from foresail.data.times import are_dates, from_wall_clock, instants, spell
 from foresail.errors import ForesailError
+from foresail.messages import Message
 
 
-def own_zone(parts: list[ParsedSheet]) -> tuple[str | None, list[str]]:
+def own_zone(parts: list[ParsedSheet]) -> tuple[str | None, list[Message]]:
     """The zone of files for which the study gives none, and a note if that needs one.
 
     Times without an offset have no zone. Neither do dates, which some vendors write as local midnights.
@@ -24,8 +25,7 @@ def own_zone(parts: list[ParsedSheet]) -> tuple[str | None, list[str]]:
         )
     zones = {each.zone for each in stamps}
     zone = (zones.pop() if len(zones) == 1 else None) or "UTC"
-    note = "The times are in UTC. Set data.timezone for days and hours to follow a local clock."
-    return zone, [note] if zone == "UTC" else []
+    return zone, [Message("reading.utc")] if zone == "UTC" else []
 
 
 def start_instants(
