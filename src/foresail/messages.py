@@ -10,6 +10,7 @@ from types import MappingProxyType
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
+    GetCoreSchemaHandler,
     PlainSerializer,
     PlainValidator,
     SerializerFunctionWrapHandler,
@@ -85,15 +86,15 @@ class Message(str):
     def __reduce__(self) -> tuple[Any, ...]:
         return self.load, (self.dump(),)
 
-
-StoredMessage = Annotated[Message, PlainValidator(Message.load), PlainSerializer(Message.dump)]
-"""A message as a field of a model."""
+    @classmethod
+    def __get_pydantic_core_schema__(cls, _source: type, schema_of: GetCoreSchemaHandler) -> Any:
+        return schema_of(Annotated[Any, PlainValidator(cls.load), PlainSerializer(cls.dump)])
 
 
 class Worded(Options):
     """A record whose JSON has the English `message`, with its `key` and `facts` beside it."""
 
-    message: StoredMessage
+    message: Message
 
     @model_validator(mode="before")
     @classmethod

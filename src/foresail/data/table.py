@@ -12,7 +12,7 @@ from pydantic import Field
 
 from foresail.data.reading.categories import folded
 from foresail.data.spacing import Spacing
-from foresail.messages import StoredMessage
+from foresail.messages import Message
 from foresail.options import Options
 
 EXCLUDED = "(excluded)"
@@ -61,7 +61,7 @@ class Wild(Options):
     steps: int
     value: float
     expected: float
-    where: StoredMessage
+    where: Message
 
 
 @dataclass(frozen=True)
@@ -80,7 +80,7 @@ class Table:
 
     frame: pd.DataFrame
     schema: Schema
-    notes: tuple[StoredMessage, ...] = ()
+    notes: tuple[Message, ...] = ()
     unreported: Mapping[str, int] = field(default_factory=dict)
     set_aside: tuple[Wild, ...] = ()
     behind: Mapping[str, int] = field(default_factory=dict)

@@ -64,7 +64,7 @@ class Predictions:
             json.loads((folder / "words.json").read_bytes()),
         )
         return cls(
-            **{name: arrays[name] for name in _ARRAYS} | {name: words[name] for name in _WORDS},
+            **{name: (arrays | words)[name] for name in (*_ARRAYS, *_WORDS)},
             notes=[Message.load(each) for each in words["notes"]],
             conditions=Conditions.load(folder / "conditions.safetensors"),
             forecasts={

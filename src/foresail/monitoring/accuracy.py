@@ -6,6 +6,7 @@ import pandas as pd
 from foresail.data.spacing import Spacing
 from foresail.data.times import spell
 from foresail.evaluation.backtest import Backtest
+from foresail.messages import Message
 from foresail.models.catalogue import SELECTED
 from foresail.monitoring.status import Alert
 
@@ -66,25 +67,18 @@ def judge_accuracy(
     }
     alerts = []
     if figures["error_ratio"] > max(caution * _LEAST_ERROR, _ERROR_MARGIN * worst("error", short)):
-        message = (
-            f"{_span(week)} missed by {_share(_miss(week).abs(), week)}, against "
-            f"{_share(_miss(tested).abs(), tested)} in the backtest."
-        )
+        missed, expected = (_share(_miss(rows).abs(), rows) for rows in (week, tested))
+        message = Message("alerts.error", **_span(week), live=missed, tested=expected)
         alerts.append(Alert(kind="error", message=message))
     if len(times) >= long:
         if abs(figures["bias_ratio"]) > max(caution * _LEAST_BIAS, _BIAS_MARGIN * worst("bias", long)):
             side = np.sign(figures["bias_ratio"])
-            message = (
-                f"{_span(recent)} were too {'high' if side > 0 else 'low'} by {_share(side * _miss(recent), recent)} "
-                "on average, a stronger bias than the backtest had."
-            )
+            key = "alerts.too_high" if side > 0 else "alerts.too_low"
+            message = Message(key, **_span(recent), bias=_share(side * _miss(recent), recent))
             alerts.append(Alert(kind="bias", message=message))
         promised = 100 * tested["actual"].between(tested["lo95"], tested["hi95"]).mean()
         if figures["coverage95"] < _COVERAGE_SHARE * promised:
-            message = (
-                f"{_span(recent)} held {figures['coverage95']:.0f}% of the actuals in their 95% range, against "
-                f"{promised:.0f}% in the backtest."
-            )
+            message = Message("alerts.coverage", **_span(recent), live=figures["coverage95"], tested=promised)
             alerts.append(Alert(kind="coverage", message=message))
     return {name: value for name, value in figures.items() if np.isfinite(value)}, alerts
 
@@ -131,5 +125,5 @@ def _share(misses: pd.Series, rows: pd.DataFrame) -> str:
     return f"{misses.sum() / volume:.1%}" if volume else f"{misses.mean():.4g}"
 
 
-def _span(rows: pd.DataFrame) -> str:
-    return f"The forecasts for {spell(rows['time'].min())} to {spell(rows['time'].max())}"
+def _span(rows: pd.DataFrame) -> dict[str, str]:
+    return {"first": spell(rows["time"].min()), "last": spell(rows["time"].max())}

@@ -11,6 +11,7 @@ from foresail.data.table import Table
 from foresail.data.times import spell
 from foresail.evaluation.backtest import Backtest
 from foresail.evaluation.significance import outcome
+from foresail.messages import Message
 from foresail.models.catalogue import SELECTED
 from foresail.monitoring.accuracy import judge_accuracy, score_overrides, window_steps
 from foresail.monitoring.ledger import Issue, Ledger, Stamp, issues_up_to, with_actuals
@@ -72,19 +73,18 @@ def _staleness(
     if settings.stale_after:
         age = now.astimezone() - origin.to_pydatetime().astimezone()
         stale = age > parse_delay(settings.stale_after)
-        cause = f"is older than monitor.stale_after ({settings.stale_after})"
+        message = Message("alerts.too_old", time=spell(origin), limit=settings.stale_after)
     else:
         age = now - next(each.stamp.issued for each in issues if each.stamp.origin == origin)
         steps = timedelta(days=_PATIENCE_STEPS / table.schema.spacing.steps_per_day)
         stale = age > max(_PATIENCE, steps) and not (data.end or table.schema.simulated)
-        cause = f"was already the newest {age.days} days ago"
-    message = f"The data is stale: its newest value, for {spell(origin)}, {cause}. Check the export."
+        message = Message("alerts.not_updated", time=spell(origin), days=age.days)
     return [Alert(kind="stale", message=message)] if stale else []
 
 
 def _of_skill(backtest: Backtest) -> list[Alert]:
     score = backtest.leaderboard.set_index("model").loc[SELECTED]
-    message = f"In its backtest this model had {-score['skill']:.0f}% more error than {backtest.ensemble.reference}."
+    message = Message("alerts.skill", excess=-score["skill"], baseline=backtest.ensemble.reference)
     return (
         [Alert(kind="skill", message=message)] if outcome(score["skill"], score["p_value"]) == "worse" else []
     )
@@ -92,7 +92,7 @@ def _of_skill(backtest: Backtest) -> list[Alert]:
 
 def _of_decision(decision: Decision | None, data: DataSettings) -> list[Alert]:
     if decision and decision.outcome == "rewound" and not data.end:
-        return [Alert(kind="stale", message="The data ends earlier than it did before. Check the export.")]
+        return [Alert(kind="stale", message=Message("alerts.rewound"))]
     return []
 
 
@@ -103,26 +103,22 @@ def drift_alerts(table: Table, trained_until: pd.Timestamp) -> list[Alert]:
         name for name in (*schema.past, *schema.known) if name not in (*schema.categories, *schema.targets)
     ]
     means = frame[frame[schema.target].notna()].groupby("time")[inputs].mean()
-    found = (
-        (name, _drift(means[name].dropna(), steps, trained_until, name in schema.past)) for name in inputs
-    )
-    return [Alert(kind="drift", message=f"The input '{name}' {what}.") for name, what in found if what]
+    found = (_drift(means[name].dropna(), steps, trained_until, name in schema.past) for name in inputs)
+    return [Alert(kind="drift", message=message) for message in found if message]
 
 
-def _drift(values: pd.Series, steps: int, trained_until: pd.Timestamp, measured: bool) -> str | None:
+def _drift(values: pd.Series, steps: int, trained_until: pd.Timestamp, measured: bool) -> Message | None:
     if len(values) < _MIN_WINDOWS * steps:
         return None
     earlier, level = values.iloc[:-steps], values.iloc[-steps:].mean()
     learned = earlier[earlier.index <= trained_until]
     low, high = learned.min(), learned.max()
     if level < low - _BEYOND_RANGE * (high - low) or level > high + _BEYOND_RANGE * (high - low):
-        return (
-            f"now averages {level:.4g}, far outside the {low:.4g} to {high:.4g} that the model learned from"
-        )
+        return Message("alerts.beyond_range", column=values.name, level=level, low=low, high=high)
     levels = earlier.rolling(steps).mean()
     if abs(level - levels.iloc[-1]) > _BEYOND_JUMP * levels.diff(steps).abs().max() > 0:
-        return f"moved from {levels.iloc[-1]:.4g} to {level:.4g}, over twice its largest earlier move"
+        return Message("alerts.jumped", column=values.name, before=levels.iloc[-1], level=level)
     runs = np.bincount((values.diff() != 0).cumsum())
     if measured and runs[-1] >= max(2 * steps, 2 * runs[:-1].max()) and len(runs) > 2:
-        return f"has stood at {values.iloc[-1]:.4g} for {runs[-1]} steps, as if it were no longer updated"
+        return Message("alerts.stuck", column=values.name, value=values.iloc[-1], steps=runs[-1])
     return None

@@ -8,27 +8,32 @@ import pandas as pd
 from foresail.data.table import Table
 from foresail.evaluation.experiment import Experiment, fit_forecaster
 from foresail.evaluation.folds import Fold
-from foresail.evaluation.metrics import Truth, mean, ratio
+from foresail.evaluation.metrics import Truth, mean
 from foresail.evaluation.significance import p_worse
 from foresail.execution.workers import Workers
 from foresail.features.panel import Panel
+from foresail.features.settings import SQUARED_METRICS, Metric
 from foresail.forecaster.distribution import DECILES
 from foresail.forecaster.forecaster import Forecaster
+from foresail.messages import Message
 from foresail.monitoring.versions import Candidate, Comparison
 
 _RECENT_STEPS, _RECENT_HORIZONS = 120, 4
 _MAX_FORECASTS = 200_000
-_TOLERATED = 1.05  # a ratio of losses below which a difference is not worth a staler model
+_TOLERATED = 0.05  # of the champion's loss: a smaller difference is not worth a staler model
 _SIGNIFICANT = 0.05
 _GLARING = 1.5
 
 
-def compare(table: Table, challenger: Candidate, champion: Candidate, workers: Workers) -> Comparison | None:
+def compare(
+    table: Table, challenger: Candidate, champion: Candidate, workers: Workers
+) -> tuple[Comparison, Message] | None:
     """Refit the challenger up to a cut and score both from there on, with whatever part of each horizon has passed.
 
     The champion competes as it stands from the end of its training. If that leaves nothing, or only part of the
     recent stretch although the settings differ, its settings and weights are refitted up to the same cut. The
     cut is never before either's backtest, whose first weights a refit takes. None if no value follows it.
+    The message is the clause that says why the challenger is, or is not, `worse`.
     """
     panel = Panel.of(table, challenger.forecaster.manifest.task)
     newest, horizon = int(panel.tick[panel.last].max()), panel.task.horizon
@@ -44,13 +49,13 @@ def compare(table: Table, challenger: Candidate, champion: Candidate, workers: W
     refitted = trained == newest or (trained > cut and bool(champion.card.changes(challenger.card.settings)))
     cut = cut if refitted else max(cut, trained)
     origins = _origins(panel, cut, newest)
-    if not len(origins):
+    truth, metric = Truth.after(panel, origins, until=cut), panel.task.metric
+    if np.isnan(truth.actual).all():  # there may be origins, all within the lead
         return None
     rivals = (
         _refit(challenger, table, cut, workers),
         _refit(champion, table, cut, workers) if refitted else champion.forecaster,
     )
-    truth, metric = Truth.after(panel, origins, until=cut), panel.task.metric
     forecasts = (each.predict(each.scaled(table), origins)[0] for each in rivals)
     ours, theirs = (
         each.quantiles(DECILES) if metric == "sql" else each.point(panel.task) for each in forecasts
@@ -58,9 +63,12 @@ def compare(table: Table, challenger: Candidate, champion: Candidate, workers: W
     losses, standing = truth.losses(metric, ours), truth.losses(metric, theirs)
     p = p_worse(losses - standing, panel.tick[panel.ahead(origins)])
     usual = mean(truth.losses(metric, truth.actual + truth.naive_error))
-    glaring = mean(losses) > _GLARING * mean(standing) and mean(losses) - mean(standing) > usual
-    measurable = p is not None and p < _SIGNIFICANT and not ratio(mean(losses), mean(standing)) <= _TOLERATED
-    return Comparison(
+    worse, reason = (
+        weigh(metric, mean(losses), mean(standing), usual, p)
+        if np.isfinite(ours).all()
+        else (True, Message("promotion.failed"))
+    )
+    comparison = Comparison(
         metric=metric,
         challenger=truth.score(metric, ours),
         champion=truth.score(metric, theirs),
@@ -68,7 +76,31 @@ def compare(table: Table, challenger: Candidate, champion: Candidate, workers: W
         origins=len(np.unique(panel.tick[origins])),
         since=panel.timeline[cut].to_pydatetime(),
         refitted=refitted,
-        worse=glaring or measurable or not np.isfinite(ours).all(),
+        worse=worse,
+    )
+    return comparison, reason
+
+
+def weigh(metric: Metric, ours: float, theirs: float, usual: float, p: float | None) -> tuple[bool, Message]:
+    """Whether a challenger with the mean loss `ours` must yield to the champion's, and why or why not.
+
+    `usual` is the loss of a usual seasonal-naive miss, and `p` is that of the challenger being worse.
+    """
+    squared = "promotion.squared_scaled_error" if metric == "rmsse" else "promotion.squared_error"
+    loss = Message(squared if metric in SQUARED_METRICS else "promotion.error")
+    if ours <= theirs:
+        return False, Message("promotion.no_higher", loss=loss)
+    if ours > _GLARING * theirs and ours - theirs > usual:
+        return True, Message("promotion.glaring", loss=loss, times=_GLARING)
+    if p is None:
+        return False, Message("promotion.untested", loss=loss)
+    test = f"p = {p:.3f}" if p >= 0.001 else "p < 0.001"
+    if p >= _SIGNIFICANT:
+        return False, Message("promotion.chance", loss=loss, p=test)
+    if ours > (1 + _TOLERATED) * theirs:
+        return True, Message("promotion.worse", loss=loss, p=test, tolerance=_TOLERATED)
+    return False, Message(
+        "promotion.tolerated", loss=loss, p=test, excess=ours / theirs - 1, tolerance=_TOLERATED
     )
 
 

@@ -13,6 +13,7 @@ from pydantic import Field
 from foresail.data.table import Table
 from foresail.errors import ForesailError
 from foresail.files import replacing
+from foresail.messages import Message
 from foresail.monitoring.lines import observed
 from foresail.options import Options
 
@@ -64,7 +65,7 @@ class Override:
 class Ledger:
     issues: list[Issue] = field(default_factory=list)
     """The latest, oldest first."""
-    set_aside: list[str] = field(default_factory=list)
+    set_aside: list[Message] = field(default_factory=list)
     """A sentence for each file that did not belong, and was moved as the ledger was read."""
     overrides: list[Override] = field(default_factory=list)
 
@@ -137,11 +138,11 @@ def _read(path: Path, kind: type[Stamped], column: str) -> tuple[Stamped, pd.Dat
     return (stamp, frame) if {"series", "time", column} <= set(frame) else None
 
 
-def _set_aside(path: Path) -> str:
+def _set_aside(path: Path) -> Message:
     place = path.parent / "set_aside" / f"{datetime.now():%Y%m%d-%H%M%S} {path.name}"
     place.parent.mkdir(exist_ok=True)
     path.rename(place)
-    return f"{path} is damaged or is no part of the ledger. It was moved to {place}, and is not scored."
+    return Message("alerts.set_aside", file=path, place=place)
 
 
 def issues_up_to(issue: Issue, ledger: Sequence[Issue]) -> list[Issue]:

@@ -9,6 +9,7 @@ import pandas as pd
 from foresail.data.table import Table
 from foresail.data.times import instants
 from foresail.features.settings import Task
+from foresail.messages import Message
 from foresail.options import Options
 
 _SAMPLED = 48
@@ -19,6 +20,8 @@ _FEW, _SAME_SIZE = 3, 0.5  # a short export shares only the newest values, which
 class Line(Options):
     id: str
     task: dict[str, str]
+    spacing: Message | None = None
+    """The spacing in `task`, with its facts. Lines stored by 0.2 have only its English."""
     sample: tuple[tuple[str, int, float], ...]
     """Series, time in microseconds and value, from across the history, by which that history is recognised."""
 
@@ -30,21 +33,24 @@ class Line(Options):
         return cls(
             id=continuing.id if continuing else uuid.uuid4().hex[:8],
             task=_described(table, task),
+            spacing=table.schema.spacing.describe(),
             sample=tuple(sample),
         )
 
-    def other_task(self, table: Table, task: Task) -> str | None:
+    def other_task(self, table: Table, task: Task) -> Message | None:
         """What is forecast differently, as a clause."""
+        words = [self.spacing, *map(Message, ("lines.none", "lines.real", "lines.simulated"))]
         for what, now in _described(table, task).items():
             if now != (then := self.task.get(what, "none")):
-                return f"the {what} changed from {then} to {now}"
+                then, now = (next((word for word in words if word == each), each) for each in (then, now))
+                return Message("lines.changed", what=what, then=then, now=now)
         return None
 
     def respaced(self, table: Table) -> bool:
         schema = table.schema
         return self.task["data"] == schema.nature and self.task["spacing"] != schema.spacing.describe()
 
-    def difference(self, table: Table, task: Task) -> str | None:
+    def difference(self, table: Table, task: Task) -> Message | None:
         """Why `table` is not on this line, as a clause; None if it is. Revised values are no difference."""
         if clause := self.other_task(table, task):
             return clause
@@ -52,15 +58,15 @@ class Line(Options):
         history = observed(table)
         history = history[history["series"].isin(sampled["series"])]
         if history.empty:
-            return "the data holds other series"
+            return Message("lines.other_series")
         both = sampled.merge(history.assign(at=_microseconds(history)))
         if both.empty:
             follows = _microseconds(history).min() > sampled["at"].max()
-            return None if follows else "the data covers another period"
+            return None if follows else Message("lines.other_period")
         telling = both[(both["then"] != 0) | (both["actual"] != 0)]
         tolerance = _SAME_VALUE if len(telling) > _FEW else _SAME_SIZE
         if 2 * np.isclose(telling["actual"], telling["then"], rtol=tolerance, atol=0).sum() < len(telling):
-            return "the data has other values for the same dates"
+            return Message("lines.other_values")
         return None
 
 
@@ -73,17 +79,19 @@ def observed(table: Table) -> pd.DataFrame:
 def _described(table: Table, task: Task) -> dict[str, str]:
     schema = table.schema
     return {
-        "data": schema.nature,
-        "target": f"'{schema.target}'",
-        "spacing": schema.spacing.describe(),
-        "time zone": schema.timezone or "none",
-        "horizon": str(task.extent.length),
-        "lead": str(task.lead or "none"),
-        "targets": str(list(schema.targets) or "none"),
-        "hierarchy": "none" if schema.levels is None else str([list(level) for level in schema.levels]),
-        "past inputs": str(list(schema.past) or "none"),
-        "known inputs": str(list(schema.known) or "none"),
-        "static inputs": str(list(schema.static) or "none"),
+        Message("lines.data"): schema.nature,
+        Message("lines.target"): f"'{schema.target}'",
+        Message("lines.spacing"): schema.spacing.describe(),
+        Message("lines.time_zone"): schema.timezone or "none",
+        Message("lines.horizon"): str(task.extent.length),
+        Message("lines.lead"): str(task.lead or "none"),
+        Message("lines.targets"): str(list(schema.targets) or "none"),
+        Message("lines.hierarchy"): "none"
+        if schema.levels is None
+        else str([list(level) for level in schema.levels]),
+        Message("lines.past"): str(list(schema.past) or "none"),
+        Message("lines.known"): str(list(schema.known) or "none"),
+        Message("lines.static"): str(list(schema.static) or "none"),
     }
 
 

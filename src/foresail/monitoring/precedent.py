@@ -8,6 +8,7 @@ from foresail.data.hierarchy import is_upper
 from foresail.data.settings import DataSettings
 from foresail.data.table import Table
 from foresail.features.settings import Task
+from foresail.messages import Message
 from foresail.monitoring.ledger import Issue
 from foresail.monitoring.promotion import incumbent_for
 from foresail.monitoring.versions import ChampionHistory
@@ -53,15 +54,12 @@ def check_same_history(
     if accepted or not champion.model.forecaster.reads_like(data):
         return []
     how = champion.card.line.difference(table, task)
-    message = (
-        f"This is not the history that version {champion.number} was trained on: {how}. Check the export."
-    )
-    advice = " To start afresh from it, run the whole study." * unattended
+    message = Message("alerts.other_history", version=champion.number, difference=how)
     return [
         Check(
             name="same_history",
             passed=False,
             severity="stop" if unattended else "alert",
-            message=message + advice,
+            message=Message("alerts.start_afresh", finding=message) if unattended else message,
         )
     ]

@@ -8,6 +8,7 @@ from foresail.errors import ForesailError
 from foresail.execution.workers import Workers
 from foresail.features.settings import Task
 from foresail.forecaster.distribution import BOUNDS
+from foresail.messages import Message
 from foresail.monitoring.contest import compare
 from foresail.monitoring.lines import observed
 from foresail.monitoring.settings import RetrainSettings
@@ -52,62 +53,59 @@ def decide(
             raise ForesailError(f"The new model was not registered: {fault}. Check the settings of `models`.")
         return _unopposed(table, task, champions, incumbent)
 
-    def ruling(outcome: str, message: str, comparison: Comparison | None = None) -> Decision:
+    def ruling(outcome: str, message: Message, comparison: Comparison | None = None) -> Decision:
         return Decision.model_validate(
             {"outcome": outcome, "message": message, "incumbent": incumbent.number, "comparison": comparison}
         )
 
-    stays = f"{_stays(incumbent, champions)} and made this forecast"
     changes = incumbent.card.changes(challenger.card.settings)
     if not changes and _same_model(challenger, incumbent.model):
         return unchanged(incumbent, champions)
-    subject = f"The new model, with other settings ({', '.join(changes)})," if changes else "The new model"
+    subject = (
+        Message("promotion.changed_model", groups=changes) if changes else Message("promotion.new_model")
+    )
+    version, stays = incumbent.number, _stays(incumbent, champions)
     if fault := _fault(challenger, table, check_range=settings.promote == "earned"):
-        return ruling("rejected", f"{subject} was not promoted, because {fault}; {stays}.")
-    replaces = f"{subject} replaces version {incumbent.number} as the champion"
+        return ruling("rejected", Message("promotion.faulty", subject=subject, fault=fault, stays=stays))
     if settings.promote == "always":
-        return ruling("promoted", f"{replaces} without a comparison, because retrain.promote is 'always'.")
-    comparison = compare(table, challenger, incumbent.model, workers)
-    if comparison is None:
-        return ruling("promoted", f"{replaces}; there is no origin on which the two can be compared.")
-    if comparison.worse:
-        advice = " To promote it regardless, set retrain.promote to 'always'." if changes else ""
-        message = f"{subject} was not promoted, because it was worse: {_figures(comparison)}. So {stays}."
-        return ruling("rejected", message + advice, comparison)
+        return ruling("promoted", Message("promotion.always", subject=subject, version=version))
+    if not (compared := compare(table, challenger, incumbent.model, workers)):
+        return ruling("promoted", Message("promotion.uncompared", subject=subject, version=version))
+    comparison, reason = compared
+    facts = {"subject": subject, "reason": reason, "figures": _figures(comparison)}
+    if not comparison.worse:
+        return ruling("promoted", Message("promotion.promoted", **facts, version=version), comparison)
+    message = Message("promotion.rejected", **facts, stays=stays)
     return ruling(
-        "promoted", f"{replaces}, as it was not measurably worse: {_figures(comparison)}.", comparison
+        "rejected", Message("promotion.overrule", decision=message) if changes else message, comparison
     )
 
 
 def unchanged(incumbent: Version, champions: ChampionHistory) -> Decision:
-    message = f"The data and settings are unchanged, so there is nothing to retrain; {_stays(incumbent, champions)}."
+    message = Message("promotion.unchanged", stays=_stays(incumbent, champions))
     return Decision(outcome="unchanged", message=message, incumbent=incumbent.number)
 
 
-def _stays(incumbent: Version, champions: ChampionHistory) -> str:
+def _stays(incumbent: Version, champions: ChampionHistory) -> Message:
     current = incumbent.number == champions.versions[0].number
-    return f"version {incumbent.number} {'stays the champion' if current else 'of this line is the champion again'}"
+    return Message("promotion.stays" if current else "promotion.returns", version=incumbent.number)
 
 
 def _unopposed(table: Table, task: Task, champions: ChampionHistory, incumbent: Version | None) -> Decision:
     if incumbent:
-        message = f"{_seen_beyond(incumbent, table)}, so the new model replaces it without a comparison."
+        message = Message("promotion.rewound", seen_beyond=_seen_beyond(incumbent, table))
         return Decision(outcome="rewound", message=message, incumbent=incumbent.number)
     if not champions.versions:
-        return Decision(outcome="first", message="This is the study's first model, and so its champion.")
+        return Decision(outcome="first", message=Message("promotion.first"))
     champion = champions.versions[0]
-    return Decision(
-        outcome="new_line",
-        message=f"The new model starts a new line and replaces version {champion.number} as the champion, "
-        f"because {champion.card.line.difference(table, task)}.",
-    )
+    difference = champion.card.line.difference(table, task)
+    message = Message("promotion.new_line", version=champion.number, difference=difference)
+    return Decision(outcome="new_line", message=message)
 
 
-def _seen_beyond(version: Version, table: Table) -> str:
-    return (
-        f"Version {version.number} was trained up to {spell(version.card.trained_until)} "
-        f"and the data now ends at {spell(table.newest)}"
-    )
+def _seen_beyond(version: Version, table: Table) -> Message:
+    trained, newest = spell(version.card.trained_until), spell(table.newest)
+    return Message("promotion.seen_beyond", version=version.number, trained=trained, newest=newest)
 
 
 def _same_model(ours: Candidate, theirs: Candidate) -> bool:
@@ -117,26 +115,28 @@ def _same_model(ours: Candidate, theirs: Candidate) -> bool:
     )
 
 
-def _fault(challenger: Candidate, table: Table, check_range: bool) -> str | None:
+def _fault(challenger: Candidate, table: Table, check_range: bool) -> Message | None:
     """What is plainly wrong with the forecast that the challenger would issue."""
     forecast = challenger.forecaster.issue(table).frame
     if not np.isfinite(forecast[["forecast", *BOUNDS]].to_numpy()).all():
-        return "its forecast is not finite"
+        return Message("promotion.not_finite")
     seen = observed(table).groupby("series")["actual"].agg(["min", "max"]).loc[forecast["series"]]
     low, high = seen["min"].to_numpy(), seen["max"].to_numpy()
     margin = _PLAUSIBLE_RANGES * np.maximum(high - low, np.abs(high) / 4)
     wild = forecast[~forecast["forecast"].between(low - margin, high + margin) & (high > low)]
     if check_range and len(wild) and wild["series"].nunique() >= 0.02 * forecast["series"].nunique():
         first = wild.iloc[0]
-        return f"it forecasts {first['forecast']:.4g} for '{first['series']}', far outside all history"
+        return Message("promotion.wild", value=first["forecast"], series=first["series"])
     return None
 
 
-def _figures(comparison: Comparison) -> str:
-    test = "" if comparison.p_value is None else f" (p = {comparison.p_value:.3f})"
-    rival = "the champion's settings refitted to the same date" if comparison.refitted else "the champion"
-    return (
-        f"{comparison.metric.upper()} {comparison.challenger:.4g} against {comparison.champion:.4g} for {rival}"
-        f"{test}, over {comparison.origins} origins from {spell(comparison.since)} "
-        "that neither was trained on"
+def _figures(comparison: Comparison) -> Message:
+    return Message(
+        "promotion.figures",
+        metric=comparison.metric.upper(),
+        challenger=comparison.challenger,
+        champion=comparison.champion,
+        rival=Message("promotion.refitted" if comparison.refitted else "promotion.champion"),
+        origins=comparison.origins,
+        since=spell(comparison.since),
     )

@@ -6,19 +6,19 @@ from typing import Literal
 
 import pandas as pd
 
+from foresail.messages import Message, Worded
 from foresail.options import Options
 
 
-class Alert(Options):
+class Alert(Worded):
     kind: str
-    message: str
 
 
 class _Words(Options):
     format: Literal[1] = 1
     version: str
     alerts: tuple[Alert, ...]
-    decision: str | None
+    decision: Message | None
     figures: dict[str, float]
 
 
@@ -31,7 +31,7 @@ class Status:
     scored: pd.DataFrame
     """Issued forecasts whose actuals have arrived, with the columns of backtest.csv and `version`."""
     alerts: tuple[Alert, ...] = ()
-    decision: str | None = None
+    decision: Message | None = None
     """What the promotion gate did in this run, in a sentence."""
     figures: dict[str, float] = field(default_factory=dict)
     """The live error, bias and coverage that the alerts were judged on."""

@@ -6,9 +6,13 @@ from typing import Literal, Protocol
 
 from foresail.evaluation.backtest import Backtest
 from foresail.forecaster.forecaster import Forecaster
+from foresail.messages import Message, Worded
 from foresail.monitoring.lines import Line
 from foresail.options import Options
 from foresail.search.tuning import Tuning
+
+RELEASE = Message("promotion.release")
+"""Among a card's `settings`, the one name that is not a key of the study."""
 
 
 class Card(Options):
@@ -25,7 +29,8 @@ class Card(Options):
     searched_until: datetime
 
     def changes(self, settings: dict[str, str]) -> list[str]:
-        return [name for name, digest in settings.items() if self.settings.get(name) != digest]
+        names = [name for name, digest in settings.items() if self.settings.get(name) != digest]
+        return [RELEASE if name == RELEASE else name for name in names]
 
     def repeats(self, other: "Card") -> bool:
         same_data = self.fingerprint == other.fingerprint and self.line.task == other.line.task
@@ -68,10 +73,9 @@ class Comparison(Options):
     worse: bool
 
 
-class Decision(Options):
+class Decision(Worded):
     format: Literal[1] = 1
     outcome: Literal["first", "new_line", "rewound", "promoted", "rejected", "unchanged"]
-    message: str
     incumbent: str | None = None
     """The version that the challenger was up against."""
     comparison: Comparison | None = None

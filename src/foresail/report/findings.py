@@ -182,7 +182,7 @@ class Findings:
     @property
     def alerts(self) -> list[object]:
         raised = (*self.status.alerts, *self.checks.alerts)
-        return list(dict.fromkeys(alert.message for alert in raised))  # type: ignore[attr-defined]
+        return list(dict.fromkeys(alert.message for alert in raised))
 
     def _recent_rows(self, name: str, count: int) -> np.ndarray:
         """[series, count] up to the origin; -1 before a series began."""

@@ -23,9 +23,9 @@ class Text:
     def __call__(self, key: str, /, **fields: object) -> str:
         return strings()[key][self.language].format(**fields)
 
-    def say(self, message: str) -> str:
+    def say(self, message: object) -> str:
         """An alert, check, note or decision in this language."""
-        return Message.load(message).say(self.language)
+        return message.say(self.language) if isinstance(message, Message) else str(message)
 
 
 def number(value: float, digits: int = 4, signed: bool = False) -> str:

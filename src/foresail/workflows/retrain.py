@@ -12,7 +12,15 @@ from foresail.evaluation.backtest import Backtest
 from foresail.forecaster.forecaster import Forecaster
 from foresail.monitoring.lines import Line
 from foresail.monitoring.promotion import decide, has_seen_beyond, incumbent_for, unchanged
-from foresail.monitoring.versions import Candidate, Card, ChampionHistory, Decision, Promotion, Version
+from foresail.monitoring.versions import (
+    RELEASE,
+    Candidate,
+    Card,
+    ChampionHistory,
+    Decision,
+    Promotion,
+    Version,
+)
 from foresail.search.tuning import Tuning
 from foresail.study import Study
 from foresail.workflows.steps import Steps
@@ -115,7 +123,7 @@ def _incumbent(table: Table, champions: ChampionHistory, study: Study) -> Versio
 
 def _settings(study: Study) -> dict[str, str]:
     groups = {name: study.model_dump_json(include={name}) for name in _SHAPING}
-    groups |= {"data": study.data.model_dump_json(exclude=_NOT_SHAPING), "Foresail's version": __version__}
+    groups |= {"data": study.data.model_dump_json(exclude=_NOT_SHAPING), RELEASE: __version__}
     return {name: _digest(text) for name, text in groups.items()}
 
 

@@ -262,9 +262,7 @@ def _from_last_file(
     """Like rows of one file are separate sales, but where exports overlap the later has them all again."""
     run = np.cumsum(np.append(False, (np.diff(codes) != 0) | (np.diff(moments.view(np.int64)) != 0)))
     kept = files == pd.Series(files).groupby(run).transform("max").to_numpy()
-    return kept, [] if kept.all() else [
-        f"Left out {(~kept).sum():,} row(s) at times that a later file has too."
-    ]
+    return kept, [] if kept.all() else [Message("reading.superseded_rows", count=(~kept).sum())]
 
 
 def _drop_duplicates(
