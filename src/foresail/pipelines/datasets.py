@@ -132,7 +132,11 @@ class TableFile(StoredDataset):
     @staticmethod
     def _described() -> dict[str, TypeAdapter]:
         """Every field of a table but its frame, which are kept as JSON in the file's metadata."""
-        return {name: TypeAdapter(kind) for name, kind in get_type_hints(Table).items() if name != "frame"}
+        return {
+            name: TypeAdapter(kind)
+            for name, kind in get_type_hints(Table, include_extras=True).items()
+            if name != "frame"
+        }
 
 
 class JsonFile(StoredDataset):
