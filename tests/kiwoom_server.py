@@ -48,10 +48,17 @@ class Kiwoom:
             )
         if body.get("stk_cd", CODE) != CODE:
             return _failure("5", "[1902:종목 정보가 없습니다]")
+        later = _failure(20, "[2000](RC9002:잠시 후 다시 시도해 주십시오)")
+        if fault == "later":
+            return later
         if fault == "dropped":
             return None
         reply = getattr(self, f"_{api}")(body, int(headers["next-key"]) if headers["cont-yn"] == "Y" else 0)
-        return {"silent": None, "gateway": (502, "<html>Bad Gateway</html>", {})}.get(fault, reply)
+        return {
+            "silent": None,
+            "later_but_done": later,
+            "gateway": (502, "<html>Bad Gateway</html>", {}),
+        }.get(fault, reply)
 
     def _token(self, body):
         if body != {"grant_type": "client_credentials", "appkey": APPKEY, "secretkey": SECRETKEY}:

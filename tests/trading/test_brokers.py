@@ -128,6 +128,23 @@ def test_only_a_question_is_asked_again_after_no_answer(kiwoom, kiwoom_desk):
     assert len(kiwoom.orders) == 1
 
 
+def test_try_again_is_obeyed_for_a_question_but_not_for_ever(kiwoom, kiwoom_desk):
+    kiwoom.faults["kt00001"] = ["later"] * 2
+    assert kiwoom_desk.broker().account().cash == 10_000_000
+    kiwoom.faults["kt00001"] = ["later"] * 9
+    with pytest.raises(RefusedError, match=r"RC9002.*in a few minutes"):
+        kiwoom_desk.broker().account()
+    assert kiwoom.calls.count("kt00001") == 3 + 4
+
+
+@pytest.mark.parametrize(("fault", "orders"), [("later", 0), ("later_but_done", 1)])
+def test_try_again_never_sends_an_order_twice(kiwoom, kiwoom_desk, fault, orders):
+    kiwoom.faults["kt10000"] = [fault]
+    with pytest.raises(UnansweredError, match="RC9002"):
+        kiwoom_desk.broker().place(1)
+    assert (kiwoom.calls.count("kt10000"), len(kiwoom.orders)) == (1, orders)
+
+
 def test_no_message_shows_a_key(kiwoom_desk):
     with pytest.raises(RefusedError, match="Check the appkey") as refused:
         kiwoom_desk.broker(secretkey="wrong-secret").account()

@@ -22,7 +22,9 @@ _MOST_PAGES = 100
 _TOKEN_MARGIN = dt.timedelta(minutes=5)
 _INVALID_TOKEN = "8005"
 _RATE_LIMITS = {"1700", "1701", "1702"}
+_TRY_AGAIN = "RC9002"
 _ADVICE = {
+    _TRY_AGAIN: "The mock service is busy: run the step again in a few minutes.",
     "1902": "Check paper.code.",
     "RC4058": "The mock market is closed: run the step on a trading day between 09:00 and 15:20 Korean time.",
     **dict.fromkeys(("8001", "8002"), "Check the appkey and secretkey in the credentials."),
@@ -111,6 +113,11 @@ class KiwoomClient:
                 return reply
             if (reply.status == 401 or _INVALID_TOKEN in reply.codes) and not renewed:
                 self._token, renewed = "", True
+            elif _TRY_AGAIN in reply.codes:
+                if not api.repeatable:  # it does not say that the order was turned down
+                    raise UnansweredError(
+                        f"Kiwoom answered {api.id} with {_TRY_AGAIN}, which means try again."
+                    )
             elif reply.status != 429 and not reply.codes & _RATE_LIMITS:
                 break
         raise self._refusal(api.id, reply)

@@ -101,7 +101,7 @@ class LocalBroker:
 
     def _write(self, book: _Book) -> None:
         with replacing(self.path) as draft:
-            draft.write_text(book.model_dump_json(indent=1))
+            draft.write_text(book.model_dump_json(indent=1), encoding="utf-8")
         self.book = book
 
 
