@@ -2,6 +2,15 @@
 
 import atexit
 import gc
+import io
+import sys
+
+
+def prepare_process() -> None:
+    """For a command. A name that the console's encoding lacks is printed as escapes, as on standard error."""
+    relax_garbage_collection()
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
 
 
 def relax_garbage_collection() -> None:

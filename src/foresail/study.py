@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from foresail.data.table import Table
     from foresail.evaluation.folds import Plan
     from foresail.execution.workers import Workers
+    from foresail.monitoring.schedule import Cron
 
 
 class BaseStudy(Options):
@@ -41,6 +42,11 @@ class BaseStudy(Options):
     report: ReportSettings = ReportSettings()
     monitor: MonitorSettings = MonitorSettings()
     schedule: Many[ScheduleSettings] = ()
+
+    def cron_of(self, schedule: ScheduleSettings) -> "Cron":
+        from foresail.monitoring.schedule import Cron
+
+        return Cron(schedule.cron, schedule.timezone or self.data.timezone)
 
     def executor(self) -> "Workers":
         from foresail.execution.workers import Workers

@@ -1,6 +1,7 @@
 """`foresail schedule`."""
 
 import multiprocessing
+import os
 import signal
 import sys
 import threading
@@ -21,6 +22,7 @@ from foresail.cli.studies import (
     study_option,
 )
 from foresail.errors import AlertsRaised, ForesailError, suggest
+from foresail.startup import prepare_process
 
 if TYPE_CHECKING:
     from foresail.monitoring.settings import ScheduleSettings
@@ -40,7 +42,7 @@ def schedule(
     source: str | None, only: str | None, params: dict[str, Any], cron: str | None, timezone: str | None
 ) -> None:
     """Run studies on their cron schedules until stopped."""
-    from foresail.monitoring.schedule import Job, start_scheduler, trigger_of
+    from foresail.monitoring.schedule import Job, start_scheduler
     from foresail.monitoring.settings import ScheduleSettings
 
     if timezone and not cron:
@@ -52,7 +54,7 @@ def schedule(
     jobs = [
         Job(
             _pipeline(study, each),
-            trigger_of(each.cron, each.timezone or study.data.timezone),
+            study.cron_of(each),
             ledger_folder(name) / "schedule",
         )
         for name, study in studies.items()
@@ -66,7 +68,8 @@ def schedule(
     for job in jobs:
         if (first := job.first_run(datetime.now(UTC))) is None:
             raise ForesailError(f"The schedule of {job.pipeline} names a date that never comes.")
-        _say(f"{job.pipeline} runs next at {first:%a %Y-%m-%d %H:%M %Z}.")
+        _say(f"{job.pipeline} runs next at {first.astimezone(job.trigger.zone):%a %Y-%m-%d %H:%M %Z}.")
+    os.environ["PYTHONSAFEPATH"] = "1"  # or a run would take a random.py in this folder for Python's own
     runner = _Runner(file, params)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     scheduler = start_scheduler(jobs, runner.run)
@@ -110,6 +113,7 @@ class _Runner:
 
 
 def _run_alone(file: Path, params: dict[str, Any], pipeline: str) -> None:
+    prepare_process()
     try:
         run_pipeline(file, params, pipeline)
     except ForesailError as error:
