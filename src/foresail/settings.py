@@ -7,7 +7,7 @@ from foresail.pipelines.config import StudyLoader
 from foresail.pipelines.datasets import StudyCatalog
 from foresail.pipelines.session import StudySession
 from foresail.pipelines.tracking import TrackingHooks
-from foresail.startup import relax_garbage_collection
+from foresail.startup import prepare_process
 
 # Kedro calls these from the last to the first, and then those marked `trylast` from the first to the last.
 HOOKS = (
@@ -25,4 +25,4 @@ CONFIG_LOADER_ARGS: dict[str, str] = {}
 DISABLE_HOOKS_FOR_PLUGINS = ("kedro-telemetry",)
 
 warnings.filterwarnings("ignore", message="Option '--pipeline' is deprecated")
-relax_garbage_collection()
+prepare_process()

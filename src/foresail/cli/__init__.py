@@ -7,7 +7,7 @@ import click
 from foresail import __version__
 from foresail.cli.studies import ALERTS
 from foresail.errors import AlertsRaised
-from foresail.startup import relax_garbage_collection
+from foresail.startup import prepare_process
 
 COMMANDS = {
     "init": "foresail.cli.init:init",
@@ -37,7 +37,7 @@ class _Commands(click.Group):
 @click.version_option(__version__, prog_name="foresail")
 def main() -> None:
     """Forecasts you can defend: tested without leaks, tracked in MLflow, retrained on schedule."""
-    relax_garbage_collection()
+    prepare_process()
 
 
 @main.result_callback()

@@ -7,6 +7,7 @@ import os
 import pickle
 import shutil
 import signal
+import sys
 import tempfile
 import threading
 from collections.abc import Callable, Iterator, Sequence
@@ -55,7 +56,7 @@ def started(size: int, data: Any) -> Iterator[Callable[..., Future]]:
         path = Path(folder) / "data"
         path.write_bytes(pickle.dumps(data, pickle.HIGHEST_PROTOCOL))
         try:
-            yield lambda work, job: executor.submit(_run, path, cloudpickle.dumps((work, job)))
+            yield lambda work, job: executor.submit(_run, path, cloudpickle.dumps((work, job)), sys.path)
         except BaseException as error:
             executor.shutdown(kill_workers=True)
             if isinstance(error, BrokenExecutor):
@@ -119,8 +120,9 @@ def _follow_parent(parent: int, pipe: Connection) -> None:
     os._exit(1)
 
 
-def _run(path: Path, call: bytes) -> Any:
+def _run(path: Path, call: bytes, import_path: list[str]) -> Any:
     _imported.wait()  # unpickling imports too, and two threads that import one package can see half of it
+    sys.path[:] = import_path  # a user's model may have been found since this worker started
     work, job = pickle.loads(call)
     return work(_load(path), job)
 

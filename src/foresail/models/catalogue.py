@@ -10,6 +10,7 @@ from pydantic import BeforeValidator, SerializeAsAny
 
 from foresail.errors import ForesailError, suggest
 from foresail.models import settings as options
+from foresail.models.own import load_class
 from foresail.models.settings import ModelSettings
 
 if TYPE_CHECKING:
@@ -132,7 +133,15 @@ _MANY_WALKS, _MANY_HORIZONS, _MANY_STEPS = 300, 10, 100
 
 
 def build_model(settings: ModelSettings) -> "Model":
-    return pkgutil.resolve_name(_entry(settings.kind).path)(settings)
+    try:
+        return pkgutil.resolve_name(_entry(settings.kind).path)(settings)
+    except ValueError as error:
+        if "libomp" not in str(error):
+            raise
+        raise ForesailError(
+            "XGBoost cannot be loaded, most likely for lack of OpenMP. On macOS, run `brew install libomp`; on "
+            "Debian or Ubuntu, install libgomp1; on Windows, the Visual C++ Redistributable."
+        ) from None
 
 
 def slow_imports(models: Mapping[str, ModelSettings]) -> list[str]:
@@ -204,13 +213,12 @@ def _entry(kind: str) -> Entry:
         return CATALOGUE[kind]
     if "." not in kind:
         raise ValueError(f"there is no model '{kind}'. {suggest(kind, ['default', *CATALOGUE])}")
-    try:
-        found = pkgutil.resolve_name(kind)
-        if hasattr(found, "get_params") and hasattr(found, "predict"):
-            return _ours("regressor.Regressor", options.RegressorSettings)
-        return Entry(kind, found.settings_class)
-    except (ImportError, AttributeError) as error:
-        raise ValueError(f"cannot load the model class '{kind}': {error}.") from None
+    found = load_class(kind)
+    if hasattr(found, "get_params") and hasattr(found, "predict"):
+        return _ours("regressor.Regressor", options.RegressorSettings)
+    if not hasattr(found, "settings_class"):
+        raise ValueError(f"'{kind}' is neither a subclass of foresail.models.base.Model nor a regressor.")
+    return Entry(kind, found.settings_class)
 
 
 def _resolve(choice: Any) -> dict[str, ModelSettings]:

@@ -13,6 +13,7 @@ from omegaconf.errors import OmegaConfBaseException
 
 from foresail.errors import ForesailError, suggest
 from foresail.models.catalogue import as_mapping
+from foresail.models.own import look_beside
 from foresail.study import BaseStudy, parse_study
 
 warnings.filterwarnings("ignore", message=r"register_new_resolver\(\) is deprecated")  # Kedro's own call
@@ -54,6 +55,7 @@ class StudyLoader(OmegaConfigLoader):
         }
         if not declared:
             raise ForesailError(f"There is no study in {self.study_file or self.conf_source}.")
+        look_beside(Path(self.study_file or self.conf_source).parent)
         return {
             name: parse_study(name, values) for name, values in overridden(declared, self.overrides).items()
         }
