@@ -4,7 +4,8 @@ import math
 import tomllib
 from collections.abc import Mapping
 from functools import cache
-from pathlib import Path
+from importlib.resources import files
+from importlib.resources.abc import Traversable
 from string import Formatter
 from types import MappingProxyType
 from typing import Annotated, Any, Literal, Self
@@ -22,15 +23,16 @@ from foresail.options import Options
 
 Language = Literal["en", "ko"]
 
-STRINGS = Path(__file__).parent / "strings"
+STRINGS = files("foresail") / "strings"  # a registered model imports its code from a zip file
 
 
 @cache
-def read_strings(folder: Path) -> dict[str, dict[str, str]]:
+def read_strings(folder: Traversable) -> dict[str, dict[str, str]]:
     """Every `FILE.key` in a folder of TOML files, by language."""
     return {
-        f"{path.stem}.{key}": spellings
-        for path in folder.glob("*.toml")
+        f"{path.name.removesuffix('.toml')}.{key}": spellings
+        for path in folder.iterdir()
+        if path.name.endswith(".toml")
         for key, spellings in tomllib.loads(path.read_text(encoding="utf-8")).items()
     }
 

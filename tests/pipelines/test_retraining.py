@@ -80,7 +80,7 @@ def test_forecast_retrain_and_rollback(desk):
     assert (desk.champion, desk.file("leaderboard.csv")) == ("1", board)
     assert output(desk.folder, "forecast.csv")["origin"][0] == "2022-02-14"
 
-    assert "not measurably worse" in desk.do("retrain")
+    assert "as its error was no higher" in desk.do("retrain")
     run = desk.last_run()
     assert (desk.champion, run.data.tags["decision"], run.data.tags["tuning"]) == ("2", "promoted", "reused")
     assert run.data.metrics["gate_origins"] == 7  # those since version 1 was trained

@@ -12,14 +12,15 @@ from sqlalchemy.exc import SQLAlchemyError
 from foresail.data.reading.sheet import Sheet
 from foresail.data.settings import SqlSettings
 from foresail.errors import ForesailError
+from foresail.messages import Message
 
 
 def read_sql(settings: SqlSettings) -> Sheet:
     """The transaction is rolled back, never committed."""
-    source, statement = "the query", settings.query
+    source, statement = Message("reading.sql_query"), settings.query
     if settings.table:
         schema, _, name = settings.table.rpartition(".")
-        source = f"the table '{settings.table}'"
+        source = Message("reading.sql_table", name=settings.table)
         statement = sqlalchemy.select(sqlalchemy.text("*")).select_from(  # type: ignore[assignment]
             sqlalchemy.table(name, schema=schema or None)
         )
