@@ -81,7 +81,7 @@ def test_a_full_disk_is_named_and_loses_nothing(copy, monkeypatch):
     before = kept(copy)
     write_study(copy, branches(401), **SETTINGS)
     with monkeypatch.context() as patched:
-        patched.setattr(MlflowClient, "log_artifacts", full)
+        patched.setattr("foresail.tracking.registry.save_model", full)
         result = foresail(copy, "retrain", "toy.yml")
     assert (result.exit_code, "The disk is full" in result.output) == (1, True)
     assert (kept(copy), Registry(Store(copy), "toy").champion_version()) == (before, "1")

@@ -62,7 +62,7 @@ def test_the_output_files(finished):
 
 def test_mlflow_has_a_parent_and_comparable_children(finished):
     client, found = runs(finished)
-    by_name = {run.info.run_name: run for run in found if run.info.status == "FINISHED"}
+    by_name = {run.info.run_name.split()[0]: run for run in found if run.info.status == "FINISHED"}
     parent, gru, linear = by_name["toy"], by_name["gru"], by_name["linear"]
     assert parent.data.params["data.target"] == "sales"
     assert {"fingerprint", "foresail_version"} <= set(parent.data.tags)

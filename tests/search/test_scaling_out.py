@@ -7,7 +7,6 @@ import subprocess
 import sys
 import time
 from contextlib import contextmanager, suppress
-from pathlib import Path
 
 import httpx
 import psutil
@@ -240,13 +239,15 @@ def logged_trials(folder):
 
 
 def test_trials_are_the_same_nested_runs_in_the_local_store_and_on_a_server(tmp_path, monkeypatch):
-    local = logged_trials(tmp_path)
+    Store(tmp_path).experiment("other")
+    empty, local = Store(tmp_path).database.read_bytes(), logged_trials(tmp_path)
     assert [metrics.get("validation_mae") for _, _, _, metrics, _ in local] == [3, 1.5, None, None]
+    assert [name.partition("#1 ")[2] for name, *_ in local] == ["(rank 2)", "(best)", "(pruned)", "(failed)"]
     assert [status for _, status, *_ in local] == ["FINISHED"] * 3 + ["FAILED"]
 
     port, served = free_port(), tmp_path / "served"
     served.mkdir()
-    (served / "mlflow.db").write_bytes(Path(Store(tmp_path).database).read_bytes())  # saves creating another
+    (served / "mlflow.db").write_bytes(empty)  # saves creating another
     server = command("mlflow", "server", "--host", "127.0.0.1", "--port", port, "--workers", 1)
     with running(served, server, MLFLOW_SERVER_ENABLE_JOB_EXECUTION="false", DO_NOT_TRACK="1"):
         wait_until(lambda: httpx.get(f"http://127.0.0.1:{port}/health", trust_env=False).is_success)

@@ -48,12 +48,17 @@ def test_the_files_agree_with_one_another_and_with_mlflow(finished):
     assert paid.to_dict() == board["costs"][board["trades"] > 0].to_dict()
     client = MlflowClient(f"sqlite:///{finished}/mlflow.db")
     runs = {
-        run.info.run_name: run
+        run.info.run_name.partition(" #")[0]: run
         for run in client.search_runs([client.get_experiment_by_name("toy").experiment_id])
     }
     for name in board.index:
         assert runs[name].data.metrics["sharpe"] == pytest.approx(board["sharpe"][name], abs=1e-3)
     assert "search dqn" in runs and runs["toy"].data.tags["selected"] == board["selected"].idxmax()
+    tags, params = runs["toy"].data.tags, runs["toy"].data.params
+    assert tags["verdict"] in (finished / "data/08_reporting/toy/report.html").read_text(encoding="utf-8")
+    assert (params["backtest.start"], params["backtest.end"]) == (equity["time"].min(), equity["time"].max())
+    assert params["agent.learning_rate"] == runs[tags["selected"]].data.params["learning_rate"]
+    assert [runs[name].data.metrics["rank"] for name in board.index] == [1, 2, 3, 4, 5]
     stored = Agent.load(Path(client.download_artifacts(runs["toy"].info.run_id, "agent")))
     assert stored.manifest.design.name == board["selected"].idxmax()
 

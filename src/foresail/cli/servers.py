@@ -1,8 +1,9 @@
 """`foresail serve` and `foresail ui`."""
 
 import os
+import signal
 import socket
-import sys
+import warnings
 from pathlib import Path
 
 import click
@@ -17,13 +18,11 @@ from foresail.cli.studies import (
 from foresail.errors import ForesailError
 
 _PORTS = click.IntRange(1, 65535)
-_MODEL_TRAINING_PAGE = "#/experiments?workflowType=machine_learning"  # the UI opens on language models
 _LIGHT_AND_SILENT = {
     "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false",
     "MLFLOW_DISABLE_TELEMETRY": "true",
     "MLFLOW_ENABLE_AI_GATEWAY": "false",
     "DO_NOT_TRACK": "1",
-    "PYTHONWARNINGS": "ignore",
 }
 host_option = click.option(
     "--host",
@@ -69,6 +68,9 @@ def serve(source: str | None, only: str | None, host: str, port: int) -> None:
 @click.option("--port", type=_PORTS, default=5000, show_default=True)
 def ui(host: str, port: int) -> None:
     """Open this folder's runs and models in a light MLflow UI, with telemetry off."""
+    os.environ.update(_LIGHT_AND_SILENT)
+    warnings.simplefilter("ignore")  # MLflow's own, about which a user can do nothing
+
     from foresail.tracking.store import Store, redact
 
     store = Store(Path.cwd())
@@ -80,10 +82,17 @@ def ui(host: str, port: int) -> None:
     if not (store.server or store.database.exists()):
         raise ForesailError(f"There is no mlflow.db in {store.root}. Run a study here first.")
     _require_free(host, port)
-    environment = os.environ | _LIGHT_AND_SILENT | {"MLFLOW_BACKEND_STORE_URI": store.uri}
-    options = ["--host", host, "--port", str(port), "--workers", "1", "--uvicorn-opts", "--log-level warning"]
-    click.echo(f"In a few seconds, open http://{host}:{port}/{_MODEL_TRAINING_PAGE}\nCtrl-C stops the UI.")
-    os.execve(sys.executable, [sys.executable, "-m", "mlflow", "server", *options], environment)
+
+    import uvicorn
+
+    from foresail.tracking.ui import ENTRANCE, create_app
+
+    with store.failing_plainly():
+        app = create_app(store)
+    place = {"0.0.0.0": "127.0.0.1", "::": "[::1]"}.get(host, f"[{host}]" if ":" in host else host)
+    click.echo(f"Open http://{place}:{port}{ENTRANCE}\nCtrl-C stops the UI.")
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # uvicorn raises it again once it has stopped
+    uvicorn.run(app, host=host, port=port, log_level="warning", timeout_graceful_shutdown=3)
 
 
 def _require_free(host: str, port: int) -> None:

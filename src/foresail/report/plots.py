@@ -1,5 +1,7 @@
 """Small still pictures for each model's MLflow run. Matplotlib would take longer than all of the report."""
 
+from typing import NamedTuple
+
 import numpy as np
 import pandas as pd
 
@@ -7,33 +9,54 @@ from foresail.report.charts import BLUE, INK, PALETTE
 from foresail.report.shell import template
 
 _MAX_POINTS = 1500
-_LEFT, _RIGHT, _TOP, _BOTTOM = 110, 950, 50, 300  # of the axes, in the template's pixels
+_LEFT, _RIGHT, _TOP, _BOTTOM = 130, 950, 60, 310  # of the axes, in the template's pixels
 _TICKS = 5
 
 
-def backtest_plot(forecasts: pd.DataFrame, title: str) -> str:
-    """SVG of one model's newest forecast for each time, against the actual, for the first series."""
-    name = forecasts["series"].iloc[0]
-    rows = forecasts[forecasts["series"] == name].drop_duplicates("time", keep="last")
-    rows = rows.sort_values("time").tail(_MAX_POINTS)
+class _Words(NamedTuple):
+    title: str
+    note: str
+    across: str
+    up: str
+
+
+def backtest_plot(forecasts: pd.DataFrame, model: str, series: str, quantity: str) -> str:
+    """SVG of one model's newest forecast for each time of one series, against the actual."""
+    rows = forecasts.sort_values(["time", "origin"]).drop_duplicates("time", keep="last").tail(_MAX_POINTS)
     lines = {"actual": (rows["actual"], INK), "forecast": (rows["forecast"], BLUE)}
     times = pd.Index(rows["time"])
     pattern = "%Y-%m-%d" if (times == times.normalize()).all() else "%Y-%m-%d %H:%M"
     marks = {times.asi8[at]: times[at].strftime(pattern) for at in _spaced(len(times))}
-    return _svg(f"{title}: {name}", times.asi8, marks, lines, rows[["lo80", "hi80"]].to_numpy())
+    steps = " to ".join(map(str, dict.fromkeys([rows["step"].min(), rows["step"].max()])))
+    words = _Words(
+        title=f"{model}: backtest of {series}",
+        note=f"Each time shows the last forecast that was made for it, {steps} step(s) ahead.",
+        across="Time that was forecast" + (f" ({times.tz})" if times.tz else ""),
+        up=quantity,
+    )
+    return _svg(words, times.asi8, marks, lines, rows[["lo80", "hi80"]].to_numpy())
 
 
-def loss_plot(curves: dict[str, list[float]], title: str) -> str:
+def loss_plot(curves: dict[str, list[float]], model: str, step: str) -> str:
+    """`step` is what the losses are counted in, such as epochs."""
     rounds = np.arange(1, max(map(len, curves.values())) + 1)
     lines = {
         name.replace("_", " "): (losses, PALETTE[at % len(PALETTE)])
         for at, (name, losses) in enumerate(curves.items())
     }
     marks = {each: str(each) for each in rounds[_spaced(len(rounds))]}
-    return _svg(f"{title}: by epoch or round", rounds, marks, lines, np.empty((0, 2)))
+    words = _Words(
+        title=f"{model}: loss while training",
+        note="In the backtest's first fit. Lower is better, but two models' losses cannot be compared.",
+        across=step,
+        up="Loss, on the model's own scale",
+    )
+    return _svg(words, rounds, marks, lines, np.empty((0, 2)))
 
 
-def _svg(title: str, x: np.ndarray, marks: dict[int, str], lines: dict[str, tuple], band: np.ndarray) -> str:
+def _svg(
+    words: _Words, x: np.ndarray, marks: dict[int, str], lines: dict[str, tuple], band: np.ndarray
+) -> str:
     """`lines` are values and a colour by name, `marks` label some of `x`, and `band` is [len(x) or 0, 2]."""
     levels = _round_levels(np.concatenate([band.ravel(), *(values for values, _ in lines.values())]))
 
@@ -48,7 +71,8 @@ def _svg(title: str, x: np.ndarray, marks: dict[int, str], lines: dict[str, tupl
         return list(map("{},{}".format, across(x[at]).tolist(), up(np.asarray(values)[at]).tolist()))
 
     return template("plot.svg").render(
-        title=title,
+        words=words,
+        top=_TOP,
         left=_LEFT,
         right=_RIGHT,
         bottom=_BOTTOM,

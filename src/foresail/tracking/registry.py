@@ -3,13 +3,13 @@
 import json
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
 from mlflow.artifacts import download_artifacts
-from mlflow.entities.model_registry import RegisteredModel
+from mlflow.entities.model_registry import ModelVersion, RegisteredModel
 from mlflow.exceptions import MlflowException
 
 from foresail.errors import ForesailError
@@ -18,13 +18,15 @@ from foresail.forecaster.forecaster import Forecaster
 from foresail.models.catalogue import SELECTED
 from foresail.monitoring.versions import Candidate, Card, ChampionHistory, Promotion
 from foresail.search.tuning import Tuning
-from foresail.tracking.runs import Run
+from foresail.tracking.relocation import local_path
+from foresail.tracking.runs import Run, as_markdown
 from foresail.tracking.store import Store, redact
-from foresail.tracking.wrapper import load_forecaster, save_model
+from foresail.tracking.wrapper import load_forecaster, save_model, share_code
 
 CHAMPION = "champion"
 
-_EVIDENCE = "evidence"
+_MODEL, _EVIDENCE, _CARD = "model", "evidence", "card.json"
+_CHAMPIONS, _CARD_TAG = "mlflow.foresail.champions", "mlflow.foresail.card"
 _CHAMPIONS_REMEMBERED = 200
 _LAST_LOADED: dict[str, Candidate] = {}
 
@@ -77,32 +79,23 @@ class Registry:
 
     @contextmanager
     def files(self, version: str) -> Iterator[Path]:
-        """A passing copy of a version's folder."""
+        """A version's folder, to be read only. One that is on a server comes as a passing copy."""
         source = self.store.client.get_model_version_download_uri(self.name, version)
-        with tempfile.TemporaryDirectory() as scratch:
-            try:
-                folder = download_artifacts(source, dst_path=scratch, tracking_uri=self.store.uri)
-            except (MlflowException, FileNotFoundError) as error:
-                raise ForesailError(
-                    f"The files of '{self.name}' version {version} cannot be read ({redact(error)[:200]}). "
-                    "Restore mlruns/, or delete that version in `foresail ui` and run the study again."
-                ) from None
-            yield Path(folder)
+        try:
+            with _fetched(self.store, source) as folder:
+                yield folder
+        except (MlflowException, FileNotFoundError) as error:
+            raise _unreadable(self.name, version, error) from None
 
     def _register(self, candidate: Candidate, reason: str, run: Run) -> str:
-        client, card, backtest = self.store.client, candidate.card, candidate.backtest
-        with tempfile.TemporaryDirectory() as scratch:
-            model = Path(scratch)
+        client, card, champion = self.store.client, candidate.card, self.champion_version()
+        with run.folder(_MODEL) as model:
             save_model(candidate.forecaster, model)
-            (model / _EVIDENCE).mkdir()
-            kept = backtest.forecasts["model"].isin([SELECTED, backtest.ensemble.reference])
-            replace(backtest, forecasts=backtest.forecasts[kept].reset_index(drop=True)).save(
-                model / _EVIDENCE
-            )
-            (model / _EVIDENCE / "tuning.json").write_text(
-                candidate.tuning.model_dump_json(), encoding="utf-8"
-            )
-            client.log_artifacts(run.id, str(model), "model")
+            _save_evidence(candidate, model / _EVIDENCE)
+            if champion and (
+                earlier := local_path(client.get_model_version_download_uri(self.name, champion))
+            ):
+                share_code(model, earlier)
         if self._model() is None:
             client.create_registered_model(self.name)
         tags = {
@@ -110,28 +103,31 @@ class Registry:
             "line": card.line.id,
             "fingerprint": card.fingerprint,
             "trained_until": card.trained_until.isoformat(),
-            "mlflow.foresail.card": card.model_dump_json(),  # the UI hides tags with this prefix
         }
-        source = f"{client.get_run(run.id).info.artifact_uri}/model"
-        return str(client.create_model_version(self.name, source, run.id, tags, description=reason).version)
+        source = f"{run.info.artifact_uri}/{_MODEL}"
+        version = client.create_model_version(
+            self.name, source, run.id, tags, description=as_markdown(reason)
+        )
+        return str(version.version)
 
     def _champions(self) -> list[str]:
         """The versions that have held the alias and still exist, in order, ending with the one that does."""
         model, champion = self._model(), self.champion_version()
         if model is None or champion is None:
             return []
-        listed = json.loads(model.tags.get("mlflow.foresail.champions", "[]"))
-        existing = {
-            str(each.version) for each in self.store.client.search_model_versions(f"name = '{self.name}'")
-        }
-        listed = [number for number in listed if number in existing]
+        versions = self.store.client.search_model_versions(f"name = '{self.name}'")
+        existing = {str(each.version): each.tags for each in versions}
+        if _CHAMPIONS in model.tags:
+            listed = [number for number in json.loads(model.tags[_CHAMPIONS]) if number in existing]
+        else:  # the tag was deleted, but only a promoted model becomes a version
+            listed = sorted((number for number in existing if "rolled_back" not in existing[number]), key=int)
         if champion not in listed:  # the alias was moved by hand
             return [*listed, champion]
         return listed[: len(listed) - listed[::-1].index(champion)]
 
     def _remember(self, champions: list[str]) -> None:
         listed = json.dumps(champions[-_CHAMPIONS_REMEMBERED:])
-        self.store.client.set_registered_model_tag(self.name, "mlflow.foresail.champions", listed)
+        self.store.client.set_registered_model_tag(self.name, _CHAMPIONS, listed)
 
     def _model(self) -> RegisteredModel | None:
         try:
@@ -151,13 +147,21 @@ class RegisteredVersion:
 
     @cached_property
     def card(self) -> Card:
-        tags = self.registry.store.client.get_model_version(self.registry.name, self.number).tags
-        where = f"Version {self.number} of '{self.registry.name}'"
-        if "mlflow.foresail.card" not in tags:
-            raise ForesailError(
-                f"{where} was not registered by this Foresail. Delete it, or rename the study."
-            )
-        return Card.parse(json.loads(tags["mlflow.foresail.card"]), where)
+        """From the version's files, where no click in the UI can delete it. Up to 0.2 it was only a tag."""
+        if text := self._entry.tags.get(_CARD_TAG):
+            self._copy_into_files(text)
+        else:
+            try:
+                with _fetched(self.registry.store, f"{self._source}/{_EVIDENCE}/{_CARD}") as file:
+                    text = file.read_text(encoding="utf-8")
+            except (MlflowException, FileNotFoundError) as error:
+                raise _unreadable(self.registry.name, self.number, error) from None
+        return Card.parse(json.loads(text), f"Version {self.number} of '{self.registry.name}'")
+
+    def params(self) -> dict[str, str]:
+        """Those of the run that registered it."""
+        run = self._entry.run_id
+        return self.registry.store.client.get_run(run).data.params if run else {}
 
     @cached_property
     def model(self) -> Candidate:
@@ -166,6 +170,17 @@ class RegisteredVersion:
             _LAST_LOADED.clear()
             _LAST_LOADED[self._source] = self._load()
         return _LAST_LOADED[self._source]
+
+    @cached_property
+    def _entry(self) -> ModelVersion:
+        return self.registry.store.client.get_model_version(self.registry.name, self.number)
+
+    def _copy_into_files(self, card: str) -> None:
+        client, run, evidence = self.registry.store.client, str(self._entry.run_id), f"{_MODEL}/{_EVIDENCE}"
+        with suppress(MlflowException, OSError):  # a reader may lack the right to write
+            files = {each.path for each in client.list_artifacts(run, evidence)}
+            if files and f"{evidence}/{_CARD}" not in files:
+                client.log_text(run, card, f"{evidence}/{_CARD}")
 
     @cached_property
     def _source(self) -> str:
@@ -178,3 +193,30 @@ class RegisteredVersion:
             return Candidate(
                 self.card, forecaster, Backtest.load(folder / _EVIDENCE, forecaster.ensemble), tuning
             )
+
+
+def _save_evidence(candidate: Candidate, folder: Path) -> None:
+    folder.mkdir()
+    backtest = candidate.backtest
+    kept = backtest.forecasts["model"].isin([SELECTED, backtest.ensemble.reference])
+    replace(backtest, forecasts=backtest.forecasts[kept].reset_index(drop=True)).save(folder)
+    (folder / "tuning.json").write_text(candidate.tuning.model_dump_json(), encoding="utf-8")
+    (folder / _CARD).write_text(candidate.card.model_dump_json(indent=1), encoding="utf-8")
+
+
+@contextmanager
+def _fetched(store: Store, uri: str) -> Iterator[Path]:
+    """A file or folder where it lies, or a passing copy of one that is on a server."""
+    if path := local_path(uri):
+        yield path
+    else:
+        with tempfile.TemporaryDirectory() as scratch:
+            yield Path(download_artifacts(uri, dst_path=scratch, tracking_uri=store.uri))
+
+
+def _unreadable(name: str, version: str, error: Exception) -> ForesailError:
+    return ForesailError(
+        f"The files of '{name}' version {version} cannot be read ({redact(error)[:200]}). They are lost, or "
+        "Foresail did not register it. Restore mlruns/, or delete that version in `foresail ui` and run the "
+        "study again."
+    )

@@ -17,15 +17,21 @@ _PATHS = {
 }
 
 
+def local_path(uri: str) -> Path | None:
+    """Where an artifact's address points on this machine, or None if it is on a server."""
+    address = urlparse(uri)
+    return Path(url2pathname(address.path)) if address.scheme in ("", "file") else None
+
+
 def follow_folder(database: Path, artifacts: Path) -> None:
     """Point whatever was kept in the `mlruns` folder of another place at `artifacts`, in one transaction."""
     with closing(sqlite3.connect(database, timeout=60)) as connection, connection:
         listed = connection.execute("SELECT experiment_id, name, artifact_location FROM experiments")
         for number, name, former in listed.fetchall():
-            address = urlparse(former or "")
-            folder = Path(url2pathname(address.path))
-            ours = address.scheme in ("", "file") and folder.parent.name == artifacts.name
-            if ours and folder.name in (name, str(number)) and folder.parent != artifacts:
+            folder = local_path(former or "")
+            if not folder or folder.parent.name != artifacts.name:
+                continue
+            if folder.name in (name, str(number)) and folder.parent != artifacts:
                 _replace(connection, former, (artifacts / folder.name).as_uri())
 
 

@@ -1,50 +1,82 @@
 """One MLflow run, logged to by its id so that no global state is involved."""
 
+import json
 import math
 import re
+import tempfile
 import time
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from contextlib import contextmanager
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from mlflow.entities import Metric, Param, RunTag
+from mlflow.entities import Dataset, DatasetInput, InputTag, Metric, Param, RunInfo, RunTag, ViewType
 
+from foresail.files import replacing
+from foresail.tracking.relocation import local_path
 from foresail.tracking.store import Store, redact
 
-_OWNER = "mlflow.foresail.owner"  # the UI hides tags with this prefix
+FIRST = "_"
+"""Before the name of a metric, it puts that one first in the UI's lists, which are alphabetical."""
+
+_OWNER, _NUMBER = "mlflow.foresail.owner", "mlflow.foresail.number"  # the UI hides a run's `mlflow.` tags
 
 
 @dataclass(frozen=True)
 class Run:
     store: Store
-    experiment: str
-    id: str
-    started: int
-    """In milliseconds since 1970."""
+    info: RunInfo
+    number: int
+    """It counts the study's pipeline runs. A child has its parent's."""
+    params: dict[str, str] = field(default_factory=dict)
+    """Those logged so far."""
+
+    @property
+    def id(self) -> str:
+        return self.info.run_id
+
+    @property
+    def experiment(self) -> str:
+        return self.info.experiment_id
 
     @classmethod
     def start(cls, store: Store, study: str, name: str, tags: Mapping[str, str]) -> "Run":
         """The caller holds the study's lock, so any run of it that seems to be going on has been killed."""
         experiment = store.experiment(study)
         _end_unfinished(store, experiment, "KILLED")
-        return cls._create(store, experiment, name, tags)
+        latest = store.client.search_runs([experiment], f"tags.`{_NUMBER}` != ''", ViewType.ALL, 1)
+        number = int(latest[0].data.tags[_NUMBER]) + 1 if latest else 1
+        return cls._create(store, experiment, number, f"{name} #{number}", {**tags, _NUMBER: str(number)})
 
     def child(self, name: str, tags: Mapping[str, str]) -> "Run":
-        return self._create(self.store, self.experiment, name, {**tags, "mlflow.parentRunId": self.id})
+        tags = {**tags, "mlflow.parentRunId": self.id}
+        return self._create(self.store, self.experiment, self.number, name, tags)
+
+    def contestant(self, name: str, place: int | str, tags: Mapping[str, str]) -> "Run":
+        """A child named for its `place` among its like: a rank from 1, or the reason that it has none.
+
+        The UI lists the newest run first, so the best should be made last.
+        """
+        mark = "best" if place == 1 else place if isinstance(place, str) else f"rank {place}"
+        return self.child(f"{name} #{self.number} ({mark})", {**tags, "best": str(place == 1).lower()})
 
     @classmethod
-    def _create(cls, store: Store, experiment: str, name: str, tags: Mapping[str, str]) -> "Run":
+    def _create(cls, store: Store, experiment: str, number: int, name: str, tags: Mapping[str, str]) -> "Run":
         run = store.client.create_run(experiment, tags={**tags, _OWNER: store.owner}, run_name=name)
-        return cls(store, experiment, run.info.run_id, run.info.start_time)
+        return cls(store, run.info, number)
 
     def log(
         self,
         params: Mapping[str, Any] | None = None,
         metrics: Mapping[str, float | Sequence[float]] | None = None,
         tags: Mapping[str, str] | None = None,
+        description: str = "",
     ) -> None:
-        """Nested `params` are flattened to dotted names. A metric may be a curve; NaN is left out."""
+        """Nested `params` are flattened to dotted names, and each keeps its first value, as MLflow demands.
+
+        A metric may be a curve; NaN is left out.
+        """
         now = int(1000 * time.time())
         points = [
             Metric(_key(name), float(value), now, step)
@@ -52,12 +84,26 @@ class Run:
             for step, value in enumerate(values if isinstance(values, Sequence) else [values])
             if math.isfinite(value)
         ]
-        self.store.client.log_batch(
-            self.id,
-            metrics=points,
-            params=[Param(name, redact(value)) for name, value in dict(_flatten(params or {})).items()],
-            tags=[RunTag(name, redact(value)) for name, value in (tags or {}).items()],
-        )
+        new = {name: redact(value) for name, value in _flatten(params or {}) if name not in self.params}
+        tags = {**(tags or {}), **({"mlflow.note.content": as_markdown(description)} if description else {})}
+        if points or new or tags:
+            self.store.client.log_batch(
+                self.id,
+                metrics=points,
+                params=[Param(*each) for each in new.items()],
+                tags=[RunTag(name, redact(value)) for name, value in tags.items()],
+            )
+        self.params.update(new)
+
+    def extend_name(self, words: str) -> None:
+        self.store.client.update_run(self.id, name=f"{self.info.run_name} {words}")
+
+    def log_dataset(self, name: str, use: str, digest: str, source: str, profile: Mapping[str, Any]) -> None:
+        """What describes some data, and not the data itself."""
+        kind = "http" if source.startswith(("http://", "https://")) else "local"
+        address = json.dumps({"url" if kind == "http" else "uri": redact(source)})
+        dataset = Dataset(name, digest, kind, address, profile=json.dumps(profile))
+        self.store.client.log_inputs(self.id, [DatasetInput(dataset, [InputTag("mlflow.data.context", use)])])
 
     def log_text(self, text: str, name: str) -> None:
         self.store.client.log_text(self.id, text, name)
@@ -65,17 +111,34 @@ class Run:
     def log_file(self, path: Path) -> None:
         self.store.client.log_artifact(self.id, str(path))
 
-    def end(self, status: str = "FINISHED") -> None:
-        self.store.client.set_terminated(self.id, status)
+    @contextmanager
+    def folder(self, name: str) -> Iterator[Path]:
+        """An empty folder, which becomes the artifact `name`. On a local disk it is written in its place."""
+        if artifacts := local_path(self.info.artifact_uri):
+            with replacing(artifacts / name) as draft:
+                draft.mkdir()
+                yield draft
+        else:
+            with tempfile.TemporaryDirectory() as scratch:
+                yield Path(scratch)
+                self.store.client.log_artifacts(self.id, scratch, name)
 
-    def end_after(self, seconds: float) -> None:
+    def end(self) -> None:
+        self.store.client.set_terminated(self.id)
+
+    def end_after(self, seconds: float, status: str = "FINISHED") -> None:
         """Finish a run that records work done earlier, so that its duration is that of the work."""
-        self.store.client.set_terminated(self.id, end_time=self.started + round(1000 * seconds))
+        self.store.client.set_terminated(self.id, status, self.info.start_time + round(1000 * seconds))
 
     def abandon(self, error: BaseException, cause: str) -> None:
         """End this run, and any child left open, as failed or interrupted."""
-        self.log(tags={"error": cause})
+        self.log(tags={"error": cause}, description=f"Stopped: {cause}")
         _end_unfinished(self.store, self.experiment, "FAILED" if isinstance(error, Exception) else "KILLED")
+
+
+def as_markdown(text: str) -> str:
+    """The UI renders a description, in which a user's names must not become links, images or HTML."""
+    return re.sub(r"[\\`*\[\]]", r"\\\g<0>", re.sub(r"<(?=\S)", "&lt;", str(text)))
 
 
 def _end_unfinished(store: Store, experiment: str, status: str) -> None:

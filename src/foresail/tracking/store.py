@@ -113,23 +113,28 @@ class Store:
         with FileLock(self.root / "mlflow.db.lock"):
             if not self.database.exists():
                 remove_drafts(self.root, self.database.name)
-                with replacing(self.database) as draft, _without_waiting_for_the_disk():
+                with replacing(self.database) as draft, _drafting():
                     MlflowClient(_sqlite(draft), _sqlite(draft)).search_experiments(max_results=1)
 
 
 @contextmanager
-def _without_waiting_for_the_disk() -> Iterator[None]:
-    """For a draft, whose dozens of migrations need reach the disk only once, at the end."""
+def _drafting() -> Iterator[None]:
+    """A draft's dozens of migrations need reach the disk only once, at the end. Its connections are closed then,
+    because MLflow would keep them for good and Windows cannot rename an open file."""
+    connections = []
 
     def hurry(connection: Any, _record: object) -> None:
         if isinstance(connection, sqlite3.Connection):
             connection.executescript("PRAGMA synchronous = OFF; PRAGMA journal_mode = MEMORY")
+            connections.append(connection)
 
     sqlalchemy.event.listen(sqlalchemy.Engine, "connect", hurry)
     try:
         yield
     finally:
         sqlalchemy.event.remove(sqlalchemy.Engine, "connect", hurry)
+        for connection in connections:
+            connection.close()
 
 
 def redact(value: Any) -> str:

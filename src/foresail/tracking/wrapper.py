@@ -1,5 +1,6 @@
 """A forecaster as an MLflow model: `mlflow.pyfunc.load_model(...).predict(history)`."""
 
+import filecmp
 import platform
 import warnings
 import zipfile
@@ -17,6 +18,7 @@ from mlflow.models import Model
 from foresail.data.sources import read_request
 from foresail.errors import DataWarning, ForesailError
 from foresail.features.settings import Quantiles, Thresholds
+from foresail.files import replacing
 from foresail.forecaster.aggregates import aggregate
 from foresail.forecaster.forecaster import Forecaster
 from foresail.options import Many, Options
@@ -124,6 +126,14 @@ def _save_code(archive: Path) -> None:
     with zipfile.ZipFile(archive, "w", zipfile.ZIP_DEFLATED, strict_timestamps=False) as code:
         for path in sorted(path for pattern in _SHIPPED for path in package.glob(pattern)):
             code.write(path, path.relative_to(package.parent))
+
+
+def share_code(model: Path, earlier: Path) -> None:
+    """Where an `earlier` model has the same code, which is most of a small model's size, keep it on disk once."""
+    with suppress(OSError):  # not every file system has hard links
+        if filecmp.cmp(model / _CODE, earlier / _CODE, shallow=False):
+            with replacing(model / _CODE) as link:
+                link.hardlink_to(earlier / _CODE)
 
 
 def _requirements(forecaster: Forecaster) -> list[str]:
