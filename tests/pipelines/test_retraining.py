@@ -255,6 +255,7 @@ def test_a_shift_raises_an_alert_everywhere_and_retraining_goes_on(tmp_path, web
     said = desk.do("retrain", 407, frame=fallen, code=3)
     run = desk.last_run()
     assert "missed by 2" in said and b"missed by 2" in desk.file("report.html")
+    assert "The last forecast, from 2022-02-07: WAPE 2" in said
     assert (run.info.status, desk.champion) == ("FINISHED", "2")
     assert run.data.tags["alert.error"] == posts[0]["alerts"][0]["message"]
     assert output(desk.folder, "forecast.csv")["origin"][0] == "2022-02-14"

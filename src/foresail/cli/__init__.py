@@ -19,6 +19,8 @@ COMMANDS = {
     "retrain": "foresail.cli.operations:retrain",
     "rollback": "foresail.cli.operations:rollback",
     "schedule": "foresail.cli.schedule:schedule",
+    "status": "foresail.cli.status:status",
+    "test-alert": "foresail.cli.status:test_alert",
     "serve": "foresail.cli.servers:serve",
     "ui": "foresail.cli.servers:ui",
     "read": "foresail.cli.read:read",

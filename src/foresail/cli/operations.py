@@ -7,33 +7,36 @@ import click
 
 from foresail.cli.studies import (
     choose_studies,
+    each_study,
     ledger_folder,
     loader_of,
     one_forecasting_study,
     params_option,
+    run_each,
     run_pipeline,
     source_argument,
+    sources_argument,
     study_option,
 )
 from foresail.errors import ForesailError
 
 
 @click.command()
-@source_argument
+@sources_argument
 @study_option
 @params_option
-def forecast(source: str | None, only: str | None, params: dict[str, Any]) -> None:
+def forecast(sources: tuple[str, ...], only: str | None, params: dict[str, Any]) -> None:
     """Forecast from the newest data with the champion, without training. Exit code 3 means alerts."""
-    _run_routine("forecast", source, only, params)
+    _run_routine("forecast", sources, only, params)
 
 
 @click.command()
-@source_argument
+@sources_argument
 @study_option
 @params_option
-def retrain(source: str | None, only: str | None, params: dict[str, Any]) -> None:
+def retrain(sources: tuple[str, ...], only: str | None, params: dict[str, Any]) -> None:
     """Score past forecasts, train a challenger, promote it if it earns it, and forecast. Exit code 3 means alerts."""
-    _run_routine("retrain", source, only, params)
+    _run_routine("retrain", sources, only, params)
 
 
 @click.command()
@@ -128,29 +131,24 @@ def override(
 
 
 @click.command()
-@source_argument
+@sources_argument
 @study_option
 @params_option
-def paper(source: str | None, only: str | None, params: dict[str, Any]) -> None:
+def paper(sources: tuple[str, ...], only: str | None, params: dict[str, Any]) -> None:
     """Take today's paper-trading step: learn, decide, order and record. No real money is ever used."""
-    _run_routine("paper", source, only, params, kind="trading")
+    _run_routine("paper", sources, only, params, kind="trading")
 
 
 def _run_routine(
-    routine: str, source: str | None, only: str | None, params: dict[str, Any], kind: str = "forecasting"
+    routine: str,
+    sources: tuple[str, ...],
+    only: str | None,
+    params: dict[str, Any],
+    kind: str = "forecasting",
 ) -> None:
-    """A study that fails does not keep the others from running."""
-    file, studies = choose_studies(source, only, params)
-    names = [name for name, study in studies.items() if routine in study.routines]
-    if not names:
-        raise ForesailError(
-            f"`foresail {routine}` is for {kind} studies, and {', '.join(studies)} is not one."
-        )
-    failures = []
-    for name in names:
-        try:
-            run_pipeline(file, params, f"{name}.{routine}")
-        except ForesailError as error:
-            failures.append(error.message if len(names) == 1 else f"{name}: {error.message}")
-    if failures:
-        raise ForesailError("\n".join(failures))
+    found = each_study(sources, only, params)
+    ours = [each for each in found if isinstance(each.study, ForesailError) or routine in each.study.routines]
+    if not ours:
+        names = ", ".join(each.name for each in found)
+        raise ForesailError(f"`foresail {routine}` is for {kind} studies, and {names} is not one.")
+    run_each(ours, params, routine)

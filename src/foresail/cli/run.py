@@ -7,13 +7,21 @@ from typing import Any
 import click
 
 from foresail.cli.read import reading_options, repeatable
-from foresail.cli.studies import load_studies, params_option, run_pipeline, study_option
+from foresail.cli.studies import (
+    each_study,
+    is_study_file,
+    load_studies,
+    params_option,
+    run_each,
+    run_pipeline,
+    study_option,
+)
 from foresail.errors import ForesailError
 from foresail.files import replacing
 
 
 @click.command()
-@click.argument("file", type=click.Path(path_type=Path))
+@click.argument("files", nargs=-1, required=True, metavar="FILE...")
 @repeatable("--target", "COL", "The column to forecast.")
 @click.option("--horizon", help="Steps ahead, or a span such as 4W or 3M; by default one season.")
 @click.option("--lead", type=int, help="Steps to skip after the newest value.")
@@ -27,8 +35,11 @@ from foresail.files import replacing
 @study_option
 @params_option
 @reading_options
-def run(file: Path, only: str | None, params: dict[str, Any], **options: Any) -> None:
-    """Run the studies in FILE, a YAML file; or forecast FILE, a data file, and save the study used."""
+def run(files: tuple[str, ...], only: str | None, params: dict[str, Any], **options: Any) -> None:
+    """Run the studies in each FILE, a YAML file; or forecast FILE, a data file, and save the study used.
+
+    A study that fails does not stop the others. It is named at the end, and the exit code is 1.
+    """
     data = {
         name: list(v) if isinstance(v, tuple) else v for name, v in options.items() if v not in (None, ())
     }
@@ -37,8 +48,10 @@ def run(file: Path, only: str | None, params: dict[str, Any], **options: Any) ->
     }
     task |= {"horizon": int(task["horizon"])} if task.get("horizon", "").isdecimal() else {}
     data |= {"resample": {"every": data["resample"], "how": "sum"}} if "resample" in data else {}
-    if file.suffix.lower() not in (".yml", ".yaml"):
-        _run_data_file(file, data, task, params)
+    if not all(map(is_study_file, files)):
+        if len(files) > 1:
+            raise click.UsageError("Give study files, or one data file. Put a glob of data files in quotes.")
+        _run_data_file(Path(files[0]), data, task, params)
         return
     if data or task:
         option = next(iter(data or task))
@@ -46,9 +59,7 @@ def run(file: Path, only: str | None, params: dict[str, Any], **options: Any) ->
         raise ForesailError(
             f"--{option.replace('_', '-')} is for a data file. With a study file, write --params STUDY.{key}=VALUE."
         )
-    for name, study in load_studies(file, params, only).items():
-        study.warm_up()
-        run_pipeline(file, params, name)
+    run_each(each_study(files, only, params), params)
 
 
 def _run_data_file(file: Path, data: dict[str, Any], task: dict[str, Any], params: dict[str, Any]) -> None:

@@ -3,8 +3,10 @@
 import logging
 import os
 import re
+import traceback
+from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import click
 
@@ -45,19 +47,88 @@ params_option = click.option(
 )
 study_option = click.option("--study", "only", metavar="NAME", help="Only this study of the file.")
 source_argument = click.argument("source", required=False, metavar="[STUDY.yml]")
+sources_argument = click.argument("sources", nargs=-1, metavar="[STUDY.yml]...")
+
+
+class Found(NamedTuple):
+    """A study, or the mistake in it. One that is in the whole file goes under the file's name."""
+
+    file: Path
+    name: str
+    study: "BaseStudy | ForesailError"
+
+
+def is_study_file(path: str | Path) -> bool:
+    return Path(path).suffix.lower() in (".yml", ".yaml")
 
 
 def choose_studies(
     source: str | None, only: str | None, params: dict[str, Any]
 ) -> "tuple[Path, dict[str, BaseStudy]]":
-    """`source` is a study file or, in a Kedro project, nothing or the name of a study in conf/."""
-    if source and Path(source).suffix.lower() in (".yml", ".yaml"):
-        return Path(source), load_studies(Path(source), params, only)
+    file, only = _located(source, only)
+    return file, load_studies(file, params, only)
+
+
+def each_study(sources: Sequence[str], only: str | None, params: dict[str, Any]) -> list[Found]:
+    """With several sources, `only` and `params` may name the studies of any of them."""
+    from foresail.pipelines.config import require_studies
+
+    found: list[Found] = []
+    for source in dict.fromkeys(sources or ["conf"]):
+        file, named = _located(source, None)
+        try:
+            names = [named] if named else list(loader_of(file, {}).settings)
+        except ForesailError as error:
+            found.append(Found(file, str(file), error))
+            continue
+        loader = loader_of(file, {name: params[name] for name in names if name in params})
+        for name in names:
+            try:
+                found.append(Found(file, name, loader.study(name)))
+            except ForesailError as error:
+                found.append(Found(file, str(name), error))
+    names = [each.name for each in found]
+    if all(each.name != str(each.file) for each in found):  # or the name may be in an unreadable file
+        require_studies(params, names)
+        if only and only not in names:
+            files = ", ".join(dict.fromkeys(str(each.file) for each in found))
+            raise ForesailError(f"There is no study '{only}' in {files}. {suggest(only, names)}")
+    return [each for each in found if not only or each.name in (only, str(each.file))]
+
+
+def run_each(found: Sequence[Found], params: dict[str, Any], routine: str = "") -> None:
+    """Run each study, or that routine of each. One that fails does not keep the others from running."""
+    failures = []
+    for file, name, study in found:
+        try:
+            if isinstance(study, ForesailError):
+                raise study
+            if not routine:
+                study.warm_up()
+            run_pipeline(file, params, f"{name}.{routine}" if routine else name)
+        except Exception as error:
+            if len(found) == 1:
+                raise
+            if not isinstance(error, ForesailError):
+                traceback.print_exc()
+            failures.append((name, error.message if isinstance(error, ForesailError) else repr(error)))
+    if failures:
+        heading = (
+            f"{len(failures)} of {len(found)} studies failed: {', '.join(name for name, _ in failures)}."
+        )
+        alerts = click.get_current_context().meta.get(ALERTS, [])
+        raise ForesailError("\n".join([heading, *(f"{name}: {cause}" for name, cause in failures), *alerts]))
+
+
+def _located(source: str | None, only: str | None) -> tuple[Path, str | None]:
+    """`source` is a study file or, in a Kedro project, nothing, `conf`, or the name of a study there."""
+    if source and is_study_file(source):
+        return Path(source), only
     if not Path("conf").is_dir():
         raise ForesailError(
             "Name a study file, such as sales.yml, or run this in a project with a conf/ folder."
         )
-    return Path("conf"), load_studies(Path("conf"), params, only or source)
+    return Path("conf"), only or (None if source == "conf" else source)
 
 
 def one_forecasting_study(file: Path, studies: "dict[str, BaseStudy]") -> "Study":
@@ -75,28 +146,28 @@ def ledger_folder(study: str) -> Path:
     return Path("data", "09_ledger", study)
 
 
-def loader_of(file: Path, params: dict[str, Any]) -> "StudyLoader":
+def loader_of(file: Path, params: dict[str, Any], only: str | None = None) -> "StudyLoader":
     """The loader that a Kedro session would make."""
     from foresail.pipelines.config import StudyLoader
 
-    return StudyLoader(str(file), os.environ.get("KEDRO_ENV"), params)
+    return StudyLoader(str(file), os.environ.get("KEDRO_ENV"), params, only)
 
 
 def load_studies(file: Path, params: dict[str, Any], only: str | None = None) -> "dict[str, BaseStudy]":
-    studies = loader_of(file, params).studies
-    if only and only not in studies:
-        raise ForesailError(f"There is no study '{only}' in {file}. {suggest(only, studies)}")
-    return {only: studies[only]} if only else studies
+    return loader_of(file, params, only).studies
 
 
 def run_pipeline(file: Path, params: dict[str, Any], pipeline: str) -> None:
     """Within a `foresail` command, alerts wait for its end, so that they cut nothing short."""
     logging.disable(logging.INFO)  # Kedro announces itself as it is imported
-    from kedro.framework.project import configure_project
+    from kedro.framework.project import configure_project, settings
 
     from foresail.pipelines.session import StudySession
 
     configure_project("foresail", preserve_logging=True)
+    study = pipeline.partition(".")[0]
+    settings.set("CONFIG_LOADER_ARGS", {"only": study})
+    params = {study: params[study]} if study in params else {}
     logging.getLogger("kedro").setLevel(logging.CRITICAL)
     with StudySession.create(Path.cwd(), False, runtime_params=params, conf_source=str(file)) as session:
         try:

@@ -1,5 +1,6 @@
 """The one loader of settings, for `kedro` and `foresail` alike."""
 
+import re
 import warnings
 from collections.abc import Mapping
 from functools import cached_property
@@ -22,11 +23,18 @@ warnings.filterwarnings("ignore", message=r"register_new_resolver\(\) is depreca
 class StudyLoader(OmegaConfigLoader):
     """`conf_source` is a Kedro conf folder, or one file of studies with an optional `conf/` in the working folder.
 
-    Parameters come out as typed studies. The project's catalog is laid over the packaged one.
+    Parameters come out as typed studies. The project's catalog is laid over the packaged one. With `only`, no other
+    study is read, so that a mistake in one does not stop the rest.
     """
 
-    def __init__(self, conf_source: str, env: str | None = None, runtime_params: dict | None = None) -> None:
-        source = Path(conf_source)
+    def __init__(
+        self,
+        conf_source: str,
+        env: str | None = None,
+        runtime_params: dict | None = None,
+        only: str | None = None,
+    ) -> None:
+        source, self.only = Path(conf_source), only
         self.study_file = source if source.suffix.lower() in (".yml", ".yaml") else None
         self.overrides = runtime_params or {}
         folder = Path("conf") if self.study_file else source
@@ -50,15 +58,29 @@ class StudyLoader(OmegaConfigLoader):
 
     @cached_property
     def studies(self) -> dict[str, BaseStudy]:
+        return {name: self.study(name) for name in ([self.only] if self.only else self.settings)}
+
+    @cached_property
+    def settings(self) -> dict[str, Any]:
+        """By study, as written and then overridden."""
         declared = {
             name: values for name, values in self._declared().items() if not str(name).startswith("_")
         }
         if not declared:
             raise ForesailError(f"There is no study in {self.study_file or self.conf_source}.")
-        look_beside(Path(self.study_file or self.conf_source).parent)
-        return {
-            name: parse_study(name, values) for name, values in overridden(declared, self.overrides).items()
-        }
+        return overridden(declared, self.overrides)
+
+    def study(self, name: str) -> BaseStudy:
+        source = self.study_file or Path(self.conf_source)
+        if name not in self.settings:
+            raise ForesailError(
+                f"There is no study '{name}' in {source}. {suggest(name, map(str, self.settings))}"
+            )
+        look_beside(source.parent)
+        try:
+            return parse_study(name, self.settings[name])
+        except ForesailError as error:  # an address in the wrong place may hold a password
+            raise ForesailError(re.sub(r"(?<=\w://)[^\s'\"]+", "***", error.message)) from None
 
     def _declared(self) -> dict[Any, Any]:
         source = self.study_file or self.conf_source
@@ -117,13 +139,17 @@ def _without_values(error: Exception) -> str:
 
 def overridden(studies: dict[str, Any], params: dict[str, Any]) -> dict[str, Any]:
     """The settings of `studies` after `--params`."""
+    require_studies(params, list(studies))
+    return _merge(studies, params)
+
+
+def require_studies(params: dict[str, Any], studies: list[str]) -> None:
     for name in params:
         if name not in studies:
             raise ForesailError(
                 f"--params: there is no study '{name}'. Start with a study's name, as in "
-                f"{next(iter(studies))}.horizon=7. {suggest(name, map(str, studies))}"
+                f"{studies[0]}.horizon=7. {suggest(name, map(str, studies))}"
             )
-    return _merge(studies, params)
 
 
 def _merge(base: Any, override: Any) -> Any:

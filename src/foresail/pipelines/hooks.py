@@ -10,9 +10,12 @@ from kedro.framework.hooks import hook_impl
 from kedro.framework.project import pipelines
 from kedro.pipeline import Node, Pipeline
 
+from foresail.data.gate.result import GateResult
 from foresail.errors import AlertsRaised
+from foresail.messages import Message
+from foresail.monitoring.notifications import failure_alert, notify
+from foresail.monitoring.score import Score
 from foresail.monitoring.status import Alert, Status
-from foresail.monitoring.webhook import notify
 from foresail.pipelines.datasets import StudyCatalog
 from foresail.pipelines.locks import study_lock
 from foresail.pipelines.provenance import Provenance
@@ -93,38 +96,55 @@ class ProvenanceHooks(StudyHooks):
             self.provenance[dataset_name.partition(".")[0]].note(node, dataset_name)
 
 
-class ConsoleHooks:
-    """Prints each study's summary and where its report is."""
+class ConsoleHooks(StudyHooks):
+    """Prints each study's summary, how its last forecast did, and where its report is."""
 
     @hook_impl
-    def before_pipeline_run(self, catalog: StudyCatalog) -> None:
-        self.catalog = catalog
+    def before_pipeline_run(
+        self, run_params: dict[str, Any], pipeline: Pipeline, catalog: StudyCatalog
+    ) -> None:
+        self.catalog, self.running = catalog, running_studies(run_params, pipeline)
+        self.scores: dict[str, Message] = {}
 
     @hook_impl
     def after_dataset_saved(self, dataset_name: str, data: Any) -> None:
         name, _, dataset = dataset_name.partition(".")
-        if dataset == "outputs":
-            caution = " (SIMULATED data: these figures say nothing about the real series)"
-            click.echo(f"\n{name}{caution if data.schema.simulated else ''}\n\n{data.summary}")
+        if isinstance(data, Status):
+            if score := Score.of_last_forecast(data.scored):
+                self.scores[name] = score.sentence
+            elif self.running[name] != name:
+                self.scores[name] = Message("status.unscored")
+        elif dataset == "outputs":
+            language = self.studies[name].report.language
+            heading = Message("status.simulated", study=name).say(language) if data.schema.simulated else name
+            click.echo(f"\n{heading}\n\n{data.summary}")
+            if name in self.scores:
+                click.echo(self.scores[name].say(language))
             for page in (file for file in data.files if file.endswith(".html")):
-                click.echo(f"Report: {self.catalog[dataset_name].path / page}")  # type: ignore[attr-defined]
+                path = self.catalog[dataset_name].path / page  # type: ignore[attr-defined]
+                click.echo(Message("status.report", path=path).say(language))
 
 
 class AlertHooks(StudyHooks):
-    """Sends alerts and failures to the webhook, and ends a run that has alerts with their exit code."""
+    """Sends alerts and failures to the study's addresses, and ends a run that has alerts with their exit code."""
 
     def __init__(self) -> None:
         self.running: dict[str, str] = {}
 
     @hook_impl
     def before_pipeline_run(self, run_params: dict[str, Any], pipeline: Pipeline) -> None:
-        self.running = running_studies(run_params, pipeline)
+        running, credentials = running_studies(run_params, pipeline), self.config["credentials"]
+        self.addresses = {name: self.studies[name].monitor.addresses(credentials) for name in running}
+        self.running = running
         self.statuses: dict[str, Status] = {}
+        self.checks: dict[str, GateResult] = {}
 
     @hook_impl
     def after_dataset_saved(self, dataset_name: str, data: Any) -> None:
         if isinstance(data, Status):
             self.statuses[dataset_name.partition(".")[0]] = data
+        elif isinstance(data, GateResult):
+            self.checks[dataset_name.partition(".")[0]] = data
 
     @hook_impl(trylast=True)  # raising keeps any later hook from running
     def after_pipeline_run(self) -> None:
@@ -142,10 +162,10 @@ class AlertHooks(StudyHooks):
     def abandon(self, error: BaseException) -> None:
         running, self.running = self.running, {}
         for name, whole in running.items() if isinstance(error, Exception) else ():
-            self._notify(name, [Alert(kind="failed", message=f"{whole} failed. {cause_of(error)}")])
+            self._notify(name, [failure_alert(whole, cause_of(error), self.checks.get(name, GateResult()))])
 
     def _notify(self, name: str, alerts: Sequence[Alert]) -> None:
-        if failure := notify(self.studies[name].monitor, name, alerts):
+        for failure in notify(self.addresses[name], name, alerts, self.studies[name].report.language):
             click.echo(failure, err=True)
 
 

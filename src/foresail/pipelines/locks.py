@@ -13,7 +13,7 @@ from foresail.files import remove_drafts
 @contextmanager
 def study_lock(root: Path, study: str) -> Iterator[None]:
     """Wait for any other run of `study` in `root`. The system frees the lock of a process that is killed."""
-    lock = FileLock(root / "data" / ".locks" / f"{study}.lock")
+    lock = FileLock(_path(root, study))
     try:
         lock.acquire(blocking=False)
     except Timeout:
@@ -25,3 +25,17 @@ def study_lock(root: Path, study: str) -> Iterator[None]:
         yield
     finally:
         lock.release()
+
+
+def is_running(root: Path, study: str) -> bool:
+    if not (path := _path(root, study)).exists():
+        return False
+    try:
+        with FileLock(path, blocking=False):
+            return False
+    except Timeout:
+        return True
+
+
+def _path(root: Path, study: str) -> Path:
+    return root / "data" / ".locks" / f"{study}.lock"
