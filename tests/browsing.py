@@ -20,13 +20,13 @@ def chromium():
 
 
 @contextmanager
-def open_page(browser, path, width=1280, sandboxed=False):
+def open_page(browser, path, width=1280, sandboxed=False, touch=False):
     """The page at `path` with its charts drawn, if `sandboxed` in a frame like that of MLflow's artifact viewer.
 
     On leaving, there must have been no console error, dialog, network request or sideways scroll.
     """
     problems = []
-    tab = browser.new_page(viewport={"width": width, "height": 800}, offline=True)
+    tab = browser.new_page(viewport={"width": width, "height": 800}, offline=True, has_touch=touch)
     tab.on("console", lambda message: message.type == "error" and problems.append(message.text))
     tab.on("pageerror", lambda error: problems.append(error))
     tab.on("dialog", lambda dialog: (problems.append(dialog.message), dialog.dismiss()))
@@ -40,7 +40,7 @@ def open_page(browser, path, width=1280, sandboxed=False):
         tab.evaluate(
             'document.querySelector("iframe").src = URL.createObjectURL(document.querySelector("input").files[0])'
         )
-        tab.frame_locator("iframe").locator(".main-svg").first.wait_for()
+        tab.frame_locator("iframe").locator(".main-svg, .picture").first.wait_for()
         page = tab.frames[1]
     else:
         tab.goto(path.as_uri())

@@ -21,6 +21,7 @@ from foresail.monitoring.ledger import Ledger
 from foresail.monitoring.versions import ChampionHistory
 from foresail.report.figures import forecast_figure
 from foresail.report.text import Language
+from foresail.report.wording import Wording
 from foresail.study import Study
 from foresail.workflows import what_if as scenarios
 from foresail.workflows.steps import Steps, run_steps
@@ -90,12 +91,11 @@ def load_champion(study: str, folder: str | Path = ".") -> Forecaster:
 def plot(
     model: Forecaster, history: pd.DataFrame, series: str | None = None, language: Language = "en"
 ) -> go.Figure:
-    """Recent history, the forecast and its ranges for one series, by default the first."""
+    """Recent history, the forecast and its ranges for one series, by its id or label, or else for the first."""
     table = model.table(history)
-    figure = go.Figure(forecast_figure(table, model.forecast(table), series, language))
-    return figure.update_layout(
-        template="plotly_white", title="Simulated data" if table.schema.simulated else None
-    )
+    words = Wording.of(table, model.manifest.data, language)
+    figure = go.Figure(forecast_figure(table, model.forecast(table), words, series))
+    return figure.update_layout(template="plotly_white")
 
 
 def _study(history: pd.DataFrame, settings: dict[str, Any]) -> Study:

@@ -1,7 +1,9 @@
 from dataclasses import replace
 
+import numpy as np
 import pandas as pd
 import pytest
+from browsing import chromium
 from toys import experiment_of, only_member, shop, study_of, table_of, with_future
 
 from foresail.data.gate.result import Check, GateResult
@@ -67,3 +69,20 @@ def odd_names(findings_of):
     frame = frame.rename(columns={"sales": "<b>sales</b>", "promotion": "<i>{deal}</i>"})
     data = {"target": "<b>sales</b>", "series": "shop", "known": ["<i>{deal}</i>"], "simulated": True}
     return findings_of(frame, data, horizon=14)
+
+
+@pytest.fixture(scope="session")
+def many_shops(findings_of):
+    """More than are packed in one block. s3 is erratic, and s299, a tenth of the total, has a gap on 2021-03-22."""
+    shops = [shop(80, seed, 10 + seed).assign(shop=f"s{seed}") for seed in range(300)]
+    shops[3]["sales"] *= np.random.default_rng(0).uniform(0.1, 2, 80)
+    shops[299]["sales"] *= 17
+    shops[299].loc[77, "sales"] = shops[5].loc[76, "sales"] = np.nan
+    data = {"target": "sales", "series": "shop", "unit": "kg", "labels": {"s17": "서울 강남"}}
+    return findings_of(pd.concat(shops), data)
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with chromium() as launched:
+        yield launched

@@ -2,29 +2,31 @@ import io
 import re
 import string
 from dataclasses import replace
-from datetime import datetime
+from datetime import UTC, datetime
 
 import numpy as np
 import openpyxl
 import pandas as pd
 import plotly.graph_objects as go
 import pytest
-from browsing import chromium, open_page
+from browsing import open_page
 from toys import shop
 
+import foresail
 from foresail.data.spacing import Spacing
 from foresail.errors import ForesailError
 from foresail.forecaster.aggregates import aggregate
+from foresail.forecaster.drivers import CALENDAR, Drivers
+from foresail.monitoring.ledger import Issue, Stamp
 from foresail.monitoring.status import Alert, Status
 from foresail.report import headline, workbook
-from foresail.report.figures import forecast_figure
+from foresail.report.figures import driver_bars, forecast_figure
+from foresail.report.page import Page
 from foresail.report.publication import build_outputs
 from foresail.report.settings import ReportSettings
 from foresail.report.text import Text, number, percent, strings
-from foresail.report.what_if_page import what_if_outputs
 from foresail.report.wording import Wording
 from foresail.search.tuning import Tuning
-from foresail.workflows.what_if import what_if
 
 
 def words_of(outputs):
@@ -73,7 +75,8 @@ def test_errors_by_day_are_those_of_the_backtest(one_shop):
 def test_a_later_run_says_what_changed_and_leaves_the_backtest_files(one_shop):
     outputs = build_outputs(with_status(one_shop))
     text = words_of(outputs)
-    assert "Since the last forecast +25.0% Over the 7 days that both cover" in text
+    assert "Since the last forecast +25.0% Against the forecast from data up to Wed 2022-01-26" in text
+    assert "over the 7 days that both cover" in text
     assert (
         text.index("Errors have &lt;doubled&gt;.") < text.index("Kept version 3.") < text.index("Mean, next")
     )
@@ -141,18 +144,18 @@ def test_any_spacing_and_sign_gives_a_page_without_blanks(findings_of, frequency
     times = pd.date_range(end="2020-01-01", periods=130, freq=frequency)
     frame = pd.DataFrame({"time": times, "y": values(np.random.default_rng(0).normal(size=130))})
     outputs = build_outputs(findings_of(frame, horizon=horizon))
-    assert not re.search(r"\b(nan|inf|NaT|None)\b", words_of(outputs))
+    assert not re.search(
+        r"\b(nan|inf|NaT|None)\b", words_of(outputs) + outputs.tracked["report.html"].partition("<main>")[2]
+    )
     whole = outputs.files["aggregates.csv"].query("period == 'horizon' and statistic == 'total'")
     assert whole["forecast"].item() == pytest.approx(outputs.files["forecast.csv"]["forecast"].sum())
 
 
-def test_of_many_series_the_page_shows_the_total_the_largest_and_the_worst(findings_of):
-    shops = [shop(80, seed, 10 + seed).assign(shop=f"s{seed}") for seed in range(200)]
-    shops[3]["sales"] *= np.random.default_rng(0).uniform(0.1, 2, 80)
-    outputs = build_outputs(findings_of(pd.concat(shops), {"target": "sales", "series": "shop"}))
+def test_of_many_series_the_page_shows_the_total_the_largest_and_the_worst(many_shops):
+    outputs = build_outputs(many_shops)
     text = words_of(outputs)
-    assert "Total of 200 series" in text
-    assert re.search(r"The worst in the backtest [A-Za-z0-9% ]*? range s3 ", text)
+    assert "Total of 300 series" in text
+    assert re.search(r"The worst in the backtest [A-Za-z0-9%() ]*? range s3 ", text)
     assert len(set(re.findall(r"\bs\d+\b", text))) <= 20
     assert len(outputs.files["report.html"].encode()) < 6e6
 
@@ -183,19 +186,89 @@ def test_the_workbook_has_real_dates_and_no_formula(odd_names):
         assert sheet.cell(2, sheet.max_column).value == "simulated"
 
 
-def test_a_sheet_that_is_cut_says_so(one_shop, monkeypatch):
-    monkeypatch.setattr(workbook, "MOST_ROWS", 10)
-    book = sheets_of(build_outputs(one_shop))
-    assert book["Forecast"].max_row == 11
-    assert any("first 10 of 14 rows" in str(row) for row in book["About"].values)
+def test_a_sheet_that_is_too_long_keeps_the_largest_series_whole_and_says_so(many_shops, monkeypatch):
+    monkeypatch.setattr(workbook, "MOST_ROWS", 1000)
+    monkeypatch.setattr(workbook, "EXTRACT_ROWS", 20)
+    book = sheets_of(build_outputs(many_shops))
+    assert sorted(row[0] for row in list(book["Forecast"].values)[1:]) == sorted(
+        [*many_shops.sizes.index[:2]] * 7
+    )
+    assert book.active.title == "About"
+    assert "only 14 of 2,100 rows, those of the largest series. forecast.csv has" in book.active["C2"].value
+    assert "aggregates.csv has them all" in book.active["C3"].value
+
+
+def test_the_peak_has_one_value(one_shop):
+    outputs = build_outputs(one_shop)
+    whole = outputs.files["aggregates.csv"].query("period == 'horizon' and statistic == 'peak'")
+    peak, text, line = whole["forecast"].item(), words_of(outputs), Page(one_shop).lead_chart["data"][-1]
+    assert (line["name"], line["y"]) == (f"Peak {number(peak)}", [peak, peak])
+    assert f"Peak, next 14 days {number(peak)}" in text
+    assert f"Peak, next 14 days: {number(peak)}" in outputs.summary
+    assert re.search(rf"Whole forecast Total Mean Peak [^A-Z]* {number(peak)} [^A-Z]* By ", text)
+    assert len(re.findall(r"\bPeak\b", text)) == 2
+
+
+def test_a_gap_in_one_series_is_no_fall_of_the_total(many_shops):
+    rows = many_shops.table.frame.dropna(subset="sales")
+    sums = rows.groupby("time")["sales"].sum()
+    for drawn in (many_shops.history(many_shops.total), many_shops.record(many_shops.accuracy.rows)):
+        assert list(drawn.index[drawn["actual"].isna()]) == [pd.Timestamp("2021-03-22")]
+        assert list(drawn.index[drawn["gaps"]].day) == [21, 22]
+        assert drawn["actual"].dropna().to_dict() == pytest.approx(sums[drawn.dropna().index].to_dict())
+    assert "is blank where they make up more than 1%" in words_of(build_outputs(many_shops))
+
+
+def test_a_reissue_is_compared_with_the_issue_that_it_replaces(one_shop):
+    origin, issued = one_shop.table.newest.to_pydatetime(), datetime(2022, 1, 27, 9, tzinfo=UTC)
+    stamp = Stamp(line="a", version="2", fingerprint="f", origin=origin, issued=issued)
+    higher = one_shop.forecast.assign(forecast=lambda rows: rows["forecast"] / 0.9)
+    issues = [Issue(stamp, higher), Issue(stamp.model_copy(update={"version": "3"}), one_shop.forecast)]
+    findings = replace(with_status(one_shop), issues=issues)
+    card = headline.cards(findings)[2]
+    assert (card.label, card.value) == ("Since the issue that this replaces", "-10.0%")
+    assert "by model version 2\n+25.0% on the forecast from data up to" in card.note
+    drawn = next(trace for trace in Page(findings).lead_chart["data"] if trace.get("meta") == "previous")
+    assert list(drawn["y"]) == list(higher["forecast"])
+
+    raised = one_shop.forecast.assign(final=lambda rows: 1.2 * rows["forecast"], reason="fair")
+    issues = [Issue(stamp, one_shop.forecast), Issue(stamp, raised)]
+    assert headline.cards(replace(one_shop, forecast=raised, issues=issues))[2].value == "+20.0%"
+
+
+@pytest.mark.parametrize(("effect", "share"), [(0.01, 0.002), (1, 0.2), (-20, 1)])
+def test_only_a_driver_that_matters_gets_a_long_bar(one_shop, effect, share):
+    figure = driver_bars(Drivers(np.full(3, 100.0), 1, {CALENDAR: np.full(3, effect)}, 1), one_shop.words)
+    assert abs(figure["data"][0]["x"].item()) / np.ptp(figure["layout"]["xaxis"]["range"]) == pytest.approx(
+        share
+    )
+
+
+def test_the_drivers_of_the_largest_of_very_many_series_add_up(many_shops, monkeypatch):
+    monkeypatch.setattr("foresail.report.findings._MOST_EXPLAINED", 3)
+    drivers, rows = replace(many_shops).drivers, many_shops.forecast
+    largest = rows[rows["series"].isin(many_shops.sizes.index[:3])].groupby("step")["forecast"].sum()
+    assert drivers.start + sum(drivers.effects.values()) == pytest.approx(largest.to_numpy())
+
+
+def test_a_korean_summary_has_no_english_sentence(one_shop):
+    findings = replace(one_shop, settings=ReportSettings(language="ko"), tested=None)
+    assert set(re.findall("[A-Za-z_]+", build_outputs(findings).summary)) == {"selected", "seasonal_naive"}
+
+
+def test_a_notebook_finds_a_series_by_its_label_and_gives_its_unit(many_shops):
+    history = shop(80).assign(shop="s17")
+    layout = foresail.plot(many_shops.forecaster, history, "서울 강남", "ko").layout
+    assert (layout.title.text, layout.yaxis.title.text) == ("서울 강남", "sales (kg)")
+    assert layout.xaxis.tickformat == "%Y-%m-%d"
 
 
 def test_the_figure_for_notebooks_is_valid_plotly(odd_names):
-    figure = go.Figure(forecast_figure(odd_names.table, odd_names.forecast, "=1+1"))
+    figure = go.Figure(forecast_figure(odd_names.table, odd_names.forecast, odd_names.words, "=1+1"))
     assert figure.data[-1].y == pytest.approx(list(odd_names.forecast.query("series == '=1+1'")["forecast"]))
     assert figure.layout.title.text == "=1+1 (simulated data)"
     with pytest.raises(ForesailError, match="Did you mean 'new'"):
-        forecast_figure(odd_names.table, odd_names.forecast, "neww")
+        forecast_figure(odd_names.table, odd_names.forecast, odd_names.words, "neww")
 
 
 def test_every_string_has_both_languages_with_the_same_fields():
@@ -215,12 +288,6 @@ def test_numbers_keep_four_figures(value, text):
     assert number(value) == text
 
 
-@pytest.fixture(scope="module")
-def browser():
-    with chromium() as launched:
-        yield launched
-
-
 def test_the_first_screen_answers_in_a_browser_and_in_mlflows_frame(browser, one_shop, tmp_path):
     build_outputs(with_status(one_shop)).save(tmp_path)
     with open_page(browser, tmp_path / "report.html") as page:
@@ -232,22 +299,6 @@ def test_the_first_screen_answers_in_a_browser_and_in_mlflows_frame(browser, one
         assert "promotion" in page.locator("#drivers .ytick").all_text_contents()
     with open_page(browser, tmp_path / "report.html", sandboxed=True) as page:
         assert page.locator("#forecast .ytitle").text_content() == "sales"
-
-
-def test_names_stay_text_on_a_korean_phone(browser, odd_names, tmp_path):
-    build_outputs(replace(odd_names, settings=ReportSettings(language="ko"))).save(tmp_path)
-    inputs = odd_names.forecast[["time"]].assign(**{"<i>{deal}</i>": 1}).drop_duplicates()
-    what_if_outputs(what_if(odd_names.forecaster, odd_names.table, inputs), "toy", "ko").save(tmp_path)
-    for name in ("report.html", "what_if.html"):
-        with open_page(browser, tmp_path / name, width=360) as page:
-            assert "시뮬레이션" in page.locator(".banner").text_content()
-            assert set(page.locator("option").all_text_contents()) == set(odd_names.forecast["series"])
-            page.select_option("select", index=2)
-            shown = page.locator("[data-group]:visible .ytitle")
-            assert shown.text_content() == "<b>sales</b>"
-            assert page.locator("[data-group]").nth(2).is_visible()
-            assert "<i>{deal}</i>" in page.locator("svg text").all_text_contents()
-            assert page.locator("main a, main i, main script").count() == 0
 
 
 def test_a_new_series_does_not_pass_for_growth_of_the_total(findings_of):

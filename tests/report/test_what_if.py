@@ -1,3 +1,6 @@
+import re
+from datetime import date
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -34,7 +37,7 @@ def test_one_more_promotion_adds_its_thirty_percent(one_shop, tmp_path):
 
 def test_a_value_never_seen_in_training_is_flagged(one_shop):
     result = tried(one_shop, pd.DataFrame({"date": [plain_day(one_shop)], "promotion": [3]}))
-    assert "promotion goes outside the values" in what_if_outputs(result, "toy").summary
+    assert "promotion goes outside the values" in what_if_outputs(result, "toy", "1", one_shop.words).summary
 
 
 def test_values_go_to_the_named_series_alone(odd_names):
@@ -97,6 +100,9 @@ def test_the_command_writes_its_own_two_files_and_nothing_else(tmp_path):
     before = stored()
     assert "what_if.html" in foresail(tmp_path, "what-if", study, "always.csv").output
     assert {path.name for path, _ in stored().items() ^ before.items()} == {"what_if.csv", "what_if.html"}
+    page = (tmp_path / "data/08_reporting/toy/what_if.html").read_text(encoding="utf-8")
+    assert "from data up to Thu 2021-07-15" in page
+    assert re.search(rf"Made {date.today()} .* with model version 1, trained on data up to 2021-07-15", page)
     compared = output(tmp_path, "what_if.csv")
     assert list(compared["base"]) == pytest.approx(list(output(tmp_path, "forecast.csv")["forecast"]))
     assert compared["difference"].sum() > 0

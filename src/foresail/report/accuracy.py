@@ -36,16 +36,14 @@ class Accuracy:
         return scores(self.rows, pd.Series(times.day_of_week.where(~holiday, 7)[which]))
 
 
-def sums_by_time(rows: pd.DataFrame, series: pd.Index) -> pd.DataFrame:
-    """By time, the sum over `series` of the actual and of its forecasts from origins a horizon apart."""
-    rows = rows[rows["series"].isin(series)]
+def end_to_end(rows: pd.DataFrame) -> pd.DataFrame:
+    """Those from origins a horizon apart, which forecast each time once."""
     ends = rows.groupby("origin")["time"].max()
     origins: list[pd.Timestamp] = []
     for origin in ends.index:
         if not origins or origin >= ends[origins[-1]]:
             origins.append(origin)
-    rows = rows[rows["origin"].isin(origins)].drop_duplicates(["series", "time"])
-    return rows.groupby("time")[["actual", "forecast"]].sum()
+    return rows[rows["origin"].isin(origins)].drop_duplicates(["series", "time"])
 
 
 def scores(rows: pd.DataFrame, by: pd.Series) -> pd.DataFrame:

@@ -10,6 +10,8 @@ import numpy as np
 import pandas as pd
 from markupsafe import Markup
 
+from foresail.report.text import Text
+
 Figure = dict[str, Any]
 """`{"data": [traces], "layout": {...}}`, whose values may be arrays, Series and times."""
 
@@ -53,6 +55,28 @@ def axis(title: str, **settings: Any) -> dict[str, Any]:
     return {"title": {"text": title}, **settings}
 
 
+def clock(time: date) -> str:
+    """As Plotly reads times, by the local clock."""
+    return time.strftime("%Y-%m-%d %H:%M:%S").removesuffix(" 00:00:00")
+
+
+def is_zoomable(figure: Figure) -> bool:
+    """Whether it runs along a horizontal axis, and so is no ranking, map or surface."""
+    return all("z" not in trace and trace.get("orientation") != "h" for trace in figure["data"])
+
+
+def plotly_locale(t: Text) -> dict[str, Any]:
+    """Plotly's own words and ways to write a date."""
+    months, days = t("chart.months").split(), t("time.weekdays").split()
+    days = days[-1:] + days[:-1]  # its week starts on Sunday
+    patterns = {key: t(f"chart.{key}") for key in ("year", "month", "dayMonth", "dayMonthYear")}
+    tips = ("chart.zoom_tip", "chart.legend_tip", "chart.trace")
+    return {
+        "format": patterns | {"months": months, "shortMonths": months, "days": days, "shortDays": days},
+        "dictionary": {Text("en")(key): t(key) for key in tips},
+    }
+
+
 def _plain(value: Any) -> Any:
     if isinstance(value, str):
         return str(value) if isinstance(value, Markup) else html.escape(value, quote=False)
@@ -61,7 +85,7 @@ def _plain(value: Any) -> Any:
     if isinstance(value, float | np.floating):
         return float(f"{value:.8g}") if math.isfinite(value) else None
     if isinstance(value, date):
-        return None if value is pd.NaT else value.strftime("%Y-%m-%d %H:%M:%S").removesuffix(" 00:00:00")
+        return None if value is pd.NaT else clock(value)
     if isinstance(value, np.generic):
         return _plain(pd.Timestamp(value) if isinstance(value, np.datetime64) else value.item())
     if isinstance(value, list | tuple | range | np.ndarray | pd.Series | pd.Index):

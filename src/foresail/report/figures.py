@@ -1,74 +1,101 @@
 """The figures of a forecasting page."""
 
+from collections.abc import Sized
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from foresail.data.spacing import Spacing
 from foresail.data.table import Table
 from foresail.errors import ForesailError, suggest
 from foresail.forecaster.distribution import RANGES
 from foresail.forecaster.drivers import Drivers
-from foresail.report.charts import BLUE, GREY, INK, ORANGE, PALETTE, Figure, axis, styled
-from foresail.report.text import Language, Text, number, percent
+from foresail.report.charts import BLUE, GREEN, GREY, INK, ORANGE, PALETTE, RED, Figure, axis, styled
+from foresail.report.text import Text, number, percent
 from foresail.report.wording import Wording, short
+
+BOUNDS = tuple(f"{side}{level}" for level in RANGES for side in ("lo", "hi"))
 
 _SHADES = {80: "rgba(31,102,179,0.22)", 95: "rgba(31,102,179,0.10)"}
 _HOVER = ",.6~r"
 _MOST_DRIVERS = 7
+_FULL_BAR = 0.05  # of the starting point, so that drivers which hardly matter do not fill the chart
+_FAN_LINES: dict[str, tuple[str, int, str, dict[str, Any]]] = {
+    "previous": ("page.previous", 3, GREEN, {"width": 1.5, "dash": "dot"}),
+    "final": ("overrides.final", 4, ORANGE, {"width": 2.2}),
+    "actual": ("page.actual", 1, INK, {"width": 1.4}),
+    "forecast": ("page.forecast", 2, BLUE, {"width": 2.2}),
+}
 
 
 def forecast_figure(
-    table: Table, forecast: pd.DataFrame, series: str | None = None, language: Language = "en"
+    table: Table, forecast: pd.DataFrame, words: Wording, series: str | None = None
 ) -> Figure:
-    """One series' recent history and forecast, by default the first, ready for `plotly.graph_objects.Figure`."""
-    words, schema = Wording(Text(language), table.schema.spacing), table.schema
-    names = list(forecast["series"].unique())
-    name = names[0] if series is None else str(series)
-    if name not in names:
-        raise ForesailError(f"There is no series '{name}' in the forecast. {suggest(name, names)}")
-    ahead = forecast[forecast["series"] == name]
-    figure = fan_chart(history_before(table, ahead), ahead, schema.target, words)
-    title = f"{name} ({words.t('shell.simulated_short')})" if schema.simulated else name
+    """A series, by its id or label, or else the first, ready for `plotly.graph_objects.Figure`."""
+    ids = list(forecast["series"].unique())
+    names = {words.label(name): name for name in ids} | {name: name for name in ids}
+    asked, schema = ids[0] if series is None else str(series), table.schema
+    if asked not in names:
+        raise ForesailError(f"There is no series '{asked}' in the forecast. {suggest(asked, names)}")
+    ahead, title = forecast[forecast["series"] == names[asked]], words.label(names[asked])
+    figure = fan_chart(history_before(table, ahead), ahead, words.with_unit(schema.target), words)
+    title += f" ({words.t('shell.simulated_short')})" * schema.simulated
     figure["layout"] |= {"title": {"text": title}, "margin": {"t": 70}}
+    if words.t.language != "en":  # a notebook's Plotly has only English names for the months
+        pattern = "%Y-%m-%d %H:%M" if words.spacing.unit == "minute" else "%Y-%m-%d"
+        figure["layout"]["xaxis"] |= {"tickformat": pattern, "hoverformat": pattern}
     return styled(figure)
 
 
-def history_before(table: Table, ahead: pd.DataFrame) -> pd.DataFrame:
-    """time and actual, up to the origin of one series' forecast."""
+def history_before(table: Table, ahead: pd.DataFrame) -> pd.Series:
+    """By time, the actuals up to the origin of one series' forecast."""
     frame, first = table.frame, ahead.iloc[0]
     rows = frame[(frame["series"] == first["series"]) & (frame["time"] <= first["origin"])]
-    return pd.DataFrame({"time": rows["time"], "actual": rows[table.schema.target]})
+    return rows.set_index("time")[table.schema.target]
 
 
-def fan_chart(history: pd.DataFrame, ahead: pd.DataFrame, target: str, words: Wording) -> Figure:
-    """`history` has time and actual. Enough of it is shown to judge the forecast by, and no more."""
-    t, lone = words.t, len(ahead) == 1
-    recent = history.tail(max(len(ahead) * 3 // 2, min(2 * words.spacing.season, 4 * len(ahead)), 24))
-    ranged = ahead
-    if lone:  # one step has no width, so its range fans out from the last value
-        last = recent.iloc[-1]
-        ranged = pd.DataFrame(
-            [dict.fromkeys(ahead, last["actual"]) | {"time": last["time"]}, ahead.iloc[0].to_dict()]
-        )
-    traces: list[dict[str, Any]] = []
+def steps_of_history(horizon: int, spacing: Spacing) -> int:
+    """Enough to judge a forecast by, and no more."""
+    return max(horizon * 3 // 2, min(2 * spacing.season, 4 * horizon), 24)
+
+
+def fan_chart(
+    history: pd.Series, ahead: pd.DataFrame, target: str, words: Wording, previous: pd.Series | None = None
+) -> Figure:
+    """`history` and `previous`, an earlier forecast, are by time."""
+    recent, rows = history.tail(steps_of_history(len(ahead), words.spacing)), ahead.set_index("time")
+    lines = {"actual": recent, "forecast": rows["forecast"]}
+    for bound in BOUNDS:  # one step has no width, so its range fans out from the last value
+        lines[bound] = pd.concat([recent.tail(1), rows[bound]]) if len(rows) == 1 else rows[bound]
+    if "final" in rows and (rows["final"] != rows["forecast"]).any():
+        lines["final"] = rows["final"]
+    if previous is not None and len(shown := previous[recent.index[0] :]):
+        lines["previous"] = shown
+    return {"data": fan_traces(lines, words.t), "layout": over_time(target, rows.index)}
+
+
+def fan_traces(lines: dict[str, pd.Series], t: Text) -> list[dict[str, Any]]:
+    """Of `BOUNDS` and some of `_FAN_LINES`, each by time. A trace's `meta` says which it is."""
+    traces: dict[str, dict[str, Any]] = {}
     for level in reversed(RANGES):
-        name = t("page.range", level=level)
-        edge = {"x": ranged["time"], "mode": "lines", "line": {"width": 0}, "name": name, "legendgroup": name}
-        traces.append(edge | {"y": ranged[f"hi{level}"], "showlegend": False})
-        traces.append(edge | {"y": ranged[f"lo{level}"], "fill": "tonexty", "fillcolor": _SHADES[level]})
-    traces.append(
-        line(recent["time"], recent["actual"], t("page.actual"), INK, width=1.4) | {"legendrank": 1}
-    )
-    traces.append(
-        line(ahead["time"], ahead["forecast"], t("page.forecast"), BLUE, width=2.2) | {"legendrank": 2}
-    )
-    if "final" in ahead and (ahead["final"] != ahead["forecast"]).any():
-        traces.insert(-2, line(ahead["time"], ahead["final"], t("overrides.final"), ORANGE, width=2.2))
-    return {"data": traces, "layout": over_time(target, ahead["time"])}
+        name, high, low = t("page.range", level=level), lines[f"hi{level}"], lines[f"lo{level}"]
+        edge = {"x": high.index, "mode": "lines", "line": {"width": 0}, "name": name, "legendgroup": name}
+        traces[f"hi{level}"] = edge | {"y": high, "showlegend": False}
+        traces[f"lo{level}"] = edge | {"y": low, "fill": "tonexty", "fillcolor": _SHADES[level]}
+    for key, (name, rank, colour, style) in _FAN_LINES.items():
+        if key in lines:
+            traces[key] = line(lines[key].index, lines[key], t(name), colour, **style) | {"legendrank": rank}
+    return [trace | {"meta": key} for key, trace in traces.items()]
 
 
-def line(x: pd.Series, y: pd.Series, name: str, colour: str, **style: Any) -> dict[str, Any]:
+def level_line(times: pd.Series, value: float, name: str) -> dict[str, Any]:
+    """A trace that marks one value across `times`."""
+    ends = times.iloc[[0, -1]]
+    return line(ends, [value] * 2, name, RED, dash="dash", width=1.2) | {"mode": "lines", "hoverinfo": "skip"}
+
+
+def line(x: Sized, y: Sized, name: str, colour: str, **style: Any) -> dict[str, Any]:
     mode = "lines+markers" if len(x) < 13 else "lines"
     return {"x": x, "y": y, "name": name, "mode": mode, "line": {"color": colour, **style}}
 
@@ -76,7 +103,7 @@ def line(x: pd.Series, y: pd.Series, name: str, colour: str, **style: Any) -> di
 def over_time(title: str, times: pd.Series | pd.Index) -> dict[str, Any]:
     """The layout of lines over time."""
     zone = getattr(times.dtype, "tz", None)
-    return _lines(axis(str(zone or ""), type="date"), axis(short(title)))
+    return _lines({"type": "date"} | (axis(str(zone)) if zone else {}), axis(short(title)))
 
 
 def holiday_shades(days: pd.DatetimeIndex, intraday: bool, name: str) -> list[dict[str, Any]]:
@@ -97,8 +124,11 @@ def driver_bars(drivers: Drivers, words: Wording) -> Figure:
     bars = {"type": "bar", "orientation": "h", "x": values, "y": range(len(values)), "hoverinfo": "skip"}
     bars["marker"] = {"color": [BLUE if value > 0 else ORANGE for value in values]}
     rows = {"tickvals": range(len(values)), "showgrid": False, "zeroline": False, "ticklabelstandoff": 6}
+    low, high = min(values.min(), 0), max(values.max(), 0)
+    spare = max(_FULL_BAR * (100 if relative else np.abs(drivers.start).mean()) - (high - low), 0) / 2
+    scale = {"range": [low - spare, high + spare], "fixedrange": True}
     layout = {
-        "xaxis": {"showticklabels": False, "showgrid": False, "fixedrange": True},
+        "xaxis": scale | {"showticklabels": False, "showgrid": False},
         "yaxis": rows | {"ticktext": [short(name, 26) for name in values.index], "fixedrange": True},
         "yaxis2": rows
         | {"ticktext": labels, "overlaying": "y", "matches": "y", "side": "right", "tickmode": "array"},
@@ -157,12 +187,11 @@ def error_by_day(by_day: pd.DataFrame, naive: str, words: Wording) -> Figure:
 
 def against_actual(rows: pd.DataFrame, target: str, words: Wording) -> Figure:
     """`rows` has actual and forecast, by time."""
-    rows = rows.reset_index()
     traces = [
-        line(rows["time"], rows["actual"], words.t("page.actual"), INK, width=1),
-        line(rows["time"], rows["forecast"], words.t("page.forecast"), BLUE, width=1.2),
+        line(rows.index, rows["actual"], words.t("page.actual"), INK, width=1),
+        line(rows.index, rows["forecast"], words.t("page.forecast"), BLUE, width=1.2),
     ]
-    return {"data": traces, "layout": over_time(target, rows["time"])}
+    return {"data": traces, "layout": over_time(target, rows.index)}
 
 
 def _lines(x: dict[str, Any], y: dict[str, Any]) -> dict[str, Any]:

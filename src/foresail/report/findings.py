@@ -1,15 +1,13 @@
 """Everything that a forecasting report shows, for the page, the workbook and the terminal alike."""
 
-import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
 from foresail.data.gate.result import GateResult
-from foresail.data.hierarchy import TOTAL
 from foresail.data.settings import DataSettings
 from foresail.data.table import Table
 from foresail.evaluation.backtest import Backtest
@@ -23,11 +21,15 @@ from foresail.forecaster.newcomers import borrowed
 from foresail.models.catalogue import BASELINES, SELECTED
 from foresail.monitoring.ledger import Issue
 from foresail.monitoring.status import Status
-from foresail.report.accuracy import Accuracy
+from foresail.report.accuracy import Accuracy, end_to_end
+from foresail.report.figures import steps_of_history
 from foresail.report.settings import ReportSettings
-from foresail.report.text import Text, number
 from foresail.report.wording import Wording
 from foresail.search.tuning import Tuning
+
+MOST_MISSING = 0.01
+"""The share of a total that may lack a value before the total is left blank. Among many series, one always does."""
+_MOST_EXPLAINED = 1000
 
 
 @dataclass(frozen=True)
@@ -57,7 +59,7 @@ class Findings:
 
     @cached_property
     def words(self) -> Wording:
-        return Wording(Text(self.settings.language), self.table.schema.spacing)
+        return Wording.of(self.table, self.data, self.settings.language)
 
     @cached_property
     def scaled(self) -> Scaled:
@@ -66,6 +68,11 @@ class Findings:
     @property
     def panel(self) -> Panel:
         return self.scaled.panel
+
+    @cached_property
+    def names(self) -> pd.Index:
+        """Of the panel's series."""
+        return pd.Index(self.panel.names)
 
     @cached_property
     def horizon(self) -> int:
@@ -82,35 +89,40 @@ class Findings:
         sizes = self.forecast["forecast"].abs().groupby(self.forecast["series"]).mean()
         return sizes.sort_values(ascending=False, kind="stable")
 
-    @property
+    @cached_property
+    def total(self) -> str | None:
+        """The name of the sum over series, if there is one that is no series itself."""
+        return self.aggregates.total_name
+
+    @cached_property
     def focus(self) -> str:
         """The series that the first screen speaks of: the total, or else the largest of the first target."""
         names, targets = self.sizes.index, self.table.schema.targets
         first = names[names.str.rpartition("/").get_level_values(2) == targets[0]] if targets else names
-        return self.aggregates.total_name or (first if len(first) else names)[0]
+        return self.total or (first if len(first) else names)[0]
 
     def label(self, name: str) -> str:
-        if name == self.aggregates.total_name:
+        if name == self.total:
             return self.words.t("series.total", count=f"{len(self.aggregates.summed):,}")
-        labels = (
-            self.data.labels | {TOTAL: self.words.t("series.all")} if self.table.parents else self.data.labels
-        )
-        return labels.get(name) or re.sub("[^/=]+", lambda part: labels.get(part[0], part[0]), name)
-
-    def in_unit(self, value: float) -> str:
-        return f"{number(value)} {self.data.unit or ''}".strip()
+        return self.words.label(name)
 
     def members(self, name: str) -> pd.Index:
         """The series that `name` stands for."""
-        return self.aggregates.summed if name == self.aggregates.total_name else pd.Index([name])
+        return self.aggregates.summed if name == self.total else pd.Index([name])
 
     def history(self, name: str) -> pd.DataFrame:
-        """The time and actual of recent steps. A total has none where one of its series has a gap."""
-        panel, rows = self.panel, self._recent_rows(name, max(4 * self.horizon, 24))
+        """By time, the recent `actual`, as `_added` gives it."""
+        panel, count = self.panel, steps_of_history(self.horizon, self.words.spacing)
+        rows = self._recent_rows(name, count)
         rows = rows[rows >= 0]
-        ticks, position = np.unique(panel.tick[rows], return_inverse=True)
-        return pd.DataFrame(
-            {"time": panel.timeline[ticks], "actual": np.bincount(position, panel.target[rows])}
+        actual = pd.DataFrame({"actual": panel.target[rows]}, panel.times(rows))
+        return self._added(actual, panel.series[rows]).tail(count)
+
+    def record(self, rows: pd.DataFrame) -> pd.DataFrame:
+        """By time, the `actual` and `forecast` of `focus` in scored `rows`, as `_added` gives them."""
+        rows = end_to_end(_of(rows, self.members(self.focus)))
+        return self._added(
+            rows.set_index("time")[["actual", "forecast"]], self.names.get_indexer(rows["series"])
         )
 
     def recent_level(self, name: str) -> float:
@@ -123,27 +135,46 @@ class Findings:
         )
 
     def ahead(self, name: str) -> pd.DataFrame:
-        rows = self.aggregates.total if name == self.aggregates.total_name else self.forecast
+        rows = self.aggregates.total if name == self.total else self.forecast
         return rows[rows["series"] == name]  # type: ignore[index]
 
     def periods(self, name: str) -> pd.DataFrame:
         return self.aggregates.table[self.aggregates.table["series"] == name]
 
-    def previous(self, name: str) -> pd.Series:
-        """By time, the forecast issued before this one; empty unless it covers every series in `name`."""
-        previous, members = self.status.previous, self.members(name)
-        if previous.empty:
-            return pd.Series(dtype=float)
-        rows = previous[previous["series"].isin(members)]
-        return rows.groupby("time")["forecast"].sum(min_count=len(members)).dropna()
+    @property
+    def replaced(self) -> Issue | None:
+        """The issue before this one, if its data ended at the same time."""
+        if len(self.issues) > 1 and self.issues[-2].stamp.origin == self.issues[-1].stamp.origin:
+            return self.issues[-2]
+        return None
+
+    @property
+    def previous(self) -> pd.DataFrame:
+        """The rows that were issued last before these."""
+        return self.replaced.forecast if self.replaced else self.status.previous
+
+    def issued(self, name: str, rows: pd.DataFrame) -> pd.Series:
+        """By time, the figure for `name` in a forecast's `rows`, after overrides, where they cover all its series."""
+        members = self.members(name)
+        if rows.empty:
+            return pd.Series(index=self.panel.timeline[:0], dtype=float)
+        rows = _of(rows, members)
+        return rows.get("final", rows["forecast"]).groupby(rows["time"]).sum(min_count=len(members)).dropna()
 
     @cached_property
     def drivers(self) -> Drivers:
-        largest = self.sizes.index[self.sizes.index.isin(self.members(self.focus))]
-        names, rows = pd.Index(self.panel.names), self.forecast
+        by_size, scaled = self.sizes.index, self.scaled
+        largest = by_size.intersection(self.members(self.focus), sort=False)[:_MOST_EXPLAINED]
+        if len(by_size) > _MOST_EXPLAINED:  # the models' inputs would be worked out for every series
+            frame = self.table.frame
+            frame = frame[frame["series"].isin(largest.union(by_size[:_MOST_EXPLAINED]))]
+            scaled = self.forecaster.scaled(
+                replace(self.table, frame=frame.reset_index(drop=True), parents={})
+            )
+        names, rows = pd.Index(scaled.panel.names), _of(self.forecast, largest)
         issued = np.full((len(names), self.panel.task.horizon), np.nan)
         issued[names.get_indexer(rows["series"]), rows["step"] - 1] = rows["forecast"]
-        return explain(self.forecaster, self.scaled, names.get_indexer(largest), issued)
+        return explain(self.forecaster, scaled, names.get_indexer(largest), issued)
 
     @cached_property
     def score(self) -> pd.Series:
@@ -154,7 +185,7 @@ class Findings:
     def verdict(self) -> str:
         return outcome(self.score["skill"], self.score["p_value"])
 
-    @property
+    @cached_property
     def on_baseline(self) -> list[str]:
         """The series that the learned members could not be trained on."""
         if set(self.forecaster.members) <= set(BASELINES):
@@ -175,17 +206,42 @@ class Findings:
         return [name for name in self.table.schema.known if name not in self.panel.vintages]
 
     @property
-    def notes(self) -> list[object]:
+    def notes(self) -> list[str]:
         """On models that failed, and on what could not be tested."""
         return list(self.forecaster.ensemble.notes)
 
     @property
-    def alerts(self) -> list[object]:
+    def alerts(self) -> list[str]:
         raised = (*self.status.alerts, *self.checks.alerts)
         return list(dict.fromkeys(alert.message for alert in raised))
 
+    @cached_property
+    def _weights(self) -> np.ndarray:
+        """What each of the panel's series counts for in a total."""
+        return np.maximum(self.sizes.reindex(self.names, fill_value=0).to_numpy(), np.finfo(float).eps)
+
+    def _added(self, values: pd.DataFrame, series: np.ndarray) -> pd.DataFrame:
+        """The sums by time of `values`, whose rows belong to the panel's `series`, and whether they have `gaps`.
+
+        A sum is blank where too much of it is missing, which would look like a fall.
+        """
+        panel, own, present = self.panel, np.unique(series), values["actual"].notna().to_numpy()
+        weights = self._weights
+        sums = values.assign(count=present, weight=weights[series] * present).groupby(level=0).sum()
+        own = own[np.argsort(panel.tick[panel.first[own]])]
+        begun = panel.times(panel.first[own]).searchsorted(sums.index, side="right")
+        due = np.append(0, weights[own].cumsum())[begun]
+        whole = sums["weight"] >= (1 - MOST_MISSING) * due
+        return sums[values.columns].where(whole, axis=0).assign(gaps=sums["count"] < begun)
+
     def _recent_rows(self, name: str, count: int) -> np.ndarray:
         """[series, count] up to the origin; -1 before a series began."""
-        series = pd.Index(self.panel.names).get_indexer(self.members(name))
+        series = self.names.get_indexer(self.members(name))
         rows = self.panel.last[series, None] - np.arange(count)
         return np.where(rows >= self.panel.first[series, None], rows, -1)
+
+
+def _of(rows: pd.DataFrame, names: pd.Index) -> pd.DataFrame:
+    """Those of some series. pandas' `isin` would turn tens of thousands of names into Arrow's one by one."""
+    codes, distinct = pd.factorize(rows["series"])
+    return rows[(names.get_indexer(distinct) >= 0)[codes]]

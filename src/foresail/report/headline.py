@@ -12,7 +12,7 @@ from foresail.evaluation.significance import outcome
 from foresail.report.accuracy import scores
 from foresail.report.findings import Findings
 from foresail.report.text import number, percent
-from foresail.report.wording import change
+from foresail.report.wording import change, instant
 
 _TONES = {"better": "good", "worse": "bad", "unsure": "warn", "none": "warn"}
 _MOST_STRETCHES = 4
@@ -38,7 +38,7 @@ def forecast_cards(findings: Findings) -> list[Card]:
         ranged = t("cards.range", range=words.interval(row["lo80"], row["hi80"]))
         moved = pd.notna(row.get("final")) and row["final"] != row["forecast"]
         final = t("cards.final", value=number(row["final"])) if moved else ""
-        return Card(label, findings.in_unit(row["forecast"]), "\n".join(filter(None, (ranged, more, final))))
+        return Card(label, words.in_unit(row["forecast"]), "\n".join(filter(None, (ranged, more, final))))
 
     span, months = (
         findings.panel.task.span,
@@ -48,7 +48,7 @@ def forecast_cards(findings: Findings) -> list[Card]:
         ends = months.iloc[sorted({0, len(months) - 1})]
         return [card(t("cards.month", month=f"{row['start']:%Y-%m}"), row) for _, row in ends.iterrows()]
 
-    if words.spacing.keeps_own_rows or findings.horizon == 1:
+    if not has_peak(findings):
         ends = ahead.iloc[sorted({0, len(ahead) - 1})]
         return [card(t("cards.at", time=words.moment(row["time"])), row) for _, row in ends.iterrows()]
     whole = findings.periods(findings.focus).query("period == 'horizon'").set_index("statistic")
@@ -56,11 +56,16 @@ def forecast_cards(findings: Findings) -> list[Card]:
     return [
         card(t("cards.mean", span=words.span(findings.horizon)), whole.loc["mean"], total),
         card(
-            t("cards.peak"),
+            t("cards.peak", span=words.span(findings.horizon)),
             whole.loc["peak"],
             t("cards.when", time=words.moment(whole.loc["peak", "peak_time"])),
         ),
     ]
+
+
+def has_peak(findings: Findings) -> bool:
+    """Whether the first screen gives one."""
+    return findings.horizon > 1 and not findings.words.spacing.keeps_own_rows
 
 
 def override_record(findings: Findings) -> str:
@@ -126,21 +131,28 @@ def skill_by_step(findings: Findings) -> str:
 
 
 def _change(findings: Findings) -> Card:
-    """Against the last forecast at the times that both cover, or else against the latest actuals."""
-    t, words = findings.words.t, findings.words
-    ahead, previous = (
-        findings.ahead(findings.focus).set_index("time")["forecast"],
-        findings.previous(findings.focus),
-    )
-    shared = ahead[ahead.index.isin(previous.index)]
-    if len(shared):
-        note = t("cards.revised_note", span=words.span(len(shared)))
-        return Card(t("cards.revised"), change(shared.mean(), previous[shared.index].mean()), note)
+    """Against what was issued last, at the times that both cover, or else against the latest actuals."""
+    t, words, focus = findings.words.t, findings.words, findings.focus
+    final, previous = (findings.issued(focus, rows) for rows in (findings.forecast, findings.status.previous))
+    moved, since = _revision(final, previous), ""
+    if moved:
+        origin = words.moment(findings.status.previous["origin"].max())
+        shared = words.span(len(final.index.intersection(previous.index)))
+        since = t("cards.revised_note", time=origin, span=shared)
+    overridden = [t("cards.with_overrides")] * ("final" in findings.forecast)
+    if findings.replaced and (reissued := _revision(final, findings.issued(focus, findings.previous))):
+        stamp = findings.replaced.stamp
+        notes = [t("cards.reissued_note", version=stamp.version, time=instant(stamp.issued))]
+        notes += [t("cards.also_revised", change=moved, time=origin)] if moved else []
+        return Card(t("cards.reissued"), reissued, "\n".join(notes + overridden))
+    if moved:
+        return Card(t("cards.revised"), moved, "\n".join([since, *overridden]))
+    ahead = findings.ahead(focus)["forecast"]
     actual = findings.history(findings.focus)["actual"].dropna()
     earlier = t("cards.first")
     if len(previous):
-        earlier = t("cards.previous_period", change=change(ahead.mean(), previous.mean()))
-    if (words.spacing.keeps_own_rows or findings.horizon == 1) and len(actual):
+        earlier = t("cards.previous_period", change=change(final.mean(), previous.mean()))
+    if not has_peak(findings) and len(actual):
         label = t("cards.from_last", value=number(actual.iloc[-1]))
         return Card(label, change(ahead.iloc[-1], actual.iloc[-1]), earlier)
     span = words.span(min(len(actual), findings.horizon) or findings.horizon)
@@ -149,6 +161,12 @@ def _change(findings: Findings) -> Card:
         change(ahead.mean(), findings.recent_level(findings.focus)),
         earlier,
     )
+
+
+def _revision(new: pd.Series, old: pd.Series) -> str:
+    """The change over the times that both cover; empty if there are none."""
+    shared = new.index.intersection(old.index)
+    return change(new[shared].mean(), old[shared].mean()) if len(shared) else ""
 
 
 def _record(findings: Findings) -> Card:

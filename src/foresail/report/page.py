@@ -1,23 +1,27 @@
 """A forecasting run's page."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import zip_longest
+from typing import Any
+from urllib.parse import quote
 
 import pandas as pd
 
 from foresail.data.reading.columns import VALUE
 from foresail.report import figures, headline, tables
-from foresail.report.accuracy import sums_by_time
-from foresail.report.charts import GREEN, Figure
-from foresail.report.findings import Findings
+from foresail.report.charts import Figure, styled
+from foresail.report.findings import MOST_MISSING, Findings
+from foresail.report.packing import Packed
 from foresail.report.search import importance_figure, search_charts
 from foresail.report.shell import render
+from foresail.report.text import percent
 
 _ALL_SHOWN_UP_TO = 20
 _EXTREMES = 10
 _MOST_POINTS = 1008
-_MOST_STEPS_DRAWN = 12_000
+_MOST_STEPS_DRAWN = 4_000
 
 
 @dataclass(frozen=True)
@@ -26,19 +30,24 @@ class Page:
 
     findings: Findings
 
-    def html(self) -> str:
+    def html(self, still: bool = False) -> str:
         findings = self.findings
         return render(
             "report.html",
             findings.words.t,
             findings.name,
             findings.table.schema.simulated,
+            still=still,
             findings=findings,
             words=findings.words,
             page=self,
             headline=headline,
             tables=tables,
         )
+
+    @cached_property
+    def cards(self) -> list[headline.Card]:
+        return headline.cards(self.findings)
 
     @cached_property
     def by_series(self) -> pd.DataFrame:
@@ -49,38 +58,67 @@ class Page:
         """The series in each table: all of a few, or the largest and the worst of many."""
         names = self.findings.sizes.index
         if len(names) <= _ALL_SHOWN_UP_TO:
-            return {"all": names} if len(names) > 1 else {}
+            return {"every": names} if len(names) > 1 else {}
         worst = self.by_series["error"].reindex(names).dropna().nlargest(_EXTREMES).index
         return {"largest": names[:_EXTREMES], "worst": worst}
 
     @cached_property
-    def charted(self) -> list[str]:
-        """The listed series that get a chart, rank by rank for as long as the page stays small."""
+    def detailed(self) -> list[str]:
+        """The listed series that get figures by period and a still chart, for as long as the page stays small."""
         names = list(
             dict.fromkeys(name for rank in zip_longest(*self.listed.values()) for name in rank if name)
         )
         return names[: max(_MOST_STEPS_DRAWN // self.findings.horizon, 2)]
 
-    @property
-    def charted_labels(self) -> list[str]:
-        return [self.findings.label(name) for name in self.charted]
+    def labels(self, names: Iterable[str]) -> list[str]:
+        return [self.findings.label(name) for name in names]
+
+    @staticmethod
+    def links(names: Iterable[str]) -> list[str]:
+        return [f"#series={quote(name, safe='')}" for name in names]
+
+    @cached_property
+    def lead_chart(self) -> Figure:
+        """The forecast of `focus`, with the peak that its card gives."""
+        findings, words = self.findings, self.findings.words
+        figure = self.forecast(findings.focus)
+        if headline.has_peak(findings):
+            peak = findings.periods(findings.focus).query("period == 'horizon' and statistic == 'peak'")
+            value, times = peak["forecast"].item(), findings.ahead(findings.focus)["time"]
+            figure["data"].append(
+                figures.level_line(times, value, words.t("page.peak", value=words.in_unit(value)))
+            )
+        return figure
 
     def forecast(self, name: str) -> Figure:
-        findings, panel, t = self.findings, self.findings.panel, self.findings.words.t
-        ahead, previous = findings.ahead(name), findings.previous(name)
-        figure = figures.fan_chart(findings.history(name), ahead, self.target, findings.words)
-        first, last = figure["data"][-2]["x"].iloc[0], ahead["time"].iloc[-1]
-        if len(previous):
-            shown = previous[first:]
-            earlier = figures.line(shown.index, shown, t("page.previous"), GREEN, dash="dot", width=1.5)
-            figure["data"].append(earlier | {"legendrank": 3})
-        holidays = panel.timeline[
-            panel.calendar.holiday & (panel.timeline >= first) & (panel.timeline <= last)
-        ]
-        days = holidays.tz_localize(None).normalize().unique()
-        intraday = panel.schema.spacing.unit == "minute"
-        figure["layout"]["shapes"] = figures.holiday_shades(days, intraday, t("page.holiday"))
+        findings = self.findings
+        history, ahead = findings.history(name)["actual"], findings.ahead(name)
+        previous = findings.issued(name, findings.previous)
+        figure = figures.fan_chart(history, ahead, self.target, findings.words, previous)
+        figure["layout"]["shapes"] = self._holidays(history.index[0], ahead["time"].iloc[-1])
         return figure
+
+    def every_series(self) -> dict[str, Any]:
+        """What static/series.js needs to find and draw any series: their numbers, and a chart to put them in."""
+        findings = self.findings
+        packed = Packed(findings, self.by_series)
+        traces = figures.fan_traces(dict.fromkeys(packed.lines, pd.Series(dtype=float)), findings.words.t)
+        layout = figures.over_time(self.target, packed.times)
+        layout["shapes"] = self._holidays(packed.times[0], packed.times[-1])
+        return packed.json() | {"figure": styled({"data": traces, "layout": layout})}
+
+    def _holidays(self, first: pd.Timestamp, last: pd.Timestamp) -> list[dict[str, Any]]:
+        panel = self.findings.panel
+        times = panel.timeline[panel.calendar.holiday & (panel.timeline >= first) & (panel.timeline <= last)]
+        days, intraday = times.tz_localize(None).normalize().unique(), panel.schema.spacing.unit == "minute"
+        return figures.holiday_shades(days, intraday, self.findings.words.t("page.holiday"))
+
+    def gaps_note(self, rows: pd.DataFrame) -> str:
+        """For a chart of the `rows` that `Findings.history` or `Findings.record` gives for `focus`."""
+        findings = self.findings
+        if findings.focus != findings.total or not rows["gaps"].any():
+            return ""
+        return findings.words.t("series.gaps", share=percent(100 * MOST_MISSING, 0))
 
     @property
     def starting_point(self) -> str:
@@ -101,22 +139,19 @@ class Page:
             findings.drivers, findings.ahead(findings.focus)["time"], self.target, findings.words
         )
 
-    def record(self) -> list[tuple[str, Figure]]:
-        """Forecasts against actuals, under their headings: the issued ones if any are scored, and the backtest's."""
-        findings, t, members = (
-            self.findings,
-            self.findings.words.t,
-            self.findings.members(self.findings.focus),
-        )
+    @cached_property
+    def record(self) -> list[tuple[str, Figure, str]]:
+        """Forecasts against actuals, with headings and notes: the issued ones if any are scored, and the backtest's."""
+        findings, words = self.findings, self.findings.words
         legible = min(max(26 * findings.panel.task.season, 6 * findings.horizon, 100), _MOST_POINTS)
-        lines = {"page.backtest_chart": sums_by_time(findings.accuracy.rows, members)}
-        if len(findings.status.scored):
-            lines = {"page.issued_chart": sums_by_time(findings.status.scored, members)} | lines
+        scored = {"page.issued_chart": findings.status.scored, "page.backtest_chart": findings.accuracy.rows}
+        lines = {key: findings.record(rows).tail(legible) for key, rows in scored.items() if len(rows)}
         return [
-            (t(key), figures.against_actual(rows.tail(legible), self.target, findings.words))
+            (words.t(key), figures.against_actual(rows, self.target, words), self.gaps_note(rows))
             for key, rows in lines.items()
         ]
 
+    @cached_property
     def errors(self) -> list[tuple[str, Figure]]:
         findings, words, by_step = self.findings, self.findings.words, self.findings.backtest.by_step
         t, metric = words.t, headline.metric_name(findings.panel.task.metric)
@@ -146,7 +181,7 @@ class Page:
     @property
     def target(self) -> str:
         """A file of hour columns does not name its values, so the study does."""
-        findings = self.findings
-        schema, unit = findings.table.schema, findings.data.unit
-        name = findings.name if schema.target == VALUE or schema.targets else schema.target
-        return f"{name} ({unit})" if unit else name
+        findings, schema = self.findings, self.findings.table.schema
+        return findings.words.with_unit(
+            findings.name if schema.target == VALUE or schema.targets else schema.target
+        )

@@ -2,7 +2,6 @@
 
 import pandas as pd
 
-from foresail.evaluation.significance import VERDICTS
 from foresail.models.catalogue import SELECTED
 from foresail.monitoring.ledger import with_actuals
 from foresail.report.findings import Findings
@@ -15,11 +14,12 @@ _MOST_ALERTS = 5
 
 
 def build_outputs(findings: Findings) -> Outputs:
+    page = Page(findings)
     files: dict[str, pd.DataFrame | str | bytes] = {
         "forecast.csv": findings.forecast,
         "aggregates.csv": findings.aggregates.table,
-        "forecast.xlsx": workbook(findings),
-        "report.html": Page(findings).html(),
+        "forecast.xlsx": workbook(findings, page.cards),
+        "report.html": page.html(),
     }
     if tested := findings.tested:
         files |= {
@@ -32,7 +32,9 @@ def build_outputs(findings: Findings) -> Outputs:
         }
     if findings.issues:
         files["ledger.csv"] = with_actuals(findings.issues, findings.table)
-    return Outputs(files, findings.table.schema, summary_text(findings))
+    return Outputs(
+        files, findings.table.schema, summary_text(findings), {"report.html": page.html(still=True)}
+    )
 
 
 def summary_text(findings: Findings) -> str:
@@ -41,19 +43,20 @@ def summary_text(findings: Findings) -> str:
     if findings.tested:
         lines += [_leaderboard_text(findings.tested.leaderboard, findings.panel.task.metric), ""]
         if not findings.trained:
-            lines.append(f"Those models were not promoted. From version {findings.status.version}:")
-    lines.append(f"{SELECTED} against {findings.backtest.ensemble.reference}: {VERDICTS[findings.verdict]}.")
+            lines.append(t("summary.rejected", version=findings.status.version))
+    verdict, reference = t(f"verdict.{findings.verdict}"), findings.backtest.ensemble.reference
+    lines.append(t("summary.verdict", model=SELECTED, reference=reference, verdict=verdict))
     of = f"{findings.label(findings.focus)}. " if len(findings.sizes) > 1 else ""
     lines += [
         f"{of}{card.label}: {card.value} ({card.note.splitlines()[0]})" for card in forecast_cards(findings)
     ]
     if len(findings.overridden):
-        lines.append(f"{len(findings.overridden):,} figure(s) are overridden: see the column `final`.")
+        lines.append(t("summary.overridden", count=f"{len(findings.overridden):,}"))
     lines += filter(None, [override_record(findings), ended_note(findings)])
-    lines += [f"Note: {t.say(note)}" for note in findings.notes]
-    lines += [f"ALERT: {t.say(message)}" for message in findings.alerts[:_MOST_ALERTS]]
+    lines += [t("summary.note", note=t.say(note)) for note in findings.notes]
+    lines += [t("summary.alert", message=t.say(message)) for message in findings.alerts[:_MOST_ALERTS]]
     if len(findings.alerts) > _MOST_ALERTS:
-        lines.append(f"And {len(findings.alerts) - _MOST_ALERTS} more alerts in the report.")
+        lines.append(t("summary.more_alerts", count=len(findings.alerts) - _MOST_ALERTS))
     return "\n".join([*lines, *map(t.say, filter(None, [findings.status.decision]))])
 
 

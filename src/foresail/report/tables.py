@@ -7,6 +7,7 @@ import pandas as pd
 
 from foresail.data.hierarchy import BOTTOM, TOTAL
 from foresail.evaluation.metrics import PERCENTAGES
+from foresail.forecaster.distribution import RANGES
 from foresail.report.findings import Findings
 from foresail.report.headline import metric_name
 from foresail.report.text import BLANK, number, percent
@@ -28,9 +29,9 @@ def statistics(findings: Findings) -> list[str]:
 
 
 def period_tables(findings: Findings, name: str) -> dict[str, list[PeriodRow]]:
-    """Rows by kind of period, longest first. The whole horizon is left out where another row is the same."""
+    """Rows by kind of period, longest first. One that is the same as a longer one is left out."""
     figures = findings.periods(name)
-    figures = figures[~(figures.duplicated(["start", "end", "statistic"]) & (figures["period"] == "horizon"))]
+    figures = figures[~figures.duplicated(["start", "end", "statistic"], keep="last")]
     tables: dict[str, dict[pd.Timestamp, dict[str, Any]]] = {}
     for row in figures.to_dict("records"):
         tables.setdefault(row["period"], {}).setdefault(row["start"], {})[row["statistic"]] = row
@@ -66,6 +67,20 @@ def _period_row(findings: Findings, by_statistic: dict[str, Any]) -> PeriodRow:
     return PeriodRow(words.between(peak["start"], peak["end"]), notes, cells)
 
 
+def steps(findings: Findings) -> tuple[list[str], list[list[str]]]:
+    """Each step of `focus`."""
+    words, t, rows = findings.words, findings.words.t, findings.ahead(findings.focus)
+    columns = {t("overrides.time"): [words.moment(time) for time in rows["time"]]}
+    columns[words.with_unit(t("page.forecast"))] = list(map(number, rows["forecast"]))
+    if "final" in rows:
+        columns[t("overrides.final")] = list(map(number, rows["final"]))
+    for level in RANGES:
+        columns[t("page.range", level=level)] = list(
+            map(words.interval, rows[f"lo{level}"], rows[f"hi{level}"])
+        )
+    return list(columns), [list(row) for row in zip(*columns.values(), strict=True)]
+
+
 def leaderboard(findings: Findings) -> tuple[list[str], list[list[str]]]:
     t, metric = findings.words.t, findings.panel.task.metric
     beside = "mae" if metric in PERCENTAGES else "wape"
@@ -98,7 +113,13 @@ def series_table(
     findings: Findings, by_series: pd.DataFrame, names: pd.Index
 ) -> tuple[list[str], list[list[str]]]:
     t = findings.words.t
-    header = [t("series.name"), t("series.size"), "WAPE", t("series.naive"), t("board.inside", level=80)]
+    header = [
+        t("series.name"),
+        findings.words.with_unit(t("series.size")),
+        "WAPE",
+        t("series.naive"),
+        t("board.inside", level=80),
+    ]
     forecast = findings.forecast
     means = forecast[forecast["series"].isin(names)].groupby("series")["forecast"].mean()
     rows = [

@@ -1,6 +1,7 @@
 """The files and the summary of a what-if."""
 
 from dataclasses import dataclass
+from datetime import UTC, datetime
 
 import pandas as pd
 
@@ -11,8 +12,8 @@ from foresail.report.charts import BLUE, ORANGE, Figure
 from foresail.report.headline import Card
 from foresail.report.outputs import Outputs
 from foresail.report.shell import render
-from foresail.report.text import Language, Text, number
-from foresail.report.wording import Wording, change, short
+from foresail.report.text import Text, number
+from foresail.report.wording import Wording, change, instant, short
 
 _MOST_SERIES = 10
 
@@ -29,17 +30,20 @@ class WhatIf:
     """The changed inputs that leave the range of the training data."""
     total: str | None
     """The series that is the sum of the others, if one is."""
+    trained_until: datetime
 
 
-def what_if_outputs(result: WhatIf, name: str, language: Language = "en") -> Outputs:
+def what_if_outputs(result: WhatIf, name: str, version: str, words: Wording) -> Outputs:
     """what_if.html and what_if.csv. Several series are shown by their sum, and by those that move most."""
     schema, rows = result.base.schema, result.forecast
-    words = Wording(Text(language), schema.spacing)
     t, changes, count = words.t, result.changes, rows["series"].nunique()
-    whole = result.total
-    summed = (rows[rows["series"] == whole] if whole else rows).groupby("time")[["base", "what_if"]].sum()
+    whole, target = result.total, words.with_unit(schema.target)
+    # Series that end at other times cover other steps, so their sum would jump.
+    parts = rows[rows["series"] == whole] if whole else rows[rows["origin"] == rows["origin"].mode().max()]
+    summed = parts.groupby("time")[["base", "what_if"]].sum()
     cards = [
-        _card(t(f"what_if.{key}"), summed.agg(how), t) for key, how in (("mean", "mean"), ("highest", "max"))
+        _card(t(f"what_if.{key}"), summed.agg(how), words)
+        for key, how in (("mean", "mean"), ("highest", "max"))
     ]
     changed = int(sum(each.sum() for each in changes.values()))
     of = t("what_if.changed_note", count=f"{len(rows) * len(schema.known):,}")
@@ -55,16 +59,26 @@ def what_if_outputs(result: WhatIf, name: str, language: Language = "en") -> Out
         schema.simulated,
         subtitle=t(
             "what_if.subtitle",
-            target=schema.target,
+            target=target,
+            time=words.moment(parts["origin"].max()),
             span=words.span(rows["step"].max()),
             inputs=", ".join(changes),
         ),
+        source=t(
+            "what_if.source",
+            made=instant(datetime.now(UTC)),
+            version=version,
+            trained=f"{result.trained_until:%Y-%m-%d}",
+            fingerprint=result.base.fingerprint(),
+        ),
         warnings=warnings,
         cards=cards,
-        total=whole or (t("series.total", count=f"{count:,}") if count > 1 else ""),
-        overall=_beside(summed, schema.target, t),
-        movers={series: _fan_chart(result, series, words) for series in movers},
-        series_rows=[_row(short(series), pair) for series, pair in means.iterrows()],
+        total=words.label(whole)
+        if whole
+        else t("series.total", count=f"{parts['series'].nunique():,}") * (count > 1),
+        overall=_beside(summed, target, t),
+        movers=[(words.label(series), _fan_chart(result, series, words)) for series in movers],
+        series_rows=[_row(short(words.label(series)), pair) for series, pair in means.iterrows()],
         periods=_periods(summed, words),
         inputs=[(column, _input(result, column, changed, t)) for column, changed in changes.items()],
     )
@@ -72,9 +86,9 @@ def what_if_outputs(result: WhatIf, name: str, language: Language = "en") -> Out
     return Outputs({"what_if.csv": rows, "what_if.html": page}, schema, "\n".join(summary))
 
 
-def _card(label: str, pair: pd.Series, t: Text) -> Card:
-    note = t("what_if.versus", change=change(pair["what_if"], pair["base"]), base=number(pair["base"]))
-    return Card(label, number(pair["what_if"]), note)
+def _card(label: str, pair: pd.Series, words: Wording) -> Card:
+    note = words.t("what_if.versus", change=change(pair["what_if"], pair["base"]), base=number(pair["base"]))
+    return Card(label, words.in_unit(pair["what_if"]), note)
 
 
 def _row(label: str, pair: pd.Series) -> list[str]:
@@ -93,7 +107,7 @@ def _periods(summed: pd.DataFrame, words: Wording) -> list[list[str]]:
 def _fan_chart(result: WhatIf, series: str, words: Wording) -> Figure:
     ahead = result.forecast[result.forecast["series"] == series].rename(columns={"what_if": "forecast"})
     history = figures.history_before(result.base, ahead)
-    figure = figures.fan_chart(history, ahead, result.base.schema.target, words)
+    figure = figures.fan_chart(history, ahead, words.with_unit(result.base.schema.target), words)
     figure["data"][-1]["name"] = words.t("what_if.scenario")
     base = figures.line(ahead["time"], ahead["base"], words.t("what_if.base"), ORANGE, width=1.5)
     figure["data"].append(base | {"legendrank": 3})

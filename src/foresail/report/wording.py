@@ -1,18 +1,42 @@
-"""Times, spans, ranges and drivers in a page's words."""
+"""Names, times, spans, ranges and drivers in a page's words."""
 
-from dataclasses import dataclass
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from datetime import datetime
 
 import pandas as pd
 
+from foresail.data.hierarchy import TOTAL
+from foresail.data.settings import DataSettings
 from foresail.data.spacing import Spacing
+from foresail.data.table import Table
 from foresail.forecaster.drivers import Driver
-from foresail.report.text import BLANK, Text, number, percent
+from foresail.report.text import BLANK, Language, Text, number, percent
 
 
 @dataclass(frozen=True)
 class Wording:
     t: Text
     spacing: Spacing
+    labels: Mapping[str, str] = field(default_factory=dict)
+    unit: str | None = None
+
+    @classmethod
+    def of(cls, table: Table, data: DataSettings, language: Language) -> "Wording":
+        t = Text(language)
+        labels = data.labels | {TOTAL: t("series.all")} if table.parents else data.labels
+        return cls(t, table.schema.spacing, labels, data.unit)
+
+    def label(self, name: str) -> str:
+        """That of a series, or else of each id in its name."""
+        return self.labels.get(name) or re.sub("[^/=]+", lambda part: self.labels.get(part[0], part[0]), name)
+
+    def in_unit(self, value: float) -> str:
+        return f"{number(value)} {self.unit or ''}".strip()
+
+    def with_unit(self, name: str) -> str:
+        return f"{name} ({self.unit})" if self.unit else name
 
     def span(self, steps: int) -> str:
         """Such as "36 hours" or "60 trading days"."""
@@ -61,6 +85,11 @@ def change(new: float, old: float) -> str:
     if old > 0 and new >= 0:
         return percent(100 * (new / old - 1), signed=True)
     return number(new - old, signed=True)
+
+
+def instant(time: datetime) -> str:
+    """When something was done, by this computer's clock."""
+    return f"{time.astimezone():%Y-%m-%d %H:%M %Z}"
 
 
 def short(name: str, most: int = 40) -> str:

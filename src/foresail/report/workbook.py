@@ -10,14 +10,17 @@ from xlsxwriter.worksheet import Worksheet
 from foresail.data.spacing import Spacing
 from foresail.data.times import format_times
 from foresail.report.findings import Findings
-from foresail.report.headline import cards, ended_note, override_record
+from foresail.report.headline import Card, ended_note, override_record
 
 MOST_ROWS = 200_000
+EXTRACT_ROWS = 2_000
+"""What is kept of a longer table. It cannot be whole, and each cell takes time to write."""
+_FILES = {"forecast": "forecast.csv", "overrides": "forecast.csv", "periods": "aggregates.csv"}
 _FIRST_DAY = pd.Timestamp("1900-03-01")  # Excel has no earlier dates that it counts rightly
 _DAY_ZERO = pd.Timestamp("1899-12-30")
 
 
-def workbook(findings: Findings) -> bytes:
+def workbook(findings: Findings, cards: list[Card]) -> bytes:
     """Columns are named as in the CSV files, and times are by the local clock. Text is never a formula."""
     aggregates, t = findings.aggregates, findings.words.t
     schema = findings.table.schema
@@ -31,33 +34,47 @@ def workbook(findings: Findings) -> bytes:
         "levels": findings.backtest.by_level,
     }
     sheets |= {name: rows for name, rows in tables.items() if len(rows)}
+    counts = {name: len(rows) for name, rows in sheets.items() if name in _FILES and len(rows) > MOST_ROWS}
+    sheets |= {name: _extract(sheets[name], findings) for name in counts}
     if findings.data.labels:
         sheets = {name: _labelled(rows, findings) for name, rows in sheets.items()}
     about = [
+        (
+            t(f"book.{name}"),
+            "",
+            t("book.cut", shown=f"{len(sheets[name]):,}", count=f"{count:,}", file=_FILES[name]),
+        )
+        for name, count in counts.items()
+    ]
+    about += [
         (t("book.study"), findings.name, ""),
         (t("book.target"), schema.target, findings.label(findings.focus)),
     ]
-    about += [(card.label, card.value, card.note.replace("\n", "; ")) for card in cards(findings)]
+    about += [(card.label, card.value, card.note.replace("\n", "; ")) for card in cards]
     about += [(t("book.unit"), findings.data.unit, "")] if findings.data.unit else []
     about += [("", "", note) for note in (override_record(findings), ended_note(findings)) if note]
     about += [(t("book.zone"), schema.timezone, "")] if schema.timezone else []
     about += [("", "", t.say(note)) for note in findings.notes]
     about += [(t("page.alert"), "", t.say(message)) for message in findings.alerts]
-    about += [
-        (t(f"book.{name}"), "", t("book.cut", shown=f"{MOST_ROWS:,}", count=f"{len(frame):,}"))
-        for name, frame in sheets.items()
-        if len(frame) > MOST_ROWS
-    ]
     about += [("", "", t("shell.simulated"))] if schema.simulated else []
-    sheets["about"] = pd.DataFrame(about, columns=["item", "value", "note"])
+    sheets["about"] = pd.DataFrame(about, columns=[t(f"book.{key}") for key in ("item", "value", "note")])
 
     content = io.BytesIO()
     with xlsxwriter.Workbook(content, {"constant_memory": True}) as book:
         for name, frame in sheets.items():
-            rows = frame.head(MOST_ROWS)
-            rows = rows.assign(data="simulated") if schema.simulated else rows
-            _write(book, book.add_worksheet(t(f"book.{name}")), rows, findings.words.spacing)
+            sheet = book.add_worksheet(t(f"book.{name}"))
+            _write(book, sheet, frame.assign(data="simulated") if schema.simulated else frame, schema.spacing)
+        if counts:  # it opens on the last sheet, which says so before anyone adds up an extract
+            sheet.activate()
     return content.getvalue()
+
+
+def _extract(rows: pd.DataFrame, findings: Findings) -> pd.DataFrame:
+    """The rows of the total and the largest series, with none cut short unless it is the only one."""
+    counts = rows["series"].value_counts()
+    counts = counts.reindex([findings.total, *findings.sizes.index]).dropna()
+    kept = counts.index[: max((counts.cumsum() <= EXTRACT_ROWS).sum(), 1)]
+    return rows[rows["series"].isin(kept)].head(MOST_ROWS)
 
 
 def _labelled(rows: pd.DataFrame, findings: Findings) -> pd.DataFrame:

@@ -23,6 +23,7 @@ from foresail.monitoring.promotion import require_fit_to_forecast
 from foresail.monitoring.versions import Version
 from foresail.report.outputs import Outputs
 from foresail.report.what_if_page import WhatIf, what_if_outputs
+from foresail.report.wording import Wording
 from foresail.study import Study
 from foresail.workflows.train import ingest
 
@@ -33,7 +34,8 @@ def report_what_if(champion: Version, forecaster: Forecaster, study: Study, inpu
     require_fit_to_forecast(champion, table, study.task(table.schema.spacing))
     check_table(table, study.data, forecaster.precedent(), training=False).raise_if_failed()
     result = what_if(forecaster.asking(study.quantiles, study.above), table, inputs)
-    return what_if_outputs(result, study.name, study.report.language)
+    words = Wording.of(table, study.data, study.report.language)
+    return what_if_outputs(result, study.name, champion.number, words)
 
 
 def what_if(forecaster: Forecaster, table: Table, inputs: str | Path | pd.DataFrame) -> WhatIf:
@@ -59,7 +61,8 @@ def what_if(forecaster: Forecaster, table: Table, inputs: str | Path | pd.DataFr
         if table.parents
         else own_total(scaled.panel, np.arange(len(scaled.panel.names)))
     )
-    return WhatIf(compared.join(other.loc[:, "lo80":]), table, scenario, changes, tuple(unseen), total)
+    rows = compared.join(other.loc[:, "lo80":])
+    return WhatIf(rows, table, scenario, changes, tuple(unseen), total, forecaster.manifest.trained_until)
 
 
 def _with_other_inputs(

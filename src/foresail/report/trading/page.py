@@ -26,32 +26,35 @@ _OUTCOMES = {
 
 
 def build_outputs(findings: Findings, settings: ReportSettings) -> Outputs:
+    t = Text(settings.language)
     equity = findings.test[["strategy", "seed", "time", "held", "equity"]]
     files: dict[str, pd.DataFrame | str | bytes] = {
         "leaderboard.csv": findings.scores.round(4),
         "equity.csv": equity.astype({"held": "int64", "equity": "int64"}),
         "trades.csv": findings.trades,
-        "report.html": _page(findings, Text(settings.language)),
+        "report.html": _page(findings, t),
     }
-    return Outputs(files, findings.table.schema, _summary(findings, Text()))
+    tracked = {"report.html": _page(findings, t, still=True)}
+    return Outputs(files, findings.table.schema, _summary(findings, t), tracked)
 
 
-def _page(findings: Findings, t: Text) -> str:
+def _page(findings: Findings, t: Text, still: bool = False) -> str:
     searches = [
         chart for name, history in findings.searches.items() for chart in history_charts(name, history, t)
     ]
     context = {"findings": findings, "figures": figures, "wording": wording, "searches": searches}
     charted = [*findings.agents, THRESHOLD]
     return render(
-        "trading.html", t, findings.name, findings.table.schema.simulated, charted=charted, **context
+        "trading.html", t, findings.name, findings.table.schema.simulated, still, charted=charted, **context
     )
 
 
 def _summary(findings: Findings, t: Text) -> str:
     header, rows = wording.leaderboard(findings, t, compact=True)
-    table = pd.DataFrame(rows, columns=header).set_index(header[0]).rename_axis(None).to_string()
+    with pd.option_context("display.unicode.east_asian_width", True):
+        table = pd.DataFrame(rows, columns=header).set_index(header[0]).rename_axis(None).to_string()
     conclusion = textwrap.fill(" ".join(wording.conclusion(findings, t)), 110)
-    return f"{table}\n\n{conclusion}\nSelected on validation for paper trading: {t(f'trading.{findings.selected}')}."
+    return f"{table}\n\n{conclusion}\n{t('summary.paper_agent', agent=t(f'trading.{findings.selected}'))}"
 
 
 def paper_outputs(day: PaperDay, agent: str, broker: str) -> Outputs:
