@@ -13,12 +13,12 @@ import pytest
 import foresail
 from foresail.data.gate.result import Check, GateResult
 from foresail.data.spacing import Spacing
-from foresail.messages import STRINGS, Message, read_strings
+from foresail.messages import Message, read_strings
 from foresail.monitoring.status import Alert
 from foresail.report.text import Text
 
-ENTRIES = read_strings(STRINGS)
-KEY = re.compile(rf"({'|'.join(path.stem for path in STRINGS.glob('*.toml'))})\.[a-z_]+")
+ENTRIES = read_strings()
+KEY = re.compile(rf"({'|'.join({key.partition('.')[0] for key in ENTRIES})})\.[a-z_]+")
 
 
 def fields(template):

@@ -5,7 +5,6 @@ import tomllib
 from collections.abc import Mapping
 from functools import cache
 from importlib.resources import files
-from importlib.resources.abc import Traversable
 from string import Formatter
 from types import MappingProxyType
 from typing import Annotated, Any, Literal, Self
@@ -23,15 +22,13 @@ from foresail.options import Options
 
 Language = Literal["en", "ko"]
 
-STRINGS = files("foresail") / "strings"  # a registered model imports its code from a zip file
-
 
 @cache
-def read_strings(folder: Traversable) -> dict[str, dict[str, str]]:
-    """Every `FILE.key` in a folder of TOML files, by language."""
+def read_strings(package: str = "foresail") -> dict[str, dict[str, str]]:
+    """Every `FILE.key` in the strings folder of `package`, by language. In a registered model it lies in a zip file."""
     return {
         f"{path.name.removesuffix('.toml')}.{key}": spellings
-        for path in folder.iterdir()
+        for path in (files(package) / "strings").iterdir()
         if path.name.endswith(".toml")
         for key, spellings in tomllib.loads(path.read_text(encoding="utf-8")).items()
     }
@@ -50,7 +47,7 @@ class Message(str):
 
     def __new__(cls, key: str, /, **facts: object) -> Self:
         plain = {name: _plain(fact) for name, fact in facts.items()}
-        return cls._of(_Sayer("en").format(read_strings(STRINGS)[key]["en"], **plain), key, plain)
+        return cls._of(_Sayer("en").format(read_strings()[key]["en"], **plain), key, plain)
 
     @classmethod
     def _of(cls, english: str, key: str, facts: dict[str, Any]) -> Self:
@@ -69,7 +66,7 @@ class Message(str):
 
     def say(self, language: Language) -> str:
         """Free text stays as it is, and so does a stored message whose key this release lacks."""
-        spellings = read_strings(STRINGS).get(self.key)
+        spellings = read_strings().get(self.key)
         return _Sayer(language).format(spellings[language], **self.facts) if spellings else str(self)
 
     def dump(self) -> dict[str, Any]:

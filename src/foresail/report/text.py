@@ -2,7 +2,6 @@
 
 import math
 from dataclasses import dataclass
-from pathlib import Path
 
 from foresail.messages import Language, Message, read_strings
 
@@ -11,7 +10,7 @@ BLANK = "–"
 
 def strings() -> dict[str, dict[str, str]]:
     """Every `FILE.key` in the package's strings folder, by language. A new page brings its own file."""
-    return read_strings(Path(__file__).parent / "strings")
+    return read_strings("foresail.report")
 
 
 @dataclass(frozen=True)
