@@ -71,13 +71,14 @@ def _day_step(records: Records) -> int:
     return int(np.gcd.reduce(days - days[0]))
 
 
-def up_to_newest(records: Records, observed: np.ndarray, spacing: Spacing) -> tuple[Records, np.ndarray]:
+def up_to_newest(records: Records, observed: np.ndarray, spacing: Spacing, newest: pd.Timestamp | None) -> tuple[Records, np.ndarray]:
     """With a row for every series at the newest time, and in a market at each time that another has.
 
     Returns which rows are history. A row that was added has no place in the file.
     """
     moments = instants(records.times)
     times = np.unique(moments[observed]) if spacing.keeps_own_rows else moments[observed].max(keepdims=True)
+    times = np.union1d(times, instants(pd.Series([newest]))) if newest else times
     begins = pd.Series(moments[observed]).groupby(records.codes[observed]).min().to_numpy()
     codes, at = np.nonzero(times >= begins[:, None])
     records = records.with_rows(codes, times[at])

@@ -37,10 +37,12 @@ def build_table(
     horizon: Horizon | int | None = None,
     schema: Schema | None = None,
     levels: Levels | None = None,
+    newest: pd.Timestamp | None = None,
 ) -> Table:
     """The study's table, with future rows for the `horizon` of each series (by default, one season).
 
-    With a stored model's `schema`, its columns, categories, levels, zone and spacing are used and not inferred.
+    With a stored model's `schema`, its columns, categories, levels, zone and spacing are used and not inferred. A shard
+    is told the `newest` time of its panel, up to which its absent steps run.
     """
     horizon, levels = (
         horizon if isinstance(horizon, Horizon) else Horizon(horizon),
@@ -64,7 +66,7 @@ def build_table(
     found = _schema(records, settings, spacing, levels)
     unreported = _count_unreported(records, found, settings.end) if settings.absent != "zero" else {}
     if aligned := settings.absent == "zero" or levels is not None:
-        records, observed = absent.up_to_newest(records, observed, spacing)
+        records, observed = absent.up_to_newest(records, observed, spacing, newest)
     steps = horizon.steps(spacing)
     grid = lay_out(records.times, records.codes, observed, spacing, steps, records.where)
     rows = _Rows(records, grid, found, settings, notes)

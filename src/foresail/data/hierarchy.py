@@ -106,7 +106,9 @@ def with_levels(table: Table, parents: Parents, horizon: int) -> Table:
     parts, behind = [], dict[str, int]()
     for each in parents.values():
         owner, uppers = pd.factorize(pd.Index(each), sort=True)
-        cells, cell = np.unique(owner[codes] * len(timeline) + tick, return_inverse=True)
+        cell = owner[codes] * len(timeline) + tick
+        used = np.bincount(cell) > 0
+        cells, cell = np.flatnonzero(used), (used.cumsum() - 1)[cell]
         upper, size, gaps = cells // len(timeline), np.bincount(cell), np.bincount(cell, lacking)
         due = (gaps < size) & (np.bincount(cell, is_history) > 0)
         # Among very many series one is always missing, so there its last value must stand in.

@@ -1,5 +1,6 @@
 """The calendar periods over which a forecast is summed up."""
 
+import math
 from typing import Literal
 
 import numpy as np
@@ -19,6 +20,12 @@ def periods_for(spacing: Spacing, horizon: int) -> list[Period]:
     step_days = 1 / spacing.steps_per_day
     horizon_days = 365.25 * horizon / spacing.steps_per_year
     return [*(name for name, days in _DAYS.items() if 1.9 * step_days < days <= 2 * horizon_days), "horizon"]
+
+
+def longest_period(spacing: Spacing, horizon: int) -> int:
+    """No fewer than the steps of any of `periods_for`."""
+    days = max((_DAYS[name] for name in periods_for(spacing, horizon)[:-1]), default=0)
+    return math.ceil((days + 2) * spacing.steps_per_day)
 
 
 def period_start(wall: np.ndarray, period: Period) -> np.ndarray:

@@ -1,13 +1,14 @@
 """A study's data as it was found, before its columns are given a meaning."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import pandas as pd
 
 from foresail.data.reading.columns import Wanted
-from foresail.data.reading.files import read_sheets, read_text
+from foresail.data.reading.files import find_files, read_sheets, read_text
 from foresail.data.reading.ids import with_usual_columns
+from foresail.data.reading.parquet import ParquetPart, parquet_parts
 from foresail.data.reading.records import Records, read_records
 from foresail.data.reading.sheet import Sheet
 from foresail.data.settings import DataSettings
@@ -24,17 +25,20 @@ class Sources:
     """The main files in order, and the files of each entry of `data.join`.
 
     `supplied` names the joined columns that the main data holds already; an entry with no others has no
-    files.
+    files. `unread` stands in for `main` while those are Parquet files, which may be too large to read at once.
     """
 
     main: tuple[Sheet, ...]
     joined: tuple[tuple[Sheet, ...], ...] = ()
     supplied: frozenset[str] = frozenset()
+    unread: tuple[ParquetPart, ...] = ()
 
     @classmethod
     def of(cls, source: "Sources | pd.DataFrame", settings: DataSettings) -> "Sources":
-        """Either of the things that a study's `source` dataset may load."""
-        return source if isinstance(source, Sources) else cls.from_frame(source, settings)
+        """Either of the things that a study's `source` dataset may load, with all of it read."""
+        if not isinstance(source, Sources):
+            return cls.from_frame(source, settings)
+        return replace(source, main=read_sheets(settings), unread=()) if source.unread else source
 
     @classmethod
     def from_frame(cls, frame: pd.DataFrame, settings: DataSettings) -> Self:
@@ -51,18 +55,24 @@ class Sources:
 
 def read_sources(settings: DataSettings) -> Sources:
     """Read every file that `settings` names, and its table or query."""
+    return Sources.of(open_sources(settings), settings)
+
+
+def open_sources(settings: DataSettings) -> Sources:
+    """As `read_sources`, but with main files of Parquet left unread."""
+    unread = () if settings.sql else tuple(parquet_parts(find_files(settings)))
     if settings.sql:
         from foresail.data.sql import read_sql
 
         main: tuple[Sheet, ...] = (read_sql(settings.sql),)
     elif settings.path:
-        main = read_sheets(settings)
+        main = () if unread else read_sheets(settings)
     else:
         raise ForesailError(
             "data.path is required: give a file, a glob such as exports/*.csv, or a list. "
             "For a database, give data.sql."
         )
-    return Sources(main, tuple(read_sheets(join) for join in settings.join))
+    return Sources(main, tuple(read_sheets(join) for join in settings.join), unread=unread)
 
 
 def read_request(body: bytes, settings: DataSettings) -> pd.DataFrame:

@@ -4,11 +4,13 @@ import hashlib
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from datetime import datetime
-from functools import cached_property
+from functools import cache, cached_property
+from pathlib import Path
+from typing import get_type_hints
 
 import numpy as np
 import pandas as pd
-from pydantic import Field
+from pydantic import Field, TypeAdapter
 
 from foresail.data.reading.categories import folded
 from foresail.data.spacing import Spacing
@@ -64,6 +66,17 @@ class Wild(Options):
     where: Message
 
 
+class Shards(Options):
+    """The files that hold a large table, each with all the history of some of its series."""
+
+    paths: tuple[Path, ...]
+    owners: tuple[int, ...]
+    """For each series, the position of its file in `paths`."""
+    sample: Path
+    """The file of the series that models learn from."""
+    fingerprint: str
+
+
 @dataclass(frozen=True)
 class Table:
     """A study's data, ready for modelling.
@@ -90,16 +103,33 @@ class Table:
     parents: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     """By level of a hierarchy, the parent of each bottom series. The parents' rows come first in `frame`."""
 
+    shards: Shards | None = None
+    """If there are any, `frame` holds only the recent steps of each series."""
+
+    @cached_property
+    def starts(self) -> np.ndarray:
+        """The first row of each series."""
+        names = self.frame["series"].array
+        return np.append(0, np.flatnonzero(names[1:] != names[:-1]) + 1)
+
+    @property
+    def sizes(self) -> np.ndarray:
+        """The number of rows of each series."""
+        return np.diff(self.starts, append=len(self.frame))
+
+    @cached_property
+    def names(self) -> pd.Index:
+        return pd.Index(self.frame["series"].array.take(self.starts))
+
     @cached_property
     def origins(self) -> np.ndarray:
         """The row from which each series is forecast."""
-        names = self.frame["series"]
-        starts = np.flatnonzero(names.array[1:] != names.array[:-1]) + 1
-        rows = np.where(self.frame[self.schema.target].isna(), 0, np.arange(len(names)))
-        lasts = np.maximum.reduceat(rows, np.append(0, starts))
-        return lasts + np.array(
-            [self.behind.get(name, 0) for name in names.iloc[lasts]] if self.behind else 0
-        )
+        rows = np.where(self.frame[self.schema.target].isna(), 0, np.arange(len(self.frame)))
+        return np.maximum.reduceat(rows, self.starts) + self._behind
+
+    @property
+    def _behind(self) -> np.ndarray:
+        return np.array([self.behind.get(name, 0) for name in self.names.tolist()] if self.behind else 0)
 
     @property
     def newest(self) -> pd.Timestamp:
@@ -113,6 +143,26 @@ class Table:
         is_upper = self.frame["series"].isin([name for each in self.parents.values() for name in set(each)])
         return replace(self, frame=self.frame[~is_upper].reset_index(drop=True), parents={})
 
+    def only(self, kept: np.ndarray) -> "Table":
+        """The series that are marked in `kept`, which are no longer a whole hierarchy."""
+        names = set(self.names[kept])
+        return replace(
+            self,
+            frame=self.frame[kept.repeat(self.sizes)].reset_index(drop=True),
+            unreported={name: count for name, count in self.unreported.items() if name in names},
+            set_aside=tuple(each for each in self.set_aside if each.series in names),
+            behind={name: steps for name, steps in self.behind.items() if name in names},
+            ended=tuple(name for name in self.ended if name in names),
+            parents={},
+            shards=None,
+        )
+
+    def tail(self, steps: int) -> "Table":
+        """Each series from so many steps before its origin, and at least from its last value."""
+        since = self.origins - np.maximum(steps - 1, self._behind)
+        kept = np.arange(len(self.frame)) >= since.repeat(self.sizes)
+        return replace(self, frame=self.frame[kept].reset_index(drop=True))
+
     def recoded(self, categories: dict[str, tuple[str, ...]]) -> "Table":
         """With its text under a model's `categories`, since another export may meet them in another order."""
         if categories == self.schema.categories:
@@ -122,15 +172,36 @@ class Table:
             theirs = folded(pd.Index(categories[name], dtype="str")).get_indexer(
                 folded(pd.Index(ours, dtype="str"))
             )
-            frame[name] = frame[name].map({UNSEEN: UNSEEN} | dict(enumerate(theirs))).astype(float)
+            frame[name] = np.append(theirs, [np.nan, UNSEEN])[frame[name].fillna(len(ours)).to_numpy(int)]
         return replace(self, frame=frame, schema=self.schema.model_copy(update={"categories": categories}))
 
     def fingerprint(self) -> str:
         """A short hash that changes whenever a name, time or value does."""
-        return self._fingerprint
+        return self.shards.fingerprint if self.shards else self._fingerprint
+
+    def save(self, path: Path) -> None:
+        """As Parquet, with every field but the frame as JSON in the file's metadata."""
+        frame = self.frame.copy(deep=False)
+        frame.attrs = {
+            name: kind.dump_python(getattr(self, name), mode="json") for name, kind in _described().items()
+        }
+        frame.to_parquet(path)
+
+    @classmethod
+    def load(cls, path: Path) -> "Table":
+        frame = pd.read_parquet(path)
+        stored, frame.attrs = frame.attrs, {}
+        return cls(frame, **{name: _described()[name].validate_python(stored[name]) for name in stored})
 
     @cached_property
     def _fingerprint(self) -> str:
         digest = hashlib.sha256(self.schema.model_dump_json().encode())
-        digest.update(pd.util.hash_pandas_object(self.frame, index=False).to_numpy().tobytes())
+        names = pd.Categorical.from_codes(np.arange(len(self.names)).repeat(self.sizes), self.names)
+        digest.update(pd.util.hash_pandas_object(self.frame.assign(series=names), index=False).to_numpy())
         return digest.hexdigest()[:16]
+
+
+@cache
+def _described() -> dict[str, TypeAdapter]:
+    hints = get_type_hints(Table, include_extras=True)
+    return {name: TypeAdapter(kind) for name, kind in hints.items() if name != "frame"}

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from great_expectations import expectations as gxe
 
-from foresail.data.gate.history import series_starts
+from foresail.data.gate.history import history_rows
 from foresail.data.gate.precedent import Precedent
 from foresail.data.gate.result import Check, severity_of
 from foresail.data.gate.validator import Rule, check
@@ -19,12 +19,13 @@ _SAME_RANGE = 0.3  # of a range, by which a revision may move its ends
 _HOLIDAY = pd.Timedelta(days=4)
 
 
-def check_changes(table: Table, is_history: np.ndarray, precedent: Precedent) -> list[Check]:
-    history = table.frame[is_history]
-    starts = np.flatnonzero(series_starts(history))
-    stops = np.append(starts[1:], len(history))
+def check_changes(table: Table, sample: Table, precedent: Precedent) -> list[Check]:
+    """Of a large table, the `sample` shows how long its history is, and in which units."""
+    history = sample.frame[history_rows(sample)]
     then, now = precedent.spacing.describe(), table.schema.spacing.describe()
-    ends = history.iloc[stops - 1][["series", "time"]].assign(steps=stops - starts, spacing=str(now))
+    lasts = table.starts + np.add.reduceat(history_rows(table), table.starts, dtype=int) - 1
+    steps = np.add.reduceat(history_rows(sample), sample.starts, dtype=int).max()
+    ends = table.frame.iloc[lasts][["series", "time"]].assign(steps=steps, spacing=str(now))
     advice = Message("gate.if_meant", date=ends["time"].max().date())
     if now != then:
         return check(ends, [_same_spacing(then, now, advice)])

@@ -25,8 +25,7 @@ _SHORTEST_DAYS = 3
 def history_rows(table: Table) -> np.ndarray:
     """Which rows of the frame lie at or before their series' last target value, or last excluded step."""
     observed = table.frame[table.schema.target].notna().to_numpy() | _excluded(table)
-    starts, lasts = _extents(table.frame, observed)
-    return np.arange(len(observed)) <= np.repeat(lasts, np.diff(starts, append=len(observed)))
+    return np.arange(len(observed)) <= _last_rows(table, observed).repeat(table.sizes)
 
 
 def _excluded(table: Table) -> np.ndarray:
@@ -40,16 +39,9 @@ def excluded_at_the_end(table: Table) -> np.ndarray:
     return table.frame["series"].iloc[table.origins[_excluded(table)[table.origins]]].to_numpy()
 
 
-def series_starts(frame: pd.DataFrame) -> np.ndarray:
-    """Whether each row is the first of its series."""
-    names = frame["series"].array
-    return np.concatenate([[True], np.asarray(names[1:] != names[:-1])])[: len(frame)]
-
-
-def _extents(frame: pd.DataFrame, observed: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Each series' first row, and its last row with a value (-1 if it has none)."""
-    starts = np.flatnonzero(series_starts(frame))
-    return starts, np.maximum.reduceat(np.where(observed, np.arange(len(frame)), -1), starts)
+def _last_rows(table: Table, observed: np.ndarray) -> np.ndarray:
+    """Each series' last row with a value, or -1 if it has none."""
+    return np.maximum.reduceat(np.where(observed, np.arange(len(observed)), -1), table.starts)
 
 
 @dataclass(frozen=True)
@@ -71,7 +63,7 @@ class History:
         """The target of a table that has at least one finite value."""
         frame, spacing = table.frame, table.schema.spacing
         target = frame[table.schema.target].to_numpy()
-        starts, lasts = _extents(frame, np.isfinite(target))
+        starts, lasts = table.starts, _last_rows(table, np.isfinite(target))
         starts, lasts = starts[lasts >= 0], lasts[lasts >= 0]
         # One long series among many short ones must not set the size of the matrix.
         affordable = 4 * len(frame) // len(starts)
@@ -93,6 +85,8 @@ class History:
         return max(round(days / self.step_days), 1)
 
     def only(self, rows: np.ndarray) -> Self:
+        if rows.dtype == bool and rows.all():
+            return self
         return replace(self, names=self.names[rows], values=self.values[rows], times=self.times[rows])
 
     def by_day(self) -> Self:
@@ -179,13 +173,12 @@ def closed_at_the_end(table: Table, recent: History) -> tuple[np.ndarray, np.nda
 
     It takes more than a weekend, since a closed Sunday says nothing about the rest of the week.
     """
+    if not table.schema.known:
+        return np.zeros(len(recent.names), bool), np.zeros(len(recent.names), bool)
     times = instants(table.frame["time"])
     earlier = times < times[history_rows(table)].max() - GROSS_DAYS * DAY
-    closed = closed_rows(table, closing_values(table, earlier)) if table.schema.known else np.zeros(1, bool)
-    if not closed.any():
-        return np.zeros(len(recent.names), bool), np.zeros(len(recent.names), bool)
-    starts = np.flatnonzero(series_starts(table.frame))
-    chosen = pd.Index(table.frame["series"].iloc[starts]).get_indexer(pd.Index(recent.names))
+    closed = closed_rows(table, closing_values(table, earlier))
+    starts, chosen = table.starts, table.names.get_indexer(pd.Index(recent.names))
     firsts, ends = starts[chosen, None], np.append(starts[1:], len(closed))[chosen, None]
     nexts = firsts + np.add.reduceat(history_rows(table), starts, dtype=int)[chosen, None]
     steps = np.arange(recent.steps(_SHORTEST_DAYS))

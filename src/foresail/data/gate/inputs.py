@@ -7,7 +7,6 @@ import pandas as pd
 from great_expectations.expectations import ExpectColumnProportionOfNonNullValuesToBeBetween as Filled
 from great_expectations.expectations import ExpectColumnValuesToBeBetween as Between
 
-from foresail.data.gate.history import series_starts
 from foresail.data.gate.result import Check
 from foresail.data.gate.validator import Rule, check, first_unexpected, in_series, span
 from foresail.data.table import Table
@@ -66,14 +65,15 @@ def _known_ahead(name: str, future: pd.DataFrame) -> Rule:
 
 def _check_values_ahead(table: Table, settled: np.ndarray, is_history: np.ndarray) -> list[Check]:
     """A flag or a price list may take a new value, and rain a record, so those are held only to a gross limit."""
-    frame, starts = table.frame, series_starts(table.frame)
+    frame = table.frame
     rows, rules = frame[~settled].copy(), []
     for name in (name for name in table.schema.known if name not in table.schema.categories):
         values = frame[name].to_numpy()
         seen = values[settled & ~np.isnan(values)]
         if not seen.any():
             continue
-        low, high, change = seen.min(), seen.max(), np.where(starts, 0, np.diff(values, prepend=0))
+        low, high, change = seen.min(), seen.max(), np.diff(values, prepend=0)
+        change[table.starts] = 0
         middle = np.ptp(np.quantile(seen[:: len(seen) // 100_000 + 1], [0.05, 0.95]))
         smooth = len(pd.unique(seen)) > _FEW_VALUES and high - low < _SPIKY * middle
         further = 2 * (~settled).sum() / settled.sum()  # that a trend may go

@@ -9,7 +9,6 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from foresail.data.gate.history import series_starts
 from foresail.data.gate.result import Measure
 from foresail.data.table import Table
 from foresail.errors import ForesailError, suggest
@@ -59,7 +58,7 @@ class _Changes:
     def __init__(self, table: Table, names: list[str]) -> None:
         frame, spacing = table.frame, table.schema.spacing
         target = frame[table.schema.target].to_numpy()
-        series = np.cumsum(series_starts(frame))
+        series = np.arange(1, len(table.names) + 1).repeat(table.sizes)
         # Taking off the change a season earlier keeps a shared timetable from counting as evidence.
         seasonal = not spacing.keeps_own_rows and len(frame) > 5 * spacing.season * series[-1]
         lags = np.array([0, 1, spacing.season, spacing.season + 1] if seasonal else [0, 1])

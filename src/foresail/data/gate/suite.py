@@ -1,5 +1,7 @@
 """The data gate: every check of a table, before any model sees it."""
 
+from typing import TYPE_CHECKING
+
 import numpy as np
 import pandas as pd
 
@@ -7,47 +9,77 @@ from foresail.data.gate.history import History, history_rows
 from foresail.data.gate.leakage import measure_leakage
 from foresail.data.gate.precedent import Precedent
 from foresail.data.gate.result import Check, GateResult, Measure
-from foresail.data.gate.target import measure_latest, measure_missing, measure_wild
+from foresail.data.gate.target import measure_latest, measure_missing, measure_wild, scan_latest
 from foresail.data.settings import DataSettings
+from foresail.data.shards import over_shards, sample_of
 from foresail.data.table import Table
 from foresail.messages import Message
 
+if TYPE_CHECKING:
+    from foresail.execution.workers import Workers
+
 
 def check_table(
-    table: Table, settings: DataSettings, precedent: Precedent | None = None, training: bool = True
+    table: Table,
+    settings: DataSettings,
+    precedent: Precedent | None = None,
+    training: bool = True,
+    workers: "Workers | None" = None,
 ) -> GateResult:
     """Check a table. Bad data is reported in the result; only a mistake in the settings raises."""
-    table, target = table.bottom(), table.schema.target
+    target = table.schema.target
     if not np.isfinite(table.frame[target]).any():
         message = Message("gate.target_empty", target=target)
         return GateResult(
             checks=(Check(name="target_missing", column=target, passed=False, message=message),)
         )
-    # Great Expectations takes seconds to import.
-    from foresail.data.gate.changes import check_changes
-    from foresail.data.gate.inputs import check_inputs
-    from foresail.data.gate.own import check_own
+    from foresail.data.gate.changes import check_changes  # Great Expectations takes seconds to import
 
-    recent, is_history = History.of(table), history_rows(table)
+    bottom = np.arange(len(table.names)) >= len({name for each in table.parents.values() for name in each})
+    scans = over_shards(_scan, settings, table, workers, "Checking the data", bottom)
+    found, sample = pd.concat([scan for scan, _ in scans]).sort_index(), sample_of(table)
+    sample = sample.only(sample.names.isin(table.names[bottom])) if table.parents else sample
+    recent = History.of(sample)
     measures = [
         measure_missing(recent, target),
-        *measure_latest(table, settings),
-        *measure_wild(table, recent),
+        *measure_latest(found, recent, target, settings),
+        *measure_wild(table, found, recent),
     ]
-    measures += measure_leakage(table, settings.gate.trust_known) if training else []
-    accepted, checks = np.array(settings.gate.accept_shifts, "datetime64[D]"), _check_measures(measures)
+    measures += measure_leakage(sample, settings.gate.trust_known) if training else []
+    checks = _check_measures(measures)
     if precedent and str(table.newest.date()) not in settings.gate.accept_shifts:
         # A late series is named once.
         said = any(
             each.name == "newest_blank" and not each.passed and each.severity == "stop" for each in checks
         )
-        changes = check_changes(table, is_history, precedent)
+        changes = check_changes(table.bottom(), sample, precedent)
         checks = [each for each in changes if not (said and each.name == "series_on_time")] + checks
-    if table.schema.past or table.schema.known:
-        checks += check_inputs(table, is_history, accepted)
+    return GateResult(checks=(*checks, *_worst([checked for _, checked in scans])))
+
+
+def _scan(settings: DataSettings, shard: Table) -> tuple[pd.DataFrame, list[Check]]:
+    """What must be looked for in every series: at the end of the target, in the inputs, and by the user's rules."""
+    shard, checks = shard.bottom(), []
+    if shard.schema.past or shard.schema.known:
+        from foresail.data.gate.inputs import check_inputs
+
+        accepted = np.array(settings.gate.accept_shifts, "datetime64[D]")
+        checks += check_inputs(shard, history_rows(shard), accepted)
     if settings.gate.expectations:
-        checks += check_own(table, is_history, settings)
-    return GateResult(checks=tuple(checks))
+        from foresail.data.gate.own import check_own
+
+        checks += check_own(shard, history_rows(shard), settings)
+    return scan_latest(shard, History.of(shard), settings), checks
+
+
+def _worst(by_shard: list[list[Check]]) -> list[Check]:
+    """The first shard's checks, of which any that another failed give way to those failures."""
+    failed: dict[tuple[str, str | None], Check] = {}
+    for check in (check for checks in by_shard[1:] for check in checks if not check.passed):
+        failed.setdefault((check.name, check.column), check)
+    own = [check for check in by_shard[0] if not (check.passed and (check.name, check.column) in failed)]
+    said = {(check.name, check.column) for check in own}
+    return own + [check for key, check in failed.items() if key not in said]
 
 
 def _check_measures(measures: list[Measure]) -> list[Check]:

@@ -39,9 +39,8 @@ _FEWEST_ENDS = 3
 _GROSS_FACTOR = 7
 
 
-def measure_latest(table: Table, settings: DataSettings) -> list[Measure]:
-    """Judge the end of the target, which has at least one value. Series that ended long ago are left out."""
-    target, everything = table.schema.target, History.of(table)
+def scan_latest(table: Table, everything: History, settings: DataSettings) -> pd.DataFrame:
+    """What the end of each series shows, as `Findings` reads it. Of one that ended long ago there is only its size."""
     ends = everything.times[:, -1]
     current = ends >= ends.max() - round(GROSS_DAYS + everything.step_days) * DAY
     discontinued = np.isin(everything.names, table.ended) & (ends == ends.max())  # their zeros are no fault
@@ -50,18 +49,44 @@ def measure_latest(table: Table, settings: DataSettings) -> list[Measure]:
     days = SpecialDays.of(recent, settings)
     was_closed, stays_closed = closed_at_the_end(table, recent)
     abrupt, sustained = (each.where(~was_closed) for each in _find_shifts(recent, days))
-    findings = Findings(target, recent, ended=everything.only(~current))
-    members = _ending_together(recent, ~abrupt.found & ~was_closed)
-    overall = []
-    if len(recent.names) > 1 and not findings.is_material(abrupt.found) and findings.is_material(members):
-        # A fault too small to see in any one noisy series still shows in their sum.
-        together = Findings(target, _mean(recent.only(members)), "gate.all_series")
-        overall = together.of_shifts(*_find_shifts(together.recent, days), suffix="_overall")
     blank = blank_since(recent, table.unreported, days.around_holidays)
     blank = np.where(np.isnat(blank), _late_since(everything)[current], blank)
     blank[stays_closed | np.isin(recent.names, excluded_at_the_end(table))] = None
     blank[accepted_between(days.accepted, blank, recent.times[:, -1] + _NEWEST_DAYS * DAY)] = None
-    return [findings.of_blanks(blank), *findings.of_shifts(abrupt, sustained), *overall]
+    found = _tabled(recent, abrupt, sustained).assign(
+        blank=blank,
+        before_blank=_before(recent, blank),
+        steady_end=np.where(abrupt.found | was_closed, np.datetime64("NaT"), recent.times[:, -1]),
+    )
+    return found.reindex(everything.names).assign(size=_sizes(everything))
+
+
+def measure_latest(found: pd.DataFrame, sample: History, target: str, settings: DataSettings) -> list[Measure]:
+    """Judge what `scan_latest` found in every series, and the mean of those of them that are in `sample`."""
+    findings, ends, overall = Findings(target, found, sample.step_days), found["steady_end"], []
+    members = (ends == ends.mode().min()).to_numpy()
+    sampled = pd.Index(sample.names).isin(found.index[members])
+    is_clear = not findings.is_material(found["abrupt"].notna().to_numpy()) and findings.is_material(members)
+    if len(found) > 1 and is_clear and sampled.any():
+        # A fault too small to see in any one noisy series still shows in their sum.
+        mean = _mean(sample.only(sampled))
+        shifts = _find_shifts(mean, SpecialDays.of(sample.only(sampled), settings))
+        together = _tabled(mean, *shifts).assign(size=_sizes(mean))
+        overall = Findings(target, together, mean.step_days, "gate.all_series").of_shifts("_overall")
+    return [findings.of_blanks(), *findings.of_shifts(), *overall]
+
+
+def _tabled(recent: History, abrupt: Shifts, sustained: Shifts) -> pd.DataFrame:
+    columns = {"abrupt": abrupt.factor, "abrupt_start": abrupt.start, "before_abrupt": _before(recent, abrupt.start)}
+    return pd.DataFrame(columns | {"sustained": sustained.factor, "sustained_start": sustained.start}, recent.names)
+
+
+def _before(recent: History, starts: np.ndarray) -> np.ndarray:
+    """For each series that has a start, the time of its last step before that."""
+    found, rows = np.full_like(starts, None), np.flatnonzero(~np.isnat(starts))
+    times = recent.times[rows]
+    found[rows] = np.fmax.reduce(np.where(times < starts[rows, None], times, np.datetime64("NaT")), axis=1)
+    return found
 
 
 def _find_shifts(recent: History, days: SpecialDays) -> tuple[Shifts, Shifts]:
@@ -90,12 +115,6 @@ def _find_shifts(recent: History, days: SpecialDays) -> tuple[Shifts, Shifts]:
     return faults, abrupt.otherwise(sustained).where(~faults.found)
 
 
-def _ending_together(recent: History, among: np.ndarray) -> np.ndarray:
-    """Those `among` the series that end on the commonest day."""
-    ends, counts = np.unique(recent.times[among, -1], return_counts=True)
-    return among & (recent.times[:, -1] == ends[counts.argmax()]) if len(ends) else among
-
-
 def _mean(members: History) -> History:
     """One series: the mean of `members`, each divided by its mean size."""
     present = ~np.isnan(members.values)
@@ -119,7 +138,7 @@ def measure_missing(recent: History, target: str) -> Measure:
     return Measure("target_missing", target, share, _MOST_MISSING, message)
 
 
-def measure_wild(table: Table, recent: History) -> list[Measure]:
+def measure_wild(table: Table, found: pd.DataFrame, recent: History) -> list[Measure]:
     """The values that were set aside. New ones are an alert, unless they are a small part of a large panel."""
     if not table.set_aside:
         return [Measure("wild_values", table.schema.target, 0, 0, Message("gate.none_wild"), "alert")]
@@ -133,7 +152,7 @@ def measure_wild(table: Table, recent: History) -> list[Measure]:
         column=first.column,
         value=first.value,
         time=spell(pd.Timestamp(first.time)),
-        series=Message("gate.in_series", series=first.series) if len(recent.names) > 1 else "",
+        series=Message("gate.in_series", series=first.series) if len(found) > 1 else "",
         where=first.where,
         usual=first.expected,
         action=Message("gate.several_set_aside", more=count - 1)
@@ -141,7 +160,7 @@ def measure_wild(table: Table, recent: History) -> list[Measure]:
         else Message("gate.one_set_aside"),
         date=first.time.date(),
     )
-    weight = Findings(first.column, recent).severity(np.isin(recent.names, [each.series for each in new]))
+    weight = Findings(first.column, found, recent.step_days).severity(found.index.isin([each.series for each in new]))
     return [Measure("wild_values", first.column, count, 0, message, "note" if weight == "note" else "alert")]
 
 
@@ -195,59 +214,53 @@ def _next_step(recent: History) -> np.ndarray:
 
 
 class Findings:
-    """Turns findings in each series into a measure: the share of the series, or of their volume, affected.
+    """Turns what was `found` in each series into measures, by the share of the series, or of their volume, affected.
 
-    Series that `ended` long ago are not judged, but are part of the whole. Otherwise the longest few would
+    Series that ended long ago are not judged, but are part of the whole. Otherwise the longest few would
     speak for a panel whose series all end on different dates.
     """
 
     def __init__(
-        self, target: str, recent: History, subject: str = "gate.each_series", ended: History | None = None
+        self, target: str, found: pd.DataFrame, step_days: float, subject: str = "gate.each_series"
     ) -> None:
-        self.target, self.recent, self.subject = target, recent, Message(subject, target=target)
-        self.sizes = _sizes(recent)
-        self.whole = np.append(self.sizes, _sizes(ended) if ended else [])
+        self.target, self.found, self.step_days = target, found, step_days
+        self.subject, self.sizes = Message(subject, target=target), found["size"].to_numpy()
 
-    def severity(self, found: np.ndarray, factor: np.ndarray | float = 0, weight: float = 1) -> Severity:
+    def severity(self, among: np.ndarray, factor: np.ndarray | float = 0, weight: float = 1) -> Severity:
         """A series that has grown by `factor` counts by its growth, however small it was."""
-        volume = (self.sizes * np.fmax(factor - 1, 1))[found].sum() / (self.whole.sum() or 1)
-        return severity_of(weight * volume, found.sum() / len(self.whole))
+        volume = (self.sizes * np.fmax(factor - 1, 1))[among].sum() / (self.sizes.sum() or 1)
+        return severity_of(weight * volume, among.mean())
 
-    def is_material(self, found: np.ndarray) -> bool:
-        return self.severity(found) == "stop"
+    def is_material(self, among: np.ndarray) -> bool:
+        return self.severity(among) == "stop"
 
-    def of_blanks(self, since: np.ndarray) -> Measure:
-        if (row := self._largest(found := ~np.isnat(since))) is None:
+    def of_blanks(self) -> Measure:
+        if (row := self._largest("blank")) is None:
             return self._passed("newest_blank", "stop", "gate.no_blank")
-        advice = Message("gate.blank_advice", **self._remedies(row, since[row]))
-        finding = Message("gate.blank", subject=self.subject, time=_spell(since[row]))
-        return self._failed("newest_blank", "stop", found, finding, advice)
+        advice = Message("gate.blank_advice", **self._remedies(row["before_blank"], row["blank"]))
+        finding = Message("gate.blank", subject=self.subject, time=spell(row["blank"]))
+        return self._failed("newest_blank", "stop", "blank", finding, advice)
 
-    def of_shifts(self, abrupt: Shifts, sustained: Shifts, suffix: str = "") -> list[Measure]:
+    def of_shifts(self, suffix: str = "") -> list[Measure]:
         jump = self._passed(f"newest_level{suffix}", "stop", "gate.no_jump")
-        if (row := self._largest(abrupt.found)) is not None:
-            remedies = self._remedies(row, abrupt.start[row])
-            advice = Message("gate.jump_advice", cause=_likely_fault(abrupt.factor[row]), **remedies)
-            jump = self._failed(
-                jump.name, "stop", abrupt.found, _describe(self.subject, abrupt, row), advice, abrupt.factor
-            )
+        if (row := self._largest("abrupt")) is not None:
+            remedies = self._remedies(row["before_abrupt"], row["abrupt_start"])
+            advice = Message("gate.jump_advice", cause=_likely_fault(row["abrupt"]), **remedies)
+            finding = _describe(self.subject, row["abrupt"], row["abrupt_start"])
+            jump = self._failed(jump.name, "stop", "abrupt", finding, advice, self.found["abrupt"].to_numpy())
         shift = self._passed(f"sustained_shift{suffix}", "alert", "gate.no_shift")
-        if (row := self._largest(sustained.found)) is not None:
-            advice = Message("gate.shift_advice")
-            shift = self._failed(
-                shift.name, "alert", sustained.found, _describe(self.subject, sustained, row), advice
-            )
+        if (row := self._largest("sustained")) is not None:
+            finding = _describe(self.subject, row["sustained"], row["sustained_start"])
+            shift = self._failed(shift.name, "alert", "sustained", finding, Message("gate.shift_advice"))
         return [jump, shift]
 
-    def _largest(self, found: np.ndarray) -> int | None:
-        return int(np.where(found, self.sizes, -1).argmax()) if found.any() else None
+    def _largest(self, column: str) -> pd.Series | None:
+        rows = self.found[self.found[column].notna()]
+        return rows.iloc[rows["size"].argmax()] if len(rows) else None
 
-    def _remedies(self, row: int, start: np.datetime64) -> dict[str, str]:
+    def _remedies(self, last: pd.Timestamp, start: pd.Timestamp) -> dict[str, str]:
         """The `end` that would leave out what began at `start`, and the `date` that would accept it."""
-        times = self.recent.times[row]
-        last = pd.Timestamp(times[times < start][-1])
-        end = f"{last:%Y-%m-%d %H:%M}" if self.recent.step_days < 1 else spell(last)
-        return {"end": end, "date": str(start.astype("datetime64[D]"))}
+        return {"end": f"{last:%Y-%m-%d %H:%M}" if self.step_days < 1 else spell(last), "date": str(start.date())}
 
     def _passed(self, name: str, severity: Severity, key: str) -> Measure:
         return Measure(name, self.target, 0, 0, Message(key, subject=self.subject), severity)
@@ -256,22 +269,23 @@ class Findings:
         self,
         name: str,
         severity: Severity,
-        found: np.ndarray,
+        column: str,
         finding: Message,
         advice: Message,
         factor: np.ndarray | float = 0,
     ) -> Measure:
         """The measure is the number of series affected."""
-        series, weight = "", self.severity(found, factor)
-        if severity == "alert" and self.severity(found, weight=0.5) != "stop":  # a real shift is less urgent
+        among = self.found[column].notna().to_numpy()
+        series, weight = "", self.severity(among, factor)
+        if severity == "alert" and self.severity(among, weight=0.5) != "stop":  # a real shift is less urgent
             weight = "note"
-        if len(self.whole) > 1:
-            largest = self.recent.names[self._largest(found)]
-            series = Message("gate.in_share", series=largest, count=found.sum(), total=len(self.whole))
+        if len(among) > 1:
+            largest = self.found["size"][among].idxmax()
+            series = Message("gate.in_share", series=largest, count=among.sum(), total=len(among))
         if weight != "stop":
             severity, advice = weight if severity == "stop" else "note", Message("gate.minor_advice")
         message = Message("gate.finding", finding=finding, series=series, advice=advice)
-        return Measure(name, self.target, found.sum(), 0, message, severity)
+        return Measure(name, self.target, among.sum(), 0, message, severity)
 
 
 def _sizes(recent: History) -> np.ndarray:
@@ -280,18 +294,14 @@ def _sizes(recent: History) -> np.ndarray:
     return np.nansum(sizes, axis=1) / np.maximum((~np.isnan(sizes)).sum(axis=1), 1)
 
 
-def _describe(subject: Message, shifts: Shifts, row: int) -> Message:
-    if shifts.factor[row] == 0:
-        return Message("gate.zero", subject=subject, time=_spell(shifts.start[row]))
-    factor = np.format_float_positional(shifts.factor[row], precision=2, fractional=False, trim="-")
-    return Message("gate.shifted", subject=subject, factor=factor, time=_spell(shifts.start[row]))
+def _describe(subject: Message, factor: float, start: pd.Timestamp) -> Message:
+    if factor == 0:
+        return Message("gate.zero", subject=subject, time=spell(start))
+    size = np.format_float_positional(factor, precision=2, fractional=False, trim="-")
+    return Message("gate.shifted", subject=subject, factor=size, time=spell(start))
 
 
 def _likely_fault(factor: float) -> Message:
     if factor > _GROSS_FACTOR or 0 < factor < 1 / _GROSS_FACTOR**2:
         return Message("gate.like_other_units")
     return Message("gate.like_incomplete" if factor < 1 else "gate.like_double_counting")
-
-
-def _spell(time: np.datetime64) -> str:
-    return spell(pd.Timestamp(time))

@@ -23,13 +23,13 @@ import charset_normalizer
 import pandas as pd
 import pyarrow as pa
 import pyarrow.csv
-import pyarrow.parquet
 from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
 from foresail.data.reading.date_formats import is_date
 from foresail.data.reading.layout import HEAD_ROWS, find_layout, to_sheet
 from foresail.data.reading.numbers import is_number
-from foresail.data.reading.sheet import MAX_BYTES, MAX_FILES, Sheet, cell_text, name_key, quoted, require_size
+from foresail.data.reading.parquet import MARK, parquet_parts, read_parquet
+from foresail.data.reading.sheet import TO_DASK, MAX_BYTES, MAX_FILES, Sheet, cell_text, name_key, quoted, require_size
 from foresail.data.settings import FileSettings
 from foresail.errors import ForesailError, suggest
 from foresail.messages import Message
@@ -44,12 +44,19 @@ _HEAD_BYTES = 2_000_000
 _TAIL_BYTES = 20_000
 
 
-def read_sheets(settings: FileSettings) -> tuple[Sheet, ...]:
-    """The tables in the files of `settings.path`, in the order listed, and by name within a glob."""
+def find_files(settings: FileSettings) -> list[Path]:
+    """Those of `settings.path`, in the order listed, and by name within a glob or a folder."""
     listed = [path for pattern in settings.path for path in _expand(pattern)]
     paths = list(dict.fromkeys(reversed(listed)))[::-1]
     if len(paths) > MAX_FILES:
         raise ForesailError(f"The path matches {len(paths):,} files, and the limit is {MAX_FILES:,}.")
+    return paths
+
+
+def read_sheets(settings: FileSettings) -> tuple[Sheet, ...]:
+    """The tables in the files of `settings.path`."""
+    paths = find_files(settings)
+    require_size("The data", sum(part.rows for part in parquet_parts(paths)))
     _require_bytes(", ".join(settings.path), sum(path.stat().st_size for path in paths))
     sheets = []
     for path in paths:
@@ -70,6 +77,8 @@ def _expand(pattern: str) -> list[Path]:
         )
     path = Path(pattern).expanduser()
     if path.is_dir():
+        if files := [each for each in path.rglob("[!._]*.parquet") if each.is_file()]:
+            return sorted(files, key=_natural_order)
         raise ForesailError(f"{pattern} is a folder. Name the files in it, as in {path / '*.csv'}.")
     if path.exists():
         return [path]
@@ -93,8 +102,7 @@ def _natural_order(path: Path) -> str:
 def _require_bytes(source: str, size: int) -> None:
     if size > MAX_BYTES:
         raise ForesailError(
-            f"{source} is larger than the limit of {MAX_BYTES / 1e9:g} GB. Export fewer columns or years, or "
-            "save it as Parquet."
+            f"{source} is larger than the limit of {MAX_BYTES / 1e9:g} GB. {TO_DASK}"
         )
 
 
@@ -113,10 +121,8 @@ def _read(raw: bytes, source: str, settings: FileSettings, is_unpacked: bool = F
         return _read_workbook(_repacked(members), source, settings)
     if raw.startswith(_XLS_MARK):
         return _read_workbook(raw, source, settings)
-    if raw.startswith(b"PAR1"):
-        parquet = pyarrow.parquet.ParquetFile(pa.BufferReader(raw))
-        require_size(source, parquet.metadata.num_rows, parquet.metadata.num_columns)
-        return [Sheet.from_frame(parquet.read().to_pandas(date_as_object=False), source)]
+    if raw.startswith(MARK):
+        return [read_parquet(raw, source)]
     for mark, opened in _PACKERS.items():
         if raw.startswith(mark) and not is_unpacked:
             stream, unpacked = opened(io.BytesIO(raw)), bytearray()

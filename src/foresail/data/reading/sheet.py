@@ -14,10 +14,14 @@ from foresail.errors import ForesailError, suggest
 from foresail.messages import Message
 
 # Data is refused before it can exhaust the memory.
-MAX_ROWS = 50_000_000
+MAX_ROWS, MAX_CLUSTER_ROWS = 50_000_000, 1_000_000_000
 MAX_COLUMNS = 20_000
 MAX_FILES = 10_000
-MAX_BYTES = 2_000_000_000
+MAX_BYTES = 2_000_000_000TO_DASK = (
+    "For more, save it as Parquet files and set `cluster` to a Dask scheduler, with no `hierarchy`. "
+    "Or split it into several studies."
+)
+
 _SAMPLE_ROWS = 60
 _PLACES = {"row": "reading.row", "line": "reading.line", "column": "reading.column"}
 
@@ -37,11 +41,12 @@ def name_key(name: str) -> str:
 
 
 def require_size(source: str, rows: int, columns: int = 0) -> None:
-    for count, limit, what in ((rows, MAX_ROWS, "rows"), (columns, MAX_COLUMNS, "columns")):
-        if count > limit:
-            raise ForesailError(
-                f"{source} has {count:,} {what}, and the limit is {limit:,}. Split it into several studies."
-            )
+    if rows > MAX_ROWS:
+        raise ForesailError(f"{source} has {rows:,} rows, and the limit is {MAX_ROWS:,}. {TO_DASK}")
+    if columns > MAX_COLUMNS:
+        raise ForesailError(
+            f"{source} has {columns:,} columns, and the limit is {MAX_COLUMNS:,}. Split it into several studies."
+        )
 
 
 @dataclass(frozen=True)
