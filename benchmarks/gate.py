@@ -17,8 +17,9 @@ import pandas as pd
 from harness import timed
 
 from foresail.data.assembly import build_table
+from foresail.data.gate.history import History
 from foresail.data.gate.suite import check_table
-from foresail.data.gate.target import measure_latest
+from foresail.data.gate.target import measure_latest, scan_latest
 from foresail.data.settings import DataSettings
 from foresail.data.sources import read_sources
 from foresail.data.spacing import Spacing
@@ -61,9 +62,9 @@ FAULTS = [(factor, days) for factor in (0.5, 2, 0, 1000) for days in (7, 3, 1)]
 
 def raised(table: Table, settings: DataSettings) -> dict[str, str]:
     """The message of a failed check of the newest stretch, by severity."""
-    return {
-        each.severity: each.message for each in measure_latest(table, settings) if each.value > each.limit
-    }
+    recent = History.of(table)
+    measures = measure_latest(scan_latest(table, recent, settings), recent, table.schema.target, settings)
+    return {each.severity: each.message for each in measures if each.value > each.limit}
 
 
 def with_fault(table: Table, factor: float, days: int) -> Table:

@@ -118,5 +118,12 @@ def _run(steps: Steps, history: pd.DataFrame, settings: dict[str, Any]) -> dict[
     study.warm_up()
     # The model keeps the settings as given, and not as they were adapted to this frame's layout.
     adapted = study.model_copy(update={"data": settings_for(history, study.data)})
-    read = run_steps(READING, source=history, study=adapted, champions=ChampionHistory(), ledger=Ledger())
+    read = run_steps(
+        READING,
+        source=history,
+        shard_folder=None,
+        study=adapted,
+        champions=ChampionHistory(),
+        ledger=Ledger(),
+    )
     return run_steps(steps, **read | {"study": study, "search_folder": None})

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from foresail.data.assembly import build_table
 from foresail.data.gate.history import History, quantile
-from foresail.data.gate.target import blank_since, measure_latest, measure_missing
+from foresail.data.gate.target import blank_since, measure_latest, measure_missing, scan_latest
 from foresail.data.samples import SAMPLES
 from foresail.data.settings import DataSettings
 from foresail.data.sources import Sources
@@ -27,8 +27,13 @@ def table_of(values, spacing=DAILY):
     return Table(frame, Schema(target="y", spacing=spacing))
 
 
+def latest(table, settings):
+    recent = History.of(table)
+    return measure_latest(scan_latest(table, recent, settings), recent, table.schema.target, settings)
+
+
 def raised(values, spacing=DAILY, **settings):
-    measures = measure_latest(table_of(values, spacing), DataSettings(path="unused", **settings))
+    measures = latest(table_of(values, spacing), DataSettings(path="unused", **settings))
     return {each.severity: each.message for each in measures if each.value > each.limit}
 
 
@@ -220,7 +225,7 @@ def test_a_closure_that_a_known_input_announces_passes(closed, reported):
         )
         settings = DataSettings(series="shop", target="value", known="state")
         table = build_table(Sources.from_frame(shops, settings), settings, 6)
-        measures = measure_latest(table, settings)
+        measures = latest(table, settings)
         return [each.name for each in measures if each.severity == "stop" and each.value > each.limit]
 
     assert not stops(announced=True)
@@ -260,7 +265,7 @@ def test_any_short_or_odd_series_gets_a_verdict(values, repeats, step):
         {"a": values, "b": values[::-1]}, pd.date_range("2020-01-01", periods=len(values), freq=step[1])
     )
     for table in (table_of(wide["a"], step[0]), table_of(wide, step[0])):
-        assert all(0 <= each.value <= 1 for each in measure_latest(table, DataSettings(path="unused")))
+        assert all(0 <= each.value <= 1 for each in latest(table, DataSettings(path="unused")))
 
 
 def test_quantile_agrees_with_numpy():

@@ -71,7 +71,9 @@ def _day_step(records: Records) -> int:
     return int(np.gcd.reduce(days - days[0]))
 
 
-def up_to_newest(records: Records, observed: np.ndarray, spacing: Spacing, newest: pd.Timestamp | None) -> tuple[Records, np.ndarray]:
+def up_to_newest(
+    records: Records, observed: np.ndarray, spacing: Spacing, newest: pd.Timestamp | None
+) -> tuple[Records, np.ndarray]:
     """With a row for every series at the newest time, and in a market at each time that another has.
 
     Returns which rows are history. A row that was added has no place in the file.

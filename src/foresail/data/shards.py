@@ -7,7 +7,7 @@ same from week to week, however the rows are spread over files and whether the s
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import partial
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -63,7 +63,7 @@ def drawn(table: Table, count: int) -> np.ndarray:
 def sample_of(table: Table) -> Table:
     """The series that models learn from, with all their history: all of them, unless the table is large."""
     if table.shards:
-        return _load(table.shards.sample, table.schema.categories)
+        return _load_sample(table.shards.sample)
     if not is_large(table):
         return table
     few = [name for each in map(set, table.parents.values()) if len(each) <= _FEW_PARENTS for name in each]
@@ -148,6 +148,11 @@ def _lots_of(table: Table) -> np.ndarray:
 def _load(path: Path, categories: dict[str, tuple[str, ...]], among: np.ndarray | None = None) -> Table:
     table = Table.load(path).recoded(categories)
     return table if among is None or among.all() else table.only(among)
+
+
+_load_sample = lru_cache(maxsize=1)(
+    Table.load
+)  # many steps of a run ask for it, and its path is never used again
 
 
 def _on_shard(work: Callable[[Any, Table], Result], shared: Any, load: Callable[[], Table]) -> Result:

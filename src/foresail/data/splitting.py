@@ -196,7 +196,9 @@ def _gathered(built: list[_Built], folder: Path) -> Table:
     table = replace(shards.united([each.recent for each in built]), notes=notes)
     size = shards.sample_size(sum(each.rows for each in built), len(table.names))
     if size == len(table.names):  # order lines, say, which add up to a small table
-        return replace(shards.united([Table.load(each.path).recoded(categories) for each in built]), notes=notes)
+        return replace(
+            shards.united([Table.load(each.path).recoded(categories) for each in built]), notes=notes
+        )
     owners = np.empty(len(table.names), int)
     for number, each in enumerate(built):
         owners[table.names.get_indexer(each.recent.names)] = number

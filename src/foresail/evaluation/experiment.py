@@ -2,7 +2,6 @@
 
 import time
 import zlib
-from collections import defaultdict
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import NamedTuple
@@ -90,7 +89,9 @@ class Experiment:
             years=scalers.years,
             horizon=task.horizon,
             horizons_held=self.training(first).horizons_held,
-            origins=sum(len(self.origins(number)) for number in range(len(self.folds))),
+            origins=sum(len(self.origins(number)) for number in range(len(self.folds)))
+            * self.panel.breadth
+            // len(self.panel.names),
             walks=scalers.walks,
             noisy=scalers.noisy,
             skewed=task.skewed,
@@ -166,6 +167,25 @@ def fit_and_forecast(experiment: Experiment, job: Job) -> Outcome:
     return Outcome(prediction, failure, model.curves if model else {}, time.perf_counter() - started)
 
 
+class Fitted(NamedTuple):
+    members: dict[str, list[Model]]
+    """Each model once for every seed, or not at all if any of them failed."""
+    failures: dict[str, str]
+
+
+def fit_members(
+    experiment: Experiment, models: dict[str, ModelSettings], folds: list[int], seed: int, workers: Workers
+) -> dict[int, Fitted]:
+    jobs, found = jobs_for(models, folds, seed), {fold: Fitted({}, {}) for fold in folds}
+    with workers.sharing(experiment) as pool:
+        fitted = pool.map(_attempt_fit, jobs, "Fitting")
+    for job, (model, failure) in zip(jobs, fitted, strict=True):
+        members, failures = found[job.fold]
+        failures |= {} if model else {job.name: failure}
+        members[job.name] = [*members.get(job.name, ()), model] if model and job.name not in failures else []
+    return found
+
+
 def fit_forecaster(
     experiment: Experiment,
     models: dict[str, ModelSettings],
@@ -176,15 +196,9 @@ def fit_forecaster(
 ) -> Forecaster:
     """Fit the members of the `ensemble` on the experiment's last fold."""
     panel, fold = experiment.panel, len(experiment.folds) - 1
-    jobs = jobs_for({name: models[name] for name in ensemble.blend.members}, [fold], seed)
-    with workers.sharing(experiment) as pool:
-        fitted = pool.map(_attempt_fit, jobs, "Fitting on all data")
-    members, failures = defaultdict(list), {}
-    for job, (model, failure) in zip(jobs, fitted, strict=True):
-        if model:
-            members[job.name].append(model)
-        else:
-            failures[job.name] = Message("models.unfitted", name=job.name, cause=failure)
+    blended = {name: models[name] for name in ensemble.blend.members}
+    members, failures = fit_members(experiment, blended, [fold], seed, workers)[fold]
+    notes = [Message("models.unfitted", name=name, cause=cause) for name, cause in failures.items()]
     manifest = Manifest(
         data=data,
         columns=panel.schema,
@@ -194,12 +208,12 @@ def fit_forecaster(
         fingerprint=panel.fingerprint,
         failed=tuple(failures),
     )
-    whole = {name: seeds for name, seeds in members.items() if name not in failures}
+    whole = {name: seeds for name, seeds in members.items() if seeds}
     return Forecaster(
         manifest,
         experiment.scalers[fold],
         whole,
-        replace(ensemble, notes=(*ensemble.notes, *failures.values())),
+        replace(ensemble, notes=(*ensemble.notes, *notes)),
     )
 
 

@@ -1,6 +1,7 @@
 """Where history is cut: validation folds, then the backtest, then one fit on everything."""
 
 import math
+from dataclasses import replace
 from typing import Literal
 
 import numpy as np
@@ -8,6 +9,7 @@ import pandas as pd
 
 from foresail.data.closed import closed_rows, closing_values
 from foresail.data.horizon import parse_span
+from foresail.data.shards import sample_of
 from foresail.data.table import Table
 from foresail.data.times import parse_bound, spell
 from foresail.errors import ForesailError
@@ -44,9 +46,19 @@ class Fold(Options):
     unscored: tuple[int, ...] = ()
     """More origins, whose errors only teach the blend and the calibration."""
 
+    def moved(self, source: pd.DatetimeIndex, timeline: pd.DatetimeIndex) -> "Fold":
+        """From the timeline `source` to the same times on another, without its unscored origins."""
+        origins = timeline.get_indexer(source[list(self.origins)])
+        return Fold(
+            role=self.role,
+            since=int(timeline.searchsorted(source[self.since])) if self.since else 0,
+            until=int(timeline.searchsorted(source[self.until], "right")) - 1,
+            origins=tuple(origins[origins >= 0].tolist()),
+            steps=self.steps,
+        )
+
     def training_rows(self, panel: Panel) -> np.ndarray:
-        rows = np.flatnonzero((panel.tick >= self.since) & (panel.tick <= self.until))
-        return rows[rows <= panel.last[panel.series[rows]]]
+        return panel.history_until(self.until, self.since)
 
     def origin_rows(self, panel: Panel) -> np.ndarray:
         """In time order. Like a real forecast, each has a recent value to start from."""
@@ -76,6 +88,8 @@ class Plan(Options):
         cls, table: Table, task: Task, backtest: BacktestSettings, validation: ValidationSettings
     ) -> "Plan":
         """Where the study names no metric, skewed data is judged by one that rewards the mean, which adds up."""
+        whole, table = table, sample_of(table)
+        task = task if table is whole else task.model_copy(update={"sampled_from": len(whole.names)})
         panel = Panel.of(table, task)
         folds = plan_folds(panel, backtest, validation)
         before_test = panel.tick <= next(fold.until for fold in folds if fold.role == "test")
@@ -90,17 +104,17 @@ class Plan(Options):
         metric = "rmsse" if skewed and "metric" not in task.model_fields_set else task.metric
         return cls(
             task=task.model_copy(update={"skewed": skewed, "metric": metric}),
-            fingerprint=panel.fingerprint,
+            fingerprint=whole.fingerprint(),
             folds=folds,
         )
 
     def panel(self, table: Table) -> Panel:
-        panel = Panel.of(table, self.task)
-        if panel.fingerprint != self.fingerprint:
+        """Of the series that models learn from."""
+        if table.fingerprint() != self.fingerprint:
             raise ForesailError(
                 "The data has changed since its folds were made. Run again from the split node."
             )
-        return panel
+        return replace(Panel.of(sample_of(table), self.task), fingerprint=self.fingerprint)
 
 
 def plan_folds(panel: Panel, backtest: BacktestSettings, validation: ValidationSettings) -> tuple[Fold, ...]:
@@ -138,7 +152,10 @@ def plan_folds(panel: Panel, backtest: BacktestSettings, validation: ValidationS
     if validation.most and not (backtest.start or backtest.every):
         together = _ends_together(panel, alive)
         origins = _spread(origins, most) if together else _thinned(origins, most * len(panel.names), alive)
-    if alive[origins].sum() * horizon > MAX_BACKTEST_ROWS:
+    if (
+        alive[origins].sum() * horizon * (panel.breadth / len(panel.names)) ** panel.task.reconciled
+        > MAX_BACKTEST_ROWS
+    ):
         raise ForesailError(
             f"The backtest would hold over {MAX_BACKTEST_ROWS:,} forecasts for each model. "
             "Raise backtest.every or start it later."
@@ -243,7 +260,7 @@ def _recent(
             break
     if ragged:
         return _thinned(np.append(first, origins[origins > first]), _TEST_ROWS / horizon, alive)
-    return origins[-max(_TEST_ROWS // (horizon * len(panel.names)), 1) :]
+    return origins[-max(_TEST_ROWS // (horizon * panel.breadth), 1) :]
 
 
 def _counts_months(panel: Panel) -> bool:
@@ -259,7 +276,7 @@ def _monthly(panel: Panel, steps: np.ndarray, origins: np.ndarray, like: int) ->
     months = pd.date_range(wall[steps[origins[0]]].to_period("M").start_time, wall[steps[-1]], freq="MS")
     found = np.flatnonzero(np.isin(steps, wall.searchsorted(months + into) - 1 - lead))
     found = found[(found >= origins[0]) & (found + panel.task.horizon < len(steps))]
-    most = max(_TEST_ROWS // (panel.task.horizon * len(panel.names)), len(origins))
+    most = max(_TEST_ROWS // (panel.task.horizon * panel.breadth), len(origins))
     return _spread(found, most) if len(found) else origins
 
 

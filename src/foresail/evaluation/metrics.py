@@ -1,6 +1,7 @@
 """Point and interval scores. A missing actual is never scored, and a zero actual is scored like any other."""
 
 import warnings
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -47,6 +48,10 @@ class Truth:
         return cls(
             actual, error[series, None], size[series, None], np.fmax(rmse, error)[series, None], series
         )
+
+    @classmethod
+    def joined(cls, parts: Sequence["Truth"]) -> "Truth":
+        return cls(*map(np.concatenate, zip(*(vars(part).values() for part in parts), strict=True)))
 
     def take(self, origins: np.ndarray | slice, steps: slice = slice(None)) -> "Truth":
         return Truth(self.actual[origins, steps], *(each[origins] for each in [*vars(self).values()][1:]))

@@ -2,13 +2,14 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
 from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
 from foresail.data.closed import closed_rows
-from foresail.data.hierarchy import Parents, summing_matrix
+from foresail.data.hierarchy import Parents, is_upper, summing_matrix
 from foresail.data.table import EXCLUDED, Schema, Table
 from foresail.features.calendar import Calendar
 from foresail.features.settings import Task
@@ -28,7 +29,6 @@ class Panel:
 
     task: Task
     schema: Schema
-    fingerprint: str
     names: np.ndarray
     """[S]"""
     first: np.ndarray
@@ -68,18 +68,19 @@ class Panel:
     """[R] for each past, known and static input."""
     vintages: dict[str, np.ndarray]
     """[R, horizon] for a known input that is itself a forecast: the steps ahead, as they were expected at each row."""
+    fingerprint: str = ""
+    """That of the table for which a plan was made."""
 
     @classmethod
     def of(cls, table: Table, task: Task) -> "Panel":
         frame, schema = table.frame, table.schema
-        series, names = pd.factorize(frame["series"])
+        names, first, series = table.names, table.starts, np.arange(len(table.names)).repeat(table.sizes)
         tick, timeline = pd.factorize(frame["time"], sort=True)
         calendar = Calendar.of(timeline, schema.spacing, task)
         target = frame[schema.target].to_numpy()
         closed, rows = closed_rows(table, task.closed_when), np.arange(len(target))
         observed = np.where(closed & (target == 0), np.nan, target) if task.closed_when else target
-        first = np.searchsorted(series, np.arange(len(names)))
-        begins = np.minimum.reduceat(np.where(np.isnan(observed), len(rows), rows), first)
+        begins = _first_rows(~np.isnan(observed), first)
         newest = np.maximum.accumulate(np.where(np.isnan(observed), first[series], rows))
         replaced = np.isnan(observed) | calendar.unusual[tick]
         stand_in = _stand_ins(replaced, begins[series], calendar.periods[-1])
@@ -94,7 +95,6 @@ class Panel:
         return cls(
             task=task,
             schema=schema,
-            fingerprint=table.fingerprint(),
             names=np.asarray(names, dtype=object),
             first=first,
             begins=begins,
@@ -111,9 +111,9 @@ class Panel:
             from_last_year=earlier != rows,
             latest=target[latest],
             usual=target[usual],
-            first_negative=np.minimum.reduceat(np.where(target < 0, rows, len(rows)), first),
-            first_fraction=np.minimum.reduceat(np.where(target % 1 > 0, rows, len(rows)), first),
-            first_open=np.minimum.reduceat(np.where(closed & ~np.isnan(observed), rows, len(rows)), first),
+            first_negative=_first_rows(target < 0, first),
+            first_fraction=_first_rows(target > np.floor(target), first),
+            first_open=_first_rows(closed & ~np.isnan(observed), first),
             inputs={name: frame[name].to_numpy() for name in (*schema.past, *schema.known, *schema.static)},
             vintages={
                 name: _vintages(table, name, task.horizon) for name in schema.issued if f"{name}@1" in frame
@@ -125,15 +125,27 @@ class Panel:
         """[upper series, bottom series] of its hierarchy."""
         return summing_matrix(self.parents, self.names)
 
-    @property
+    @cached_property
     def is_bottom(self) -> np.ndarray:
         """[S] whether the series is no sum of others."""
-        return np.arange(len(self.names)) >= (self.summing.shape[0] if self.parents else 0)
+        if self.parents:
+            return np.arange(len(self.names)) >= self.summing.shape[0]
+        return ~is_upper(pd.Series(self.names, dtype="str"), self.schema.levels).to_numpy()
+
+    @property
+    def breadth(self) -> int:
+        """The number of series, with those that a sample leaves out."""
+        return self.task.sampled_from or len(self.names)
 
     def wanted(self, origins: np.ndarray) -> np.ndarray:
         """[N, horizon] the steps that are issued and scored: not those of the lead, or beyond a span."""
         ticks = self.tick[origins[:, None] + np.arange(self.task.horizon + 1)]
         return self.task.extent.wanted(self.timeline.tz_localize(None).to_numpy()[ticks], self.schema.spacing)
+
+    def history_until(self, tick: int, since: int = 0) -> np.ndarray:
+        """The rows of those times, less any that lie in a series' future."""
+        rows = np.flatnonzero((self.tick >= since) & (self.tick <= tick))
+        return rows[rows <= self.last[self.series[rows]]]
 
     def times(self, rows: np.ndarray) -> pd.DatetimeIndex:
         return self.timeline[self.tick[rows]]
@@ -154,6 +166,27 @@ class Panel:
         }
         return pd.DataFrame(keys | {name: values.ravel() for name, values in columns.items()})
 
+    def cumulative(self, values: np.ndarray, period: int, by_clock: bool = True) -> np.ndarray:
+        """[R] the sum of `values` over each row and those of its series that lie whole periods before it."""
+        if by_clock and period > 1 and self.calendar.clock_shift.any():
+            clock = np.arange(len(values)) + self.calendar.clock_shift[self.tick]
+            return (
+                pd.Series(values)
+                .groupby(self.series * period + clock % period, sort=False)
+                .cumsum()
+                .to_numpy()
+            )
+        # Neighbouring series of one length are a matrix, which is several times quicker than grouping.
+        sizes, found = np.diff(self.first, append=len(values)), np.empty_like(values)
+        for start, stop in pairwise([*np.flatnonzero(np.diff(sizes, prepend=0)).tolist(), len(sizes)]):
+            count, size = stop - start, int(sizes[start])
+            rows = slice(self.first[start], self.first[start] + count * size)
+            matrix = np.zeros((count, size + -size % period), values.dtype)
+            matrix[:, :size] = values[rows].reshape(count, size)
+            np.cumsum(cycles := matrix.reshape(count, -1, period), axis=1, out=cycles)
+            found[rows].reshape(count, size)[:] = matrix[:, :size]
+        return found
+
     def per_series_mean(self, rows: np.ndarray, values: np.ndarray) -> np.ndarray:
         """[S] mean of the finite `values`, which belong to `rows`; NaN for a series with none."""
         finite = np.isfinite(values)
@@ -169,6 +202,13 @@ class Panel:
         )
 
 
+def _first_rows(marked: np.ndarray, first: np.ndarray) -> np.ndarray:
+    """[S] each series' first marked row, or R."""
+    rows = np.append(np.flatnonzero(marked), len(marked))
+    found = rows[np.searchsorted(rows, first)]
+    return np.where(found < np.append(first[1:], len(marked)), found, len(marked))
+
+
 def _vintages(table: Table, name: str, horizon: int) -> np.ndarray:
     """The newest origins see the future rows, which a what-if may have changed."""
     vintages = np.column_stack([table.frame[f"{name}@{step}"] for step in range(1, horizon + 1)])
@@ -178,8 +218,9 @@ def _vintages(table: Table, name: str, horizon: int) -> np.ndarray:
 
 def _stand_ins(replaced: np.ndarray, first: np.ndarray, cycle: int) -> np.ndarray:
     """For each row, the nearest row a whole number of cycles back that is not itself replaced."""
-    rows = np.arange(len(replaced))
-    source = np.where(replaced & (rows - cycle >= first), rows - cycle, rows)
-    while not np.array_equal(further := source[source], source):
-        source = further
+    source, rows = np.arange(len(replaced)), np.flatnonzero(replaced)
+    rows = rows[rows - cycle >= first[rows]]
+    source[rows] -= cycle
+    while not np.array_equal(further := source[source[rows]], source[rows]):
+        source[rows] = further
     return source

@@ -1,6 +1,7 @@
 """Everything about scale that is learned from a fold's training rows, and from nothing later."""
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -49,42 +50,27 @@ class Scalers(Tensors):
     @classmethod
     def fit(cls, panel: Panel, rows: np.ndarray) -> "Scalers":
         """Fit on `rows`, which are sorted and contiguous within each series."""
-        size = len(panel.names)
-        values = np.column_stack([column[rows] for column in (panel.observed, *panel.inputs.values())])
-        series = panel.series[rows]
-        grouped = pd.DataFrame(values).groupby(series)
-        low, high = (each.reindex(range(size)).to_numpy() for each in (grouped.min(), grouped.max()))
-        if static := len(panel.schema.static):  # constant in a series, so scaled across them
-            across = pd.DataFrame(low[:, -static:])
-            low, high = (
-                np.hstack([each[:, :-static], np.tile(bound, (size, 1))])
-                for each, bound in ((low, across.min()), (high, across.max()))
-            )
-        typical = np.column_stack(
-            [panel.per_series_mean(rows, np.where(column, np.abs(column), np.nan)) for column in values.T]
-        )
-        # Sized by the values that are not zero, or the step from no sale to one would count as a tenfold rise.
-        knee = knee_for(low, typical)
-        moves = np.abs(np.diff(compress(values, knee[series]), axis=0))
-        moves[np.diff(series) != 0] = np.nan
-        move = np.column_stack([panel.per_series_mean(rows[1:], column) for column in moves.T])
-        counts = np.bincount(series, np.isfinite(values[:, 0]), size)
-        learnable = counts >= MIN_TRAINING_VALUES
-        period, cycles, unit, step_unit = _choose_anchor(panel, rows[learnable[series]], knee[:, 0])
+        own, series = _by_series(panel, rows), panel.series[rows]
+        knee, learnable = own["knee"][:, 0], own["learnable"]
+        period, cycles, unit, step_unit = _choose_anchor(panel, rows[learnable[series]], knee)
         return cls(
             names=tuple(panel.names),
-            low=np.nan_to_num(low),
-            span=_positive(high - low),
-            knee=knee,
-            move=_positive(move),
+            **own,
             unit=unit,
             step_unit=step_unit,
-            learnable=learnable,
             anchor_period=period,
             anchor_cycles=cycles,
-            yearly=_shows_yearly_season(panel, rows, compress(values[:, 0], knee[series, 0])),
+            yearly=_shows_yearly_season(panel, rows, compress(panel.observed[rows], knee[series])),
             years=float(np.bincount(series).max() / panel.schema.spacing.steps_per_year),
         )
+
+    def refitted(self, panel: Panel, rows: np.ndarray) -> "Scalers":
+        """For series other than the sample that these were fitted on. What holds for all series is kept."""
+        own = _by_series(panel, rows)
+        for name in ("low", "span"):
+            static = slice(self.low.shape[1] - len(panel.schema.static), None)
+            own[name][:, static] = getattr(self, name)[0, static]
+        return replace(self, names=tuple(panel.names), unit=own["move"][:, 0], **own)
 
     @property
     def seasonal(self) -> bool:
@@ -107,6 +93,39 @@ class Scalers(Tensors):
         return replace(
             self, names=tuple(names), learnable=self.learnable[position] & (position >= 0), **picked
         )
+
+
+def _by_series(panel: Panel, rows: np.ndarray) -> dict[str, Any]:
+    """The fields of `Scalers` that each series' own `rows` decide."""
+    series = panel.series[rows]
+    starts = np.flatnonzero(np.diff(series, prepend=-1))
+
+    def each(reduction: np.ufunc, values: np.ndarray) -> np.ndarray:
+        found = np.full((len(panel.names), len(values)), np.nan)
+        found[series[starts]] = reduction.reduceat(values, starts, axis=1, dtype=float).T
+        return found
+
+    def mean(sizes: np.ndarray, counted: np.ndarray) -> np.ndarray:
+        return each(np.add, np.where(counted, sizes, 0)) / np.maximum(each(np.add, counted), 1)
+
+    values = np.array([column[rows] for column in (panel.observed, *panel.inputs.values())])
+    low, high, sizes = each(np.fmin, values), each(np.fmax, values), np.abs(values)
+    if static := len(panel.schema.static):  # constant in a series, so scaled across them
+        low[:, -static:], high[:, -static:] = (
+            np.fmin.reduce(low[:, -static:]),
+            np.fmax.reduce(high[:, -static:]),
+        )
+    # Sized by the values that are not zero, or the step from no sale to one would count as a tenfold rise.
+    knee = knee_for(low, mean(sizes, sizes > 0))
+    moves = np.abs(np.diff(compress(values, knee.T.take(series, axis=1)), prepend=np.nan))
+    moves[:, starts] = np.nan
+    return {
+        "low": np.nan_to_num(low),
+        "span": _positive(high - low),
+        "knee": knee,
+        "move": _positive(mean(moves, np.isfinite(moves))),
+        "learnable": each(np.add, np.isfinite(values[:1]))[:, 0] >= MIN_TRAINING_VALUES,
+    }
 
 
 def knee_for(lowest: np.ndarray, typical_size: np.ndarray) -> np.ndarray:
@@ -149,12 +168,7 @@ def _choose_anchor(
     for period in periods:
         newest = np.maximum(rows - steps + seasonal_offset(steps, period), first)
         history = compress(panel.latest if period == 1 else panel.usual, knee[panel.series])
-        sums = (
-            pd.Series(history)
-            .groupby(panel.series * period + np.arange(len(history)) % period)
-            .cumsum()
-            .to_numpy()
-        )
+        sums = panel.cumulative(np.nan_to_num(history), period, by_clock=False)
         for cycles in _ANCHOR_CYCLES[: None if period == 1 else 3]:
             count = np.minimum(cycles, (newest - first) // period + 1)
             oldest = newest - (count - 1) * period

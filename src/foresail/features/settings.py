@@ -69,6 +69,8 @@ class Task(Options):
     """Whether the data is so sparse or skewed that its medians add up to far less than its total."""
     closed_when: tuple[tuple[str, float], ...] = ()
     """Known inputs, each with a value at which the target is zero."""
+    sampled_from: NonNegativeInt = 0
+    """The number of series, if they are so many that models learn from a sample."""
     inputs: tuple[str, ...] = INPUTS
 
     @property

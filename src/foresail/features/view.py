@@ -51,39 +51,47 @@ class Scaled:
         return View(self, origins)
 
     def compress(self, values: np.ndarray, name: str | None = None) -> np.ndarray:
-        return compress(values, self.scalers.knee[self.panel.series, self.column(name)])
+        return compress(values, self.scalers.knee[:, self.column(name)].take(self.panel.series))
 
     def sums(self, measure: Measure, name: str | None, period: int) -> tuple[np.ndarray, np.ndarray]:
         """[R] the sum and the count of a measure over each row and those whole periods before it."""
         if (key := (measure, name, period)) not in self._sums:
-            panel, values = self.panel, self._measure(measure, name)
+            values = self._measure(measure, name)
             seen = np.isfinite(values)
-            clock = np.arange(len(values)) + panel.calendar.clock_shift[panel.tick]
-            sums = pd.DataFrame({"sum": np.where(seen, values, 0), "count": seen.astype(float)}, copy=False)
-            sums = sums.groupby(panel.series * period + clock % period, sort=False).cumsum()
-            self._sums[key] = sums["sum"].to_numpy(), sums["count"].to_numpy(np.int32)
+            self._sums[key] = (
+                self.panel.cumulative(np.where(seen, values, 0), period),
+                self.panel.cumulative(seen.astype(np.int32), period),
+            )
         return self._sums[key]
+
+    @cached_property
+    def _skipped(self) -> np.ndarray:
+        panel = self.panel
+        return np.isnan(panel.observed) | (panel.calendar.unusual & self.scalers.seasonal)[panel.tick]
 
     def _measure(self, measure: Measure, name: str | None) -> np.ndarray:
         """[R] NaN where the target is missing and, in seasonal data, on holidays."""
         panel = self.panel
-        skipped = np.isnan(panel.observed) | (panel.calendar.unusual[panel.tick] & self.scalers.seasonal)
-        values = np.where(skipped, np.nan, panel.inputs[name] if name else panel.observed)
-        if (
-            measure in ("value", "compressed") and not name
-        ):  # or a long mean would hold only a part of the year
-            values = np.where(panel.from_last_year, panel.usual, values)
+        # Where the target was observed, `latest` is that value.
+        values, skipped = panel.inputs[name] if name else panel.latest, self._skipped
+        if measure in ("compressed", "change", "move"):
+            values = self.compress(values, name) if name else self.latest
+        values = np.where(skipped, np.nan, values)
+        if measure in ("value", "compressed") and not name and panel.from_last_year.any():
+            # Or a long mean would hold only a part of the year.
+            values = np.where(panel.from_last_year, panel.usual if measure == "value" else self.usual, values)
 
         def change(values: np.ndarray, lag: int = self.scalers.anchor_period) -> np.ndarray:
-            before = np.arange(len(values)) - lag
-            return np.where(before >= panel.first[panel.series], values - np.roll(values, lag), np.nan)
+            changes = values - np.roll(values, lag)
+            changes[np.minimum(panel.first[:, None] + np.arange(lag), len(values) - 1)] = np.nan
+            return changes
 
         measures: dict[Measure, Callable[[], np.ndarray]] = {
             "value": lambda: values,
-            "compressed": lambda: self.compress(values, name),
+            "compressed": lambda: values,
             "active": lambda: np.abs(np.sign(values)),
-            "change": lambda: np.abs(change(self.compress(values, name))),
-            "move": lambda: np.abs(change(self.compress(values, name), 1)),
+            "change": lambda: np.abs(change(values)),
+            "move": lambda: np.abs(change(values, 1)),
             "squared_change": lambda: change(values) ** 2,
             "joint_change": lambda: change(values) * change(self.latest),
         }

@@ -109,6 +109,12 @@ class Conditions(Tensors):
     def take(self, which: np.ndarray | slice) -> Self:
         return type(self)(*(values[which] for values in vars(self).values()))
 
+    def completed(self, prediction: Prediction) -> Prediction:
+        """A member on its own falls back on the anchor."""
+        return replace(
+            prediction, median=np.where(np.isnan(prediction.median), self.anchor, prediction.median)
+        )
+
     def deviations(self, prediction: Prediction) -> np.ndarray:
         """[N, H, LEVELS] a prediction's own, and lent ones wherever it has none."""
         own = prediction.deviations

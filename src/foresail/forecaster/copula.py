@@ -82,9 +82,13 @@ class Copula(Tensors):
         random = np.random.default_rng(0)
         common = _draw(self.common, self.season, (1, horizon, paths), random)
         factors = _draw(self.own, self.season, (self.loadings.shape[1], horizon, paths), random)
-        for batch in batches:
+        # Drawing costs more than all that follows, and the same paths in another order are as good as new ones.
+        own = _draw(self.own, self.season, (max(map(len, batches)), horizon, paths), random)
+        for number, batch in enumerate(batches):
             loadings = self.loadings[batch].astype(np.float32)
-            scores = _draw(self.own, self.season, (len(batch), horizon, paths), random)
+            scores = (
+                own[: len(batch)].take(random.permutation(paths), axis=2) if number else own[: len(batch)]
+            )
             if loadings.size:
                 scores = scores * np.sqrt(1 - (loadings**2).sum(axis=1))[:, None, None] + np.tensordot(
                     loadings, factors, 1

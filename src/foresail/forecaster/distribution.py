@@ -71,6 +71,10 @@ class Distribution:
         """[N, H] the numbers of forecast.csv."""
         return columns(task, self.point(task), self.mean, self.quantiles, self.chance_above)
 
+    @classmethod
+    def joined(cls, parts: Sequence["Distribution"]) -> "Distribution":
+        return cls(*map(np.concatenate, zip(*(vars(part).values() for part in parts), strict=True)))
+
     def take(self, which: np.ndarray | slice) -> "Distribution":
         return Distribution(self.knots[which], self.whole[which], self.estimated_mean[which])
 

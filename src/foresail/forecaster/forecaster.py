@@ -2,14 +2,16 @@
 
 import json
 import warnings
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
+from foresail.data import shards
 from foresail.data.assembly import build_table
 from foresail.data.gate.precedent import Precedent
 from foresail.data.gate.settings import GateSettings
@@ -38,7 +40,11 @@ from foresail.models.base import Model
 from foresail.models.catalogue import Models, build_model, learns_at_origin
 from foresail.options import Options
 
+if TYPE_CHECKING:
+    from foresail.execution.workers import Workers
+
 FORMAT = 2
+_MOST_NOTES = 5
 _ROOM_TO_GROW = 1.2
 _FEWEST_STEPS, _FEW = 60, 0.1
 
@@ -113,20 +119,33 @@ class Forecaster:
             warnings.warn(note, DataWarning, stacklevel=2)
         return forecast.frame
 
-    def issue(self, data: pd.DataFrame | Table, overrides: pd.DataFrame | None = None) -> Forecast:
+    def issue(
+        self,
+        data: pd.DataFrame | Table,
+        overrides: pd.DataFrame | None = None,
+        workers: "Workers | None" = None,
+    ) -> Forecast:
         """The forecast as a distribution, from which totals, peaks and chances can be read too.
 
         `overrides` is a table of a person's figures, read as a file of them would be.
         """
-        scaled = self.scaled(data if isinstance(data, Table) else self.table(data))
-        panel = scaled.panel
-        origins, copula = panel.last[~panel.ended], self.ensemble_for(scaled.scalers).copula
-        if not len(origins):
+        table = data if isinstance(data, Table) else self.table(data)
+        if not (live := ~table.names.isin(table.ended)).any():
             raise ForesailError(
                 "Every series has ended, with nothing but zeros of late. Check the export and data.absent."
             )
+        task, large = self.manifest.task, shards.is_large(table)
+        panel = self._panel(shards.recent_part(table, task.horizon) if large else table)
+        origins, copula = panel.last[live], self.ensemble.copula.for_series(self._positions(panel.names))
         _require_known_inputs(panel, origins)
-        distribution, notes = self.predict(scaled, origins)
+        if large:
+            found = shards.over_shards(_predict_newest, self, table, workers, "Forecasting", live)
+            notes = tuple(dict.fromkeys(note for _, said in found for note in said))[:_MOST_NOTES]
+            order = shards.owners_of(table)[live].argsort(kind="stable").argsort()
+            distribution = Distribution.joined([found.pop(0)[0] for _ in range(len(found))]).take(order)
+            distribution = reconcile(distribution, panel, origins, copula) if panel.parents else distribution
+        else:
+            distribution, notes = self.predict(self._scaled(panel), origins)
         are_prices = panel.schema.spacing.keeps_own_rows and self.scalers.walks
         adds_up = panel.schema.adds_up and not (are_prices or panel.parents)
         issued = Forecast(panel, origins, distribution, copula, notes, adds_up)
@@ -154,13 +173,11 @@ class Forecaster:
 
     def scaled(self, table: Table) -> Scaled:
         """`table` under this forecaster's scalers, to be viewed from any origins."""
-        self._require_same_kind(table.schema)
-        panel = Panel.of(table.recoded(self.manifest.columns.categories), self.manifest.task)
-        return Scaled(panel, self.scalers.for_series(panel.names))
+        return self._scaled(self._panel(table))
 
     def ensemble_for(self, scalers: Scalers) -> Ensemble:
         """With its series in the order of other `scalers`."""
-        return self.ensemble.for_series(pd.Index(self.scalers.names).get_indexer(pd.Index(scalers.names)))
+        return self.ensemble.for_series(self._positions(scalers.names))
 
     def blend_for(self, view: View) -> Blend:
         """Once the history has outgrown the training data, weight moves to the members that learn from all of it."""
@@ -184,7 +201,7 @@ class Forecaster:
         found = ensemble.calibration.apply(self.blend_for(view).apply(predictions, conditions), conditions)
         return reconcile(
             found, scaled.panel, origins, ensemble.copula
-        ) if view.task.reconciled else found, tuple(notes)
+        ) if scaled.panel.parents else found, tuple(notes)
 
     def save(self, folder: Path | str) -> None:
         folder = Path(folder)
@@ -217,6 +234,21 @@ class Forecaster:
                 model.load(folder / name / str(seed))
         return cls(manifest, scalers, members, ensemble)
 
+    def _panel(self, table: Table) -> Panel:
+        self._require_same_kind(table.schema)
+        return Panel.of(table.recoded(self.manifest.columns.categories), self.manifest.task)
+
+    def _scaled(self, panel: Panel) -> Scaled:
+        """A model of a sample measures each series afresh, over the period that it learned from."""
+        if not self.manifest.task.sampled_from:
+            return Scaled(panel, self.scalers.for_series(panel.names))
+        rows = panel.history_until(panel.timeline.searchsorted(self.manifest.trained_until, "right") - 1)
+        return Scaled(panel, self.scalers.refitted(panel, rows))
+
+    def _positions(self, names: Sequence[str] | np.ndarray) -> np.ndarray:
+        """Among the series that it was trained on, or -1."""
+        return pd.Index(self.scalers.names).get_indexer(pd.Index(names))
+
     def _with_fitted_ids(self, history: pd.DataFrame, columns: tuple[str, ...]) -> pd.DataFrame:
         """pandas reads the id 000660 as the number 660, which is still the series that was fitted."""
         for column in columns:
@@ -231,7 +263,7 @@ class Forecaster:
         return history
 
     def _require_whole_hierarchy(self, table: Table) -> None:
-        lacking = pd.Index(self.scalers.names).difference(table.frame["series"].iloc[table.origins].tolist())
+        lacking = pd.Index(self.scalers.names).difference(table.names)
         if len(lacking) > _FEW * len(self.scalers.names):
             raise ForesailError(
                 f"The history lacks {len(lacking):,} of the hierarchy's series, such as '{lacking[0]}', so its sums "
@@ -258,6 +290,11 @@ class Forecaster:
                 raise ForesailError(
                     f"This model was trained with the {what} {then!r}, not {now!r}. Run the study again."
                 )
+
+
+def _predict_newest(forecaster: Forecaster, shard: Table) -> tuple[Distribution, tuple[Message, ...]]:
+    scaled = forecaster.scaled(shard)
+    return forecaster.predict(scaled, scaled.panel.last)
 
 
 def _require_known_inputs(panel: Panel, origins: np.ndarray) -> None:

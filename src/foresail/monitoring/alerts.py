@@ -7,6 +7,7 @@ import pandas as pd
 
 from foresail.data.gate.result import GateResult
 from foresail.data.settings import DataSettings, parse_delay
+from foresail.data.shards import sample_of
 from foresail.data.table import Table
 from foresail.data.times import spell
 from foresail.evaluation.backtest import Backtest
@@ -52,7 +53,7 @@ def status_of(
         *_staleness(stamp, issues, table, data, settings),
         *_of_decision(decision, data),
         *(Alert(kind=check.name, message=check.message) for check in checks.alerts),
-        *drift_alerts(table, pd.Timestamp(champion.card.trained_until)),
+        *drift_alerts(sample_of(table), pd.Timestamp(champion.card.trained_until)),
     )
     previous = standing[before].forecast if before else issue.forecast.iloc[:0]
     return Status(
@@ -102,6 +103,8 @@ def drift_alerts(table: Table, trained_until: pd.Timestamp) -> list[Alert]:
     inputs = [
         name for name in (*schema.past, *schema.known) if name not in (*schema.categories, *schema.targets)
     ]
+    if not inputs:
+        return []
     means = frame[frame[schema.target].notna()].groupby("time")[inputs].mean()
     found = (_drift(means[name].dropna(), steps, trained_until, name in schema.past) for name in inputs)
     return [Alert(kind="drift", message=message) for message in found if message]

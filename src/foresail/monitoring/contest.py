@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
+from foresail.data.shards import sample_of
 from foresail.data.table import Table
 from foresail.evaluation.experiment import Experiment, fit_forecaster
 from foresail.evaluation.folds import Fold
@@ -35,6 +36,7 @@ def compare(
     cut is never before either's backtest, whose first weights a refit takes. None if no value follows it.
     The message is the clause that says why the challenger is, or is not, `worse`.
     """
+    table = sample_of(table)
     panel = Panel.of(table, challenger.forecaster.manifest.task)
     newest, horizon = int(panel.tick[panel.last].max()), panel.task.horizon
 

@@ -6,6 +6,7 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
+from foresail.data.shards import sample_of
 from foresail.data.table import Table
 from foresail.data.times import instants
 from foresail.features.settings import Task
@@ -27,7 +28,7 @@ class Line(Options):
 
     @classmethod
     def of(cls, table: Table, task: Task, continuing: "Line | None" = None) -> Self:
-        history = observed(table)
+        history = observed(sample_of(table))
         rows = history.iloc[np.unique(np.linspace(0, len(history) - 1, _SAMPLED).astype(int))]
         sample = zip(rows["series"], _microseconds(rows).tolist(), rows["actual"], strict=True)
         return cls(
@@ -55,8 +56,8 @@ class Line(Options):
         if clause := self.other_task(table, task):
             return clause
         sampled = pd.DataFrame(list(self.sample), columns=["series", "at", "then"])
-        history = observed(table)
-        history = history[history["series"].isin(sampled["series"])]
+        table = sample_of(table)
+        history = observed(table.only(table.names.isin(sampled["series"])))
         if history.empty:
             return Message("lines.other_series")
         both = sampled.merge(history.assign(at=_microseconds(history)))

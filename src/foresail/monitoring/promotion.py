@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from foresail.data.shards import sample_of
 from foresail.data.table import Table
 from foresail.data.times import spell
 from foresail.errors import ForesailError
@@ -117,6 +118,7 @@ def _same_model(ours: Candidate, theirs: Candidate) -> bool:
 
 def _fault(challenger: Candidate, table: Table, check_range: bool) -> Message | None:
     """What is plainly wrong with the forecast that the challenger would issue."""
+    table = sample_of(table)
     forecast = challenger.forecaster.issue(table).frame
     if not np.isfinite(forecast[["forecast", *BOUNDS]].to_numpy()).all():
         return Message("promotion.not_finite")

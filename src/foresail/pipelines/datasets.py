@@ -3,15 +3,14 @@
 import pkgutil
 from abc import abstractmethod
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, get_type_hints
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 from kedro.framework.context import CatalogCommandsMixin
 from kedro.io import AbstractDataset, DataCatalog
-from pydantic import TypeAdapter
 
 from foresail.data.settings import DataSettings
-from foresail.data.sources import Sources, read_sources
+from foresail.data.sources import Sources, open_sources
 from foresail.data.table import Table
 from foresail.errors import ForesailError
 from foresail.features.scalers import Scalers
@@ -51,7 +50,7 @@ class SourceFiles(AbstractDataset[None, Sources]):
         self.settings = DataSettings.model_validate_json(settings).with_credentials(credentials or {})
 
     def load(self) -> Sources:
-        return read_sources(self.settings)
+        return open_sources(self.settings)
 
     def save(self, data: None) -> None:
         raise ForesailError("A study's source is never written.")
@@ -110,33 +109,10 @@ class ParquetFile(StoredDataset):
 
 class TableFile(StoredDataset):
     def _read(self) -> Table:
-        frame = pd.read_parquet(self.path)
-        described, frame.attrs = frame.attrs, {}
-        return Table(
-            frame,
-            **{
-                name: kind.validate_python(described[name])
-                for name, kind in self._described().items()
-                if name in described
-            },
-        )
+        return Table.load(self.path)
 
     def _write(self, data: Table, path: Path) -> None:
-        frame = data.frame.copy(deep=False)
-        frame.attrs = {
-            name: kind.dump_python(getattr(data, name), mode="json")
-            for name, kind in self._described().items()
-        }
-        frame.to_parquet(path)
-
-    @staticmethod
-    def _described() -> dict[str, TypeAdapter]:
-        """Every field of a table but its frame, which are kept as JSON in the file's metadata."""
-        return {
-            name: TypeAdapter(kind)
-            for name, kind in get_type_hints(Table, include_extras=True).items()
-            if name != "frame"
-        }
+        data.save(path)
 
 
 class JsonFile(StoredDataset):

@@ -28,7 +28,9 @@ def forecast(
     """With the quantiles and chances that the study now asks for. Notes on failed members go in the `attrs`."""
     checks.raise_if_failed()
     require_fit_to_forecast(champion, table, study.task(table.schema.spacing))
-    issued = champion.model.forecaster.asking(study.quantiles, study.above).issue(table)
+    issued = champion.model.forecaster.asking(study.quantiles, study.above).issue(
+        table, workers=study.executor()
+    )
     issued = replace(issued, overrides=ledger.standing(champion.card.line.id))
     issued.frame.attrs["notes"] = [note.dump() for note in issued.notes]
     return issued.frame, aggregate(issued)

@@ -1,7 +1,8 @@
-"""From a study's data to a tested forecaster. No step does any I/O but `tune`, which keeps a search's journals."""
+"""From a study's data to a tested forecaster. Only `ingest` and `tune` write: shards, and a search's journals."""
 
 from dataclasses import dataclass
 from datetime import datetime
+from functools import partial
 from pathlib import Path
 
 import pandas as pd
@@ -10,6 +11,7 @@ from foresail.data.assembly import build_table
 from foresail.data.gate.result import GateResult
 from foresail.data.gate.suite import check_table
 from foresail.data.sources import Sources
+from foresail.data.splitting import build_in_shards
 from foresail.data.table import Table
 from foresail.data.times import parse_bound
 from foresail.evaluation import backtest as backtesting
@@ -17,6 +19,7 @@ from foresail.evaluation.backtest import Backtest
 from foresail.evaluation.experiment import Experiment, fit_forecaster, fit_scalers, index_windows
 from foresail.evaluation.folds import Plan
 from foresail.evaluation.predictions import Predictions, walk_forward
+from foresail.evaluation.whole_panel import backtest_whole_panel
 from foresail.features.panel import Panel
 from foresail.features.scalers import Scalers
 from foresail.forecaster.forecaster import Forecaster
@@ -39,8 +42,12 @@ class Retraining:
     """The end of the data on which `tuning` was searched."""
 
 
-def ingest(source: Sources | pd.DataFrame, study: Study) -> Table:
-    return build_table(Sources.of(source, study.data), study.data, study.extent, levels=study.hierarchy)
+def ingest(source: Sources | pd.DataFrame, shard_folder: Path | None, study: Study) -> Table:
+    """Without a folder for its shards, even a large table is kept in memory."""
+    if shard_folder is None:
+        return build_table(Sources.of(source, study.data), study.data, study.extent, levels=study.hierarchy)
+    sources = source if isinstance(source, Sources) else Sources.from_frame(source, study.data)
+    return build_in_shards(sources, study.data, study.extent, study.hierarchy, shard_folder, study.executor())
 
 
 def validate(
@@ -52,7 +59,8 @@ def validate(
 ) -> GateResult:
     """The table by itself, and against what the champion was trained on and the last run saw."""
     task, data = study.task(table.schema.spacing), study.data
-    checks = check_table(table, data, precedent_for(table, task, data, champions, ledger.issues)).checks
+    precedent = precedent_for(table, task, data, champions, ledger.issues)
+    checks = check_table(table, data, precedent, workers=study.executor()).checks
     return GateResult(
         checks=(*check_same_history(table, task, data, champions, unattended=bool(retraining)), *checks)
     )
@@ -107,8 +115,21 @@ def train(
     return walk_forward(experiment, tuning.models, study.seed, study.executor())
 
 
-def evaluate(panel: Panel, predictions: Predictions) -> Backtest:
-    return backtesting.evaluate(panel, predictions)
+def evaluate(
+    table: Table,
+    panel: Panel,
+    plan: Plan,
+    scalers: list[Scalers],
+    windows: pd.DataFrame,
+    tuning: Tuning,
+    predictions: Predictions,
+    study: Study,
+) -> Backtest:
+    if not plan.task.sampled_from:
+        return backtesting.evaluate(panel, predictions)
+    experiment = _experiment(panel, plan, scalers, windows)
+    test = partial(backtest_whole_panel, table, experiment, tuning.models, study.seed, study.executor())
+    return backtesting.evaluate(panel, predictions, test)
 
 
 def fit(

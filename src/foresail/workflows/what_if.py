@@ -30,7 +30,7 @@ from foresail.workflows.train import ingest
 
 def report_what_if(champion: Version, forecaster: Forecaster, study: Study, inputs: Path) -> Outputs:
     """The files of a what-if on the study's newest data. `forecaster` is the champion's."""
-    table = ingest(read_sources(study.data), study)
+    table = ingest(read_sources(study.data), None, study)
     require_fit_to_forecast(champion, table, study.task(table.schema.spacing))
     check_table(table, study.data, forecaster.precedent(), training=False).raise_if_failed()
     result = what_if(forecaster.asking(study.quantiles, study.above), table, inputs)

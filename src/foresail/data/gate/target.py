@@ -61,7 +61,9 @@ def scan_latest(table: Table, everything: History, settings: DataSettings) -> pd
     return found.reindex(everything.names).assign(size=_sizes(everything))
 
 
-def measure_latest(found: pd.DataFrame, sample: History, target: str, settings: DataSettings) -> list[Measure]:
+def measure_latest(
+    found: pd.DataFrame, sample: History, target: str, settings: DataSettings
+) -> list[Measure]:
     """Judge what `scan_latest` found in every series, and the mean of those of them that are in `sample`."""
     findings, ends, overall = Findings(target, found, sample.step_days), found["steady_end"], []
     members = (ends == ends.mode().min()).to_numpy()
@@ -77,8 +79,14 @@ def measure_latest(found: pd.DataFrame, sample: History, target: str, settings: 
 
 
 def _tabled(recent: History, abrupt: Shifts, sustained: Shifts) -> pd.DataFrame:
-    columns = {"abrupt": abrupt.factor, "abrupt_start": abrupt.start, "before_abrupt": _before(recent, abrupt.start)}
-    return pd.DataFrame(columns | {"sustained": sustained.factor, "sustained_start": sustained.start}, recent.names)
+    columns = {
+        "abrupt": abrupt.factor,
+        "abrupt_start": abrupt.start,
+        "before_abrupt": _before(recent, abrupt.start),
+    }
+    return pd.DataFrame(
+        columns | {"sustained": sustained.factor, "sustained_start": sustained.start}, recent.names
+    )
 
 
 def _before(recent: History, starts: np.ndarray) -> np.ndarray:
@@ -160,7 +168,9 @@ def measure_wild(table: Table, found: pd.DataFrame, recent: History) -> list[Mea
         else Message("gate.one_set_aside"),
         date=first.time.date(),
     )
-    weight = Findings(first.column, found, recent.step_days).severity(found.index.isin([each.series for each in new]))
+    weight = Findings(first.column, found, recent.step_days).severity(
+        found.index.isin([each.series for each in new])
+    )
     return [Measure("wild_values", first.column, count, 0, message, "note" if weight == "note" else "alert")]
 
 
@@ -260,7 +270,10 @@ class Findings:
 
     def _remedies(self, last: pd.Timestamp, start: pd.Timestamp) -> dict[str, str]:
         """The `end` that would leave out what began at `start`, and the `date` that would accept it."""
-        return {"end": f"{last:%Y-%m-%d %H:%M}" if self.step_days < 1 else spell(last), "date": str(start.date())}
+        return {
+            "end": f"{last:%Y-%m-%d %H:%M}" if self.step_days < 1 else spell(last),
+            "date": str(start.date()),
+        }
 
     def _passed(self, name: str, severity: Severity, key: str) -> Measure:
         return Measure(name, self.target, 0, 0, Message(key, subject=self.subject), severity)

@@ -29,7 +29,16 @@ from foresail.data.reading.date_formats import is_date
 from foresail.data.reading.layout import HEAD_ROWS, find_layout, to_sheet
 from foresail.data.reading.numbers import is_number
 from foresail.data.reading.parquet import MARK, parquet_parts, read_parquet
-from foresail.data.reading.sheet import TO_DASK, MAX_BYTES, MAX_FILES, Sheet, cell_text, name_key, quoted, require_size
+from foresail.data.reading.sheet import (
+    MAX_BYTES,
+    MAX_FILES,
+    TO_DASK,
+    Sheet,
+    cell_text,
+    name_key,
+    quoted,
+    require_size,
+)
 from foresail.data.settings import FileSettings
 from foresail.errors import ForesailError, suggest
 from foresail.messages import Message
@@ -101,9 +110,7 @@ def _natural_order(path: Path) -> str:
 
 def _require_bytes(source: str, size: int) -> None:
     if size > MAX_BYTES:
-        raise ForesailError(
-            f"{source} is larger than the limit of {MAX_BYTES / 1e9:g} GB. {TO_DASK}"
-        )
+        raise ForesailError(f"{source} is larger than the limit of {MAX_BYTES / 1e9:g} GB. {TO_DASK}")
 
 
 def _read(raw: bytes, source: str, settings: FileSettings, is_unpacked: bool = False) -> list[Sheet]:

@@ -17,7 +17,8 @@ from foresail.messages import Message
 MAX_ROWS, MAX_CLUSTER_ROWS = 50_000_000, 1_000_000_000
 MAX_COLUMNS = 20_000
 MAX_FILES = 10_000
-MAX_BYTES = 2_000_000_000TO_DASK = (
+MAX_BYTES = 2_000_000_000
+TO_DASK = (
     "For more, save it as Parquet files and set `cluster` to a Dask scheduler, with no `hierarchy`. "
     "Or split it into several studies."
 )

@@ -1,3 +1,7 @@
+"{study}.shard_folder":
+  type: foresail.pipelines.datasets.JournalFolder
+  filepath: data/02_intermediate/{study}/shards
+
 "{study}.plan":
   type: foresail.pipelines.datasets.JsonFile
   holds: foresail.evaluation.folds.Plan
