@@ -14,6 +14,7 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor, Future
 from contextlib import contextmanager, suppress
 from functools import cache, lru_cache
+from multiprocessing import forkserver
 from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any
@@ -36,7 +37,11 @@ _ENVIRONMENT = {
     "NUMPY_MADVISE_HUGEPAGE": "0",  # a virtual machine can take a second to find them
 }
 _IDLE_SECONDS = 60
-_CONTEXT = LokyContext()  # not by its name, which joblib takes over when it is imported
+PRELOAD = "FORESAIL_PRELOAD"
+# Python's fork server runs the main script again, which only a command's is known to bear.
+_FORKS = sys.platform == "linux" and Path(sys.argv[0]).name in ("foresail", "kedro")
+# Loky's not by its name, which joblib takes over when it is imported.
+_CONTEXT = multiprocessing.get_context("forkserver") if _FORKS else LokyContext()
 _slow_imports: list[str] = []  # changed in place, because loky replaces workers whose arguments differ
 _imported = threading.Event()
 
@@ -45,7 +50,7 @@ def warm_up(size: int, modules: Sequence[str]) -> None:
     """Start the workers on importing `modules`. Only the first call counts."""
     if not _slow_imports:
         _slow_imports.extend(modules)
-        _executor(size)
+        _start_fork_server() if _FORKS else _executor(size)
 
 
 @contextmanager
@@ -69,7 +74,10 @@ def started(size: int, data: Any) -> Iterator[Callable[..., Future]]:
 
 def _executor(size: int) -> loky.ProcessPoolExecutor:
     arguments = (os.getpid(), _parent_pipe()[0], _slow_imports)
-    with _safe_path():
+    if _FORKS:
+        _start_fork_server()
+    # The resource trackers that loky starts do not get the workers' environment.
+    with _environment({"PYTHONSAFEPATH": "1"}):
         executor = loky.get_reusable_executor(
             size, _CONTEXT, _IDLE_SECONDS, initializer=_start_worker, initargs=arguments, env=_ENVIRONMENT
         )
@@ -77,16 +85,22 @@ def _executor(size: int) -> loky.ProcessPoolExecutor:
     return executor
 
 
+def _start_fork_server() -> None:
+    forkserver.set_forkserver_preload(["foresail.execution.preload"])
+    with _environment(_ENVIRONMENT | {PRELOAD: " ".join([str(os.getpid()), *_slow_imports])}):
+        forkserver.ensure_running()
+
+
 @contextmanager
-def _safe_path() -> Iterator[None]:
-    """For the resource trackers that loky starts beside the workers, which do not get the workers' environment."""
-    before = os.environ.get("PYTHONSAFEPATH")
-    os.environ["PYTHONSAFEPATH"] = before or "1"
+def _environment(values: dict[str, str]) -> Iterator[None]:
+    before = {name: os.environ[name] for name in values.keys() & os.environ.keys()}
+    os.environ.update(values)
     try:
         yield
     finally:
-        if not before:
-            del os.environ["PYTHONSAFEPATH"]
+        for name in values:
+            del os.environ[name]
+        os.environ.update(before)
 
 
 @cache
@@ -100,11 +114,11 @@ def _start_worker(parent: int, pipe: Connection, modules: Sequence[str]) -> None
     relax_garbage_collection()
     threading.Thread(target=_follow_parent, args=(parent, pipe), daemon=True).start()
     # The main process waits for its workers to end, and one that fails early should not wait for their imports.
-    threading.Thread(target=_import, args=(modules,), daemon=True).start()
+    threading.Thread(target=import_all, args=(modules,), daemon=True).start()
     atexit.register(os._exit, 0)
 
 
-def _import(modules: Sequence[str]) -> None:
+def import_all(modules: Sequence[str]) -> None:
     for module in modules:
         with suppress(Exception):  # the job that needs it will say what is wrong
             importlib.import_module(module)

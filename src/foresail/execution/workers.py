@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future
 from contextlib import contextmanager
 from dataclasses import dataclass
+from datetime import timedelta
 from functools import lru_cache, partial
 from typing import Any, Generic, TypeVar
 
@@ -22,6 +23,8 @@ from foresail.execution import processes
 Data = TypeVar("Data")
 Job = TypeVar("Job")
 Result = TypeVar("Result")
+
+_QUIET_SECONDS = 30
 
 
 @dataclass(frozen=True)
@@ -72,7 +75,7 @@ class Pool(Generic[Data]):
         label: str = "",
         meanwhile: Callable[[], object] = lambda: None,
     ) -> list[Result]:
-        """`work(data, job)` for each job, in order. With a `label`, a terminal shows a progress bar."""
+        """`work(data, job)` for each job, in order. With a `label`, its progress is shown."""
         results = dict(with_progress(self.as_finished(work, jobs, meanwhile=meanwhile), len(jobs), label))
         return [results[position] for position in range(len(jobs))]
 
@@ -104,10 +107,26 @@ class Pool(Generic[Data]):
 
 
 def with_progress(items: Iterator[Result], total: int | None, label: str) -> Iterator[Result]:
-    """`items`, counted off in a bar if there is a `label` and a terminal to show it."""
-    if not (label and sys.stderr.isatty()):
+    """`items`, counted off under any `label` with the time left: in a terminal's bar, or now and then in a line."""
+    if not label:
         return items
-    return iter(track(items, label, total, console=Console(stderr=True), transient=True))
+    if sys.stderr.isatty():
+        return iter(track(items, label, total, console=Console(stderr=True), transient=True))
+    return _logged(items, total, label)
+
+
+def _logged(items: Iterator[Result], total: int | None, label: str) -> Iterator[Result]:
+    started = said = time.monotonic()
+    for done, item in enumerate(items, 1):
+        yield item
+        if (now := time.monotonic()) - said > _QUIET_SECONDS and done != total:
+            left = (
+                f" of {total:,}, about {timedelta(seconds=round((now - started) * (total / done - 1)))} left"
+                if total
+                else ""
+            )
+            print(f"{label}: {done:,}{left}", file=sys.stderr)
+            said = now
 
 
 def _run_here(data: Any, work: Callable[[Any, Any], Result], job: Any) -> "Future[Result]":
