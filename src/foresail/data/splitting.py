@@ -105,7 +105,7 @@ def _count(steps: int) -> int:
 
 def _batched(parts: Sequence[ParquetPart]) -> list[list[ParquetPart]]:
     batch = np.cumsum([part.rows for part in parts]) // shards.SHARD_ROWS
-    return [[parts[at] for at in np.flatnonzero(batch == each)] for each in np.unique(batch)]
+    return [[parts[at] for at in np.flatnonzero(batch == each).tolist()] for each in np.unique(batch)]
 
 
 def _pieces_of(sheet: Sheet) -> Iterator[Sheet]:

@@ -120,12 +120,8 @@ def _logged(items: Iterator[Result], total: int | None, label: str) -> Iterator[
     for done, item in enumerate(items, 1):
         yield item
         if (now := time.monotonic()) - said > _QUIET_SECONDS and done != total:
-            left = (
-                f" of {total:,}, about {timedelta(seconds=round((now - started) * (total / done - 1)))} left"
-                if total
-                else ""
-            )
-            print(f"{label}: {done:,}{left}", file=sys.stderr)
+            left = timedelta(seconds=round((now - started) * ((total or done) / done - 1)))
+            print(f"{label}: {done:,}{f' of {total:,}, about {left} left' if total else ''}", file=sys.stderr)
             said = now
 
 
