@@ -35,7 +35,7 @@ KEDRO = str(Path(sys.executable).with_name("kedro"))
 class Reading(NamedTuple):
     seconds: float
     gigabytes: float
-    """The peak of the process and its workers together, sampled five times a second."""
+    """The peak of the process and its workers together, sampled twice a second. Shared pages count once."""
     output: str
 
 
@@ -57,8 +57,10 @@ def measure(command: list[str | Path], folder: Path, check: bool = True) -> Read
 def _watch_memory(process: psutil.Popen, sizes: list[int]) -> None:
     while process.returncode is None:
         with contextlib.suppress(psutil.Error):
-            sizes.append(sum(each.memory_info().rss for each in (process, *process.children(recursive=True))))
-        time.sleep(0.2)
+            sizes.append(
+                sum(each.memory_full_info().pss for each in (process, *process.children(recursive=True)))
+            )
+        time.sleep(0.5)
 
 
 def timed(work: Callable[[], object], repeats: int) -> float:
@@ -107,21 +109,6 @@ def benchmark_study(name: str) -> dict:
     return settings
 
 
-def simulated_panel(series: int, steps: int, step: str = "D") -> pd.DataFrame:
-    """Series of different sizes, each with its own short cycle, a wandering level and noise."""
-    random = np.random.default_rng(0)
-    cycle = random.normal(0, 0.2, (series, 7 if step == "D" else 24))
-    logs = cycle[:, np.arange(steps) % cycle.shape[1]] + random.normal(6, 1, (series, 1))
-    logs += random.normal(0, 0.002, logs.shape).cumsum(axis=1) + random.normal(0, 0.05, logs.shape)
-    return pd.DataFrame(
-        {
-            "id": np.repeat([f"S{number:05}" for number in range(series)], steps),
-            "time": np.tile(pd.date_range("2015-01-01", periods=steps, freq=step), series),
-            "value": np.exp(logs).round(2).ravel(),
-        }
-    )
-
-
 def write_study(settings: dict, folder: Path) -> Path:
     """The new `folder`, holding study.yml."""
     folder.mkdir(parents=True)
@@ -161,6 +148,7 @@ def export_task(settings: dict, folder: Path) -> None:
         **plan.task.model_dump(include={"horizon", "season", "metric"}),
         "frequency": frequency,
         "past": panel.schema.past,
+        "static": panel.schema.static,
         "known": [*panel.schema.known, *(["holiday"] if study.data.holidays else [])],
         "origins": [origin for fold in plan.folds if fold.role == "test" for origin in fold.origins],
     }

@@ -17,10 +17,10 @@ from harness import (
     measure,
     row,
     serving,
-    simulated_panel,
     timed,
     write_study,
 )
+from simulated import simulated_panel
 
 import foresail
 

@@ -7,7 +7,8 @@ import sys
 import tempfile
 from pathlib import Path
 
-from harness import Reading, header, row, run_foresail, simulated_panel
+from harness import Reading, header, row, run_foresail
+from simulated import simulated_panel
 
 CASES = {
     "rows": ("Hours of one series", 30_000, lambda n: (simulated_panel(1, n, "h"), {"horizon": 24})),

@@ -4,6 +4,21 @@ import numpy as np
 import pandas as pd
 
 
+def simulated_panel(series: int, steps: int, step: str = "D") -> pd.DataFrame:
+    """Series of different sizes, each with its own short cycle, a wandering level and noise."""
+    random = np.random.default_rng(0)
+    cycle = random.normal(0, 0.2, (series, 7 if step == "D" else 24))
+    logs = cycle[:, np.arange(steps) % cycle.shape[1]] + random.normal(6, 1, (series, 1))
+    logs += random.normal(0, 0.002, logs.shape).cumsum(axis=1) + random.normal(0, 0.05, logs.shape)
+    return pd.DataFrame(
+        {
+            "id": np.repeat([f"S{number:05}" for number in range(series)], steps),
+            "time": np.tile(pd.date_range("2015-01-01", periods=steps, freq=step), series),
+            "value": np.exp(logs).round(2).ravel(),
+        }
+    )
+
+
 def retail_panel(series: int, days: int, first: int = 0) -> pd.DataFrame:
     """Sparse daily unit sales, about two thirds zeros, with weekly and yearly seasons and wandering levels.
 

@@ -27,11 +27,11 @@ from harness import (
     row,
     run_foresail,
     score_peer,
-    simulated_panel,
     timed,
     write_study,
 )
 from peers.footprint import footprint
+from simulated import simulated_panel
 
 from foresail.data.assembly import build_table
 from foresail.data.sources import read_sources
@@ -74,8 +74,8 @@ def experiment_for(study: Study, table: Table) -> Experiment:
 def whole(scratch: Path, repeats: int) -> None:
     """The two take turns, so that a slow spell of the machine falls on both."""
     for name, models, target in (
-        ("bdi", "default", "4x"),
-        ("load", "default", "4x"),
+        ("bdi", "default", "15x"),
+        ("load", "default", "5x"),
         ("claims", "default, chronos", "2x"),
     ):
         settings, task, theirs, ours = benchmark_study(name) | {"models": models}, scratch / name, [], []

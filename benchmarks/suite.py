@@ -46,12 +46,18 @@ def window_scores(frame: pd.DataFrame, task: dict, held: int, forecast: pd.DataF
     }
 
 
-def score_set(name: str, task: dict, models: list[str], earlier: bool) -> pd.Series:
+def read_set(name: str, task: dict, earlier: bool = False) -> pd.DataFrame:
+    """With `left`, the number of rows that follow each in its series."""
     frame, test = pd.read_parquet(SUITE / f"{name}.parquet"), task["windows"] * task["horizon"]
     frame = frame.astype({"series": "str"}).sort_values(["series", "time"], ignore_index=True)
     frame["left"] = frame.groupby("series").cumcount(ascending=False) - test * earlier
     for column in frame[task["known"]].select_dtypes("number"):
         frame[column] = frame.groupby("series")[column].ffill().fillna(0)
+    return frame
+
+
+def score_set(name: str, task: dict, models: list[str], earlier: bool) -> pd.Series:
+    frame, test = read_set(name, task, earlier), task["windows"] * task["horizon"]
     roles = {role: task[role] for role in ("known", "past", "static", "horizon")}
     started = time.perf_counter()
     model = foresail.fit(

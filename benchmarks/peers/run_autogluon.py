@@ -9,7 +9,7 @@ from autogluon.timeseries import TimeSeriesDataFrame, TimeSeriesPredictor
 
 work, folder = sys.argv[1], Path(sys.argv[2])
 task, table = json.loads((folder / "task.json").read_text()), pd.read_parquet(folder / "table.parquet")
-horizon, known = task["horizon"], task["known"]
+horizon, known, static = task["horizon"], task["known"], task["static"]
 
 CHRONOS = {
     "Chronos2": {
@@ -32,7 +32,9 @@ ENSEMBLE = {
 
 
 def frame(rows: pd.DataFrame) -> TimeSeriesDataFrame:
-    return TimeSeriesDataFrame(rows.drop(columns="step"), id_column="unique_id", timestamp_column="ds")
+    kinds = rows.groupby("unique_id")[static].first().reset_index() if static else None
+    rows = rows.drop(columns=["step", *static])
+    return TimeSeriesDataFrame(rows, kinds, id_column="unique_id", timestamp_column="ds")
 
 
 def predict(predictor: TimeSeriesPredictor, origins: list[int]) -> pd.DataFrame:

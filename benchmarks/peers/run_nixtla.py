@@ -17,7 +17,11 @@ warnings.simplefilter("ignore")
 work, folder, *arguments = sys.argv[1], Path(sys.argv[2]), *sys.argv[3:]
 task, table = json.loads((folder / "task.json").read_text()), pd.read_parquet(folder / "table.parquet")
 horizon, season, origins = task["horizon"], task["season"], task["origins"]
-columns = ["unique_id", "ds", "y", *task["known"]]
+# A past input is known only up to the origin, so it is read a horizon later.
+for name in task["past"]:
+    table[name] = table.groupby("unique_id")[name].pct_change().groupby(table["unique_id"]).shift(horizon)
+table[task["past"]] = table[task["past"]].fillna(0)
+columns = ["unique_id", "ds", "y", *task["known"], *task["past"]]
 
 
 def forecaster():

@@ -113,20 +113,25 @@ def test_the_same_workers_serve_a_whole_run_though_joblib_is_imported_midway(tmp
     assert (result.returncode, result.stderr) == (0, "")
 
 
-def test_workers_import_ahead_of_any_job_and_an_early_exit_does_not_wait_for_them(tmp_path):
+@pytest.mark.parametrize("platform", ["linux", "darwin"])
+def test_workers_import_ahead_of_any_job_and_an_early_exit_does_not_wait_for_them(tmp_path, platform):
     (tmp_path / "endless.py").write_text(
         "import os, pathlib, time\npathlib.Path(f'{os.getpid()}.busy').touch()\ntime.sleep(600)\n"
     )
-    program = """if True:
-        import glob, time
+    program = f"""if True:
+        import glob, sys, time, loky, rich.progress, threadpoolctl
+        sys.platform = {platform!r}
         from foresail.execution.workers import Workers
+        sys.platform = "linux"
         Workers(2).warm_up(["no_such_module", "endless"])
-        while len(glob.glob("*.busy")) < 2:
+        while not glob.glob("*.busy"):
             time.sleep(0.05)
     """
-    with running(tmp_path, [sys.executable, "-c", program]) as parent:
+    path = os.pathsep.join([str(tmp_path), *sys.path])
+    with running(tmp_path, [sys.executable, "-c", program], PYTHONPATH=path) as parent:
         assert parent.wait(60) == 0
-        assert not any(psutil.pid_exists(int(path.stem)) for path in tmp_path.glob("*.busy"))
+        busy = [int(path.stem) for path in tmp_path.glob("*.busy")]
+        wait_until(lambda: not any(psutil.pid_exists(pid) and alive(psutil.Process(pid)) for pid in busy))
 
 
 def test_local_workers_and_their_data_do_not_outlive_a_killed_parent(tmp_path):

@@ -13,9 +13,9 @@ from typing import Any
 import dask.config
 from dask.utils import parse_timedelta
 from distributed import Client, KilledWorker, Scheduler, WorkerPlugin, get_worker
-from threadpoolctl import threadpool_limits
 
 from foresail.errors import ForesailError
+from foresail.execution.threads import on_one_thread
 
 _PREFIX = "foresail"
 _ONE_JOB_AT_A_TIME = threading.Lock()  # the threads of a worker would share one random state in torch
@@ -97,5 +97,5 @@ def _abandoned_plugins(dask_scheduler: Scheduler) -> list[str]:
 
 
 def _run(plugin: str, work: Callable[[Any, Any], Any], job: Any) -> Any:
-    with _ONE_JOB_AT_A_TIME, threadpool_limits(1):
-        return work(get_worker().plugins[plugin].data, job)  # type: ignore[attr-defined]
+    with _ONE_JOB_AT_A_TIME:
+        return on_one_thread(work, get_worker().plugins[plugin].data, job)  # type: ignore[attr-defined]

@@ -1,4 +1,4 @@
-"""Imported by the process from which a command's workers are forked, so that they import the libraries only once."""
+"""Imported by the process from which the workers are forked, so that they import the libraries only once."""
 
 import gc
 import os
@@ -9,7 +9,7 @@ from foresail.startup import relax_garbage_collection
 
 
 def _leave_with(parent: int, done: threading.Event) -> None:
-    """A command that fails early must not leave this process holding its output open."""
+    """A program that fails early must not leave this process holding its output open."""
     while os.getppid() == parent:
         if done.wait(0.05):
             return

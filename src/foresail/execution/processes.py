@@ -1,4 +1,4 @@
-"""Jobs in processes on this machine, behind `Workers`. Loky starts them without running the user's script again."""
+"""Jobs in processes on this machine, behind `Workers`. They start without running the user's script again."""
 
 import atexit
 import importlib
@@ -17,6 +17,7 @@ from functools import cache, lru_cache
 from multiprocessing import forkserver
 from multiprocessing.connection import Connection
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 import cloudpickle
@@ -24,6 +25,7 @@ import loky
 from loky.backend.context import LokyContext
 
 from foresail.errors import ForesailError
+from foresail.execution.threads import on_one_thread
 from foresail.startup import relax_garbage_collection
 
 _ENVIRONMENT = {
@@ -38,12 +40,30 @@ _ENVIRONMENT = {
 }
 _IDLE_SECONDS = 60
 PRELOAD = "FORESAIL_PRELOAD"
-# Python's fork server runs the main script again, which only a command's is known to bear.
-_FORKS = sys.platform == "linux" and Path(sys.argv[0]).name in ("foresail", "kedro")
-# Loky's not by its name, which joblib takes over when it is imported.
-_CONTEXT = multiprocessing.get_context("forkserver") if _FORKS else LokyContext()
+# Only on Linux are the libraries known to bear a fork, and CUDA does not.
+_FORKS = sys.platform == "linux" and not shutil.which("nvidia-smi")
 _slow_imports: list[str] = []  # changed in place, because loky replaces workers whose arguments differ
 _imported = threading.Event()
+
+
+class _Forked(multiprocessing.get_context("forkserver" if _FORKS else "spawn").Process):  # type: ignore[misc]
+    def start(self) -> None:
+        """Python would run the user's script again in the new process, if it could see one."""
+        main, sys.modules["__main__"] = sys.modules["__main__"], ModuleType("__main__")
+        try:
+            super().start()
+        finally:
+            sys.modules["__main__"] = main
+
+
+class _Context(LokyContext):
+    """Loky's own, which is not asked for by name because joblib takes that over when it is imported."""
+
+    if _FORKS:
+        Process = _Forked
+
+
+_CONTEXT = _Context()
 
 
 def warm_up(size: int, modules: Sequence[str]) -> None:
@@ -138,7 +158,7 @@ def _run(path: Path, call: bytes, import_path: list[str]) -> Any:
     _imported.wait()  # unpickling imports too, and two threads that import one package can see half of it
     sys.path[:] = import_path  # a user's model may have been found since this worker started
     work, job = pickle.loads(call)
-    return work(_load(path), job)
+    return on_one_thread(work, _load(path), job)
 
 
 @lru_cache(maxsize=1)

@@ -9,16 +9,16 @@ from concurrent.futures import Future
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import timedelta
-from functools import lru_cache, partial
+from functools import partial
 from typing import Any, Generic, TypeVar
 
 import loky
 from rich.console import Console
 from rich.progress import track
-from threadpoolctl import ThreadpoolController
 
 from foresail.errors import ForesailError
 from foresail.execution import processes
+from foresail.execution.threads import on_one_thread
 
 Data = TypeVar("Data")
 Job = TypeVar("Job")
@@ -127,12 +127,5 @@ def _logged(items: Iterator[Result], total: int | None, label: str) -> Iterator[
 
 def _run_here(data: Any, work: Callable[[Any, Any], Result], job: Any) -> "Future[Result]":
     future: Future[Result] = Future()
-    with _thread_pools(len(sys.modules)).limit(limits=1):
-        future.set_result(work(data, job))
+    future.set_result(on_one_thread(work, data, job))
     return future
-
-
-@lru_cache(maxsize=1)
-def _thread_pools(_modules_imported: int) -> ThreadpoolController:
-    """Looking for them takes longer than a quick job, and only an import can add one."""
-    return ThreadpoolController()
