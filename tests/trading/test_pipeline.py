@@ -114,7 +114,7 @@ def test_the_configured_study_says_simulated_in_every_output(tmp_path):
     small = "trading={seeds: 1, learners: [sarsa], modes: [frozen], workers: 1, agent: {rounds: 2}, "
     small += "report: {language: ko}}"
     for command in ("run", "paper"):
-        assert "SIMULATED" in foresail(tmp_path, command, "study.yml", "--params", small).output
+        assert "시뮬레이션 데이터" in foresail(tmp_path, command, "study.yml", "--params", small).output
     reports = tmp_path / "data" / "08_reporting" / "trading"
     assert "시뮬레이션 데이터입니다" in (reports / "report.html").read_text(encoding="utf-8")
     assert [set(pd.read_csv(path)["data"]) for path in reports.glob("*.csv")] == [{"simulated"}] * 4
