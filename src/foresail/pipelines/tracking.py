@@ -83,7 +83,8 @@ class TrackingHooks(StudyHooks):
                 run.log(params=asked, metrics=self.checks.pop(name, {}))
 
     def _settings(self, study: str, without: Iterable[str] = ()) -> dict[str, Any]:
-        hidden: dict[str, Any] = {"monitor": {"webhook"}, "data": {"labels"}}  # a label for each series
+        """There may be a label for every series, and only the table tells whether the data is simulated."""
+        hidden: dict[str, Any] = {"monitor": {"webhook"}, "data": {"labels", "simulated"}}
         return self.studies[study].model_dump(mode="json", exclude=hidden | dict.fromkeys(without, True))
 
 

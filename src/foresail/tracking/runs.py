@@ -13,7 +13,6 @@ from typing import Any
 
 from mlflow.entities import Dataset, DatasetInput, InputTag, Metric, Param, RunInfo, RunTag, ViewType
 
-from foresail.files import replacing
 from foresail.tracking.relocation import local_path
 from foresail.tracking.store import Store, redact
 
@@ -115,9 +114,8 @@ class Run:
     def folder(self, name: str) -> Iterator[Path]:
         """An empty folder, which becomes the artifact `name`. On a local disk it is written in its place."""
         if artifacts := local_path(self.info.artifact_uri):
-            with replacing(artifacts / name) as draft:
-                draft.mkdir()
-                yield draft
+            (artifacts / name).mkdir(parents=True)
+            yield artifacts / name
         else:
             with tempfile.TemporaryDirectory() as scratch:
                 yield Path(scratch)

@@ -19,6 +19,7 @@ def log_table(run: Run, table: Table, data: DataSettings) -> None:
         "target": schema.target,
         "spacing": schema.spacing.describe(),
         "timezone": schema.timezone,
+        "simulated": schema.simulated,
     }
     run.log(params={"data": found}, tags=table_tags(table))
     run.extend_name(f"to {last}")

@@ -18,7 +18,6 @@ from mlflow.models import Model
 from foresail.data.sources import read_request
 from foresail.errors import DataWarning, ForesailError
 from foresail.features.settings import Quantiles, Thresholds
-from foresail.files import replacing
 from foresail.forecaster.aggregates import aggregate
 from foresail.forecaster.forecaster import Forecaster
 from foresail.options import Many, Options
@@ -132,8 +131,8 @@ def share_code(model: Path, earlier: Path) -> None:
     """Where an `earlier` model has the same code, which is most of a small model's size, keep it on disk once."""
     with suppress(OSError):  # not every file system has hard links
         if filecmp.cmp(model / _CODE, earlier / _CODE, shallow=False):
-            with replacing(model / _CODE) as link:
-                link.hardlink_to(earlier / _CODE)
+            (link := model / "link").hardlink_to(earlier / _CODE)
+            link.replace(model / _CODE)
 
 
 def _requirements(forecaster: Forecaster) -> list[str]:

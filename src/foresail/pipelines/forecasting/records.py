@@ -1,5 +1,6 @@
 """What a forecasting run writes to MLflow."""
 
+import math
 from typing import Any
 
 import pandas as pd
@@ -56,7 +57,10 @@ def _record_search(run: Run, tuning: Tuning) -> None:
 def _record_training(run: Run, study: Study, plan: Plan, tuning: Tuning, backtest: Backtest) -> None:
     _record_selected(run, study, plan.task, tuning.models, backtest, plan.fingerprint)
     search, searching = study.search, study.search.method != "none"
-    budget = {"trials": search.most_trials, "prune": search.prunes}
+    budget = {
+        "trials": None if math.isinf(search.most_trials) else search.most_trials,
+        "prune": search.prunes,
+    }
     run.log(
         params={
             "seed": study.seed,
