@@ -35,7 +35,7 @@ _SHIPPED = (
 )
 _REQUIRED = (
     "mlflow charset-normalizer click great-expectations holidays numpy pandas pyarrow pydantic "
-    "python-calamine safetensors scipy"
+    "python-calamine safetensors scipy sqlalchemy"
 )
 _REQUIRED_BY = {
     "trees": "xgboost xgboost-cpu",
