@@ -42,6 +42,12 @@ def korean(odd_names, tmp_path_factory):
     return folder
 
 
+@pytest.fixture(scope="module")
+def page(browser, many):
+    with open_page(browser, many / "report.html", width=1600) as opened:
+        yield opened
+
+
 def find(page, text, heading):
     page.fill("#finder input", text)
     page.press("#finder input", "Enter")
@@ -63,39 +69,34 @@ def days(page):
     return np.ptp(span(page)) / pd.Timedelta(days=1)
 
 
-def test_any_series_is_found_by_id_or_label_and_drawn_with_its_steps(browser, many, many_shops):
-    with open_page(browser, many / "report.html") as page:
-        for text, name, heading in (
-            ("S1", "s1", "s1"),
-            ("강남", "s17", "서울 강남 (s17)"),
-            ("s299", "s299", "s299"),
-        ):
-            lines, ahead = find(page, text, heading), many_shops.ahead(name).set_index("time")
-            actual = many_shops.table.frame.query("series == @name")
-            close = {"check_names": False, "check_index_type": False, "rtol": 0.002}
-            pd.testing.assert_series_equal(
-                lines["actual"], actual.set_index("time")["sales"][-31:-7], **close
-            )
-            for column in ("forecast", "lo80", "hi80", "lo95", "hi95"):
-                pd.testing.assert_series_equal(lines[column], ahead[column], **close)
-            pd.testing.assert_series_equal(lines["previous"], 2 * ahead["forecast"].shift(-3, "D"), **close)
-        first = ahead.iloc[0]
-        assert page.locator("#steps tbody tr").count() == 7
-        assert page.locator("#steps td").all_text_contents()[:3] == [
-            "Thu 2021-03-25",
-            f"{first['forecast']:,.0f}",
-            f"{first['lo80']:,.0f} to {first['hi80']:,.0f}",
-        ]
-        assert page.text_content(f"{CHOSEN} .ytitle") == "sales (kg)"
-        assert f"WAPE was {many_shops.accuracy.by_series()['error']['s299']:.1f}%" in page.inner_text(
-            "#scores"
-        )
-        total = find(page, "total", "Total of 300 series (total)")["forecast"]
-        assert list(total) == pytest.approx(list(many_shops.aggregates.total["forecast"]), abs=0.5)
-        page.fill("#finder input", "s2")
-        assert page.inner_text("#finder [role=status]").startswith("87 more match")
-        page.fill("#finder input", "s300")
-        assert page.inner_text("#finder [role=status]") == "No series matches."
+def test_any_series_is_found_by_id_or_label_and_drawn_with_its_steps(page, many_shops):
+    for text, name, heading in (
+        ("S1", "s1", "s1"),
+        ("강남", "s17", "서울 강남 (s17)"),
+        ("s299", "s299", "s299"),
+    ):
+        lines, ahead = find(page, text, heading), many_shops.ahead(name).set_index("time")
+        actual = many_shops.table.frame.query("series == @name")
+        close = {"check_names": False, "check_index_type": False, "rtol": 0.002}
+        pd.testing.assert_series_equal(lines["actual"], actual.set_index("time")["sales"][-31:-7], **close)
+        for column in ("forecast", "lo80", "hi80", "lo95", "hi95"):
+            pd.testing.assert_series_equal(lines[column], ahead[column], **close)
+        pd.testing.assert_series_equal(lines["previous"], 2 * ahead["forecast"].shift(-3, "D"), **close)
+    first = ahead.iloc[0]
+    assert page.locator("#steps tbody tr").count() == 7
+    assert page.locator("#steps td").all_text_contents()[:3] == [
+        "Thu 2021-03-25",
+        f"{first['forecast']:,.0f}",
+        f"{first['lo80']:,.0f} to {first['hi80']:,.0f}",
+    ]
+    assert page.text_content(f"{CHOSEN} .ytitle") == "sales (kg)"
+    assert f"WAPE was {many_shops.accuracy.by_series()['error']['s299']:.1f}%" in page.inner_text("#scores")
+    total = find(page, "total", "Total of 300 series (total)")["forecast"]
+    assert list(total) == pytest.approx(list(many_shops.aggregates.total["forecast"]), abs=0.5)
+    page.fill("#finder input", "s2")
+    assert page.inner_text("#finder [role=status]").startswith("87 more match")
+    page.fill("#finder input", "s300")
+    assert page.inner_text("#finder [role=status]") == "No series matches."
 
 
 def test_a_level_of_a_hierarchy_is_found_in_mlflows_frame(browser, findings_of, tmp_path):
@@ -128,36 +129,35 @@ def test_after_back_the_name_and_the_chart_agree(browser, many, korean):
         ]
 
 
-def test_printing_redraws_every_chart_within_a4(browser, many):
+def test_printing_redraws_every_chart_within_a4(page):
     edges = """() => addEventListener("beforeprint", () => {
         const left = document.querySelector("main").getBoundingClientRect().left;
         const plots = [...document.querySelectorAll(".nsewdrag")];
         window.edges = plots.map((plot) => plot.getBoundingClientRect().right - left);
     })"""
-    with open_page(browser, many / "report.html", width=1600) as page:
-        page.evaluate(edges)
-        page.page.pdf(format="A4")
-        millimetres = np.array(page.evaluate("edges")) * 25.4 / 96
-        assert len(millimetres) > 5 and 160 < millimetres.max() < 210 - 2 * 12
-        assert page.locator(f"{CHOSEN} .nsewdrag").bounding_box()["width"] > 1000
+    page.evaluate(edges)
+    page.page.pdf(format="A4")
+    millimetres = np.array(page.evaluate("edges")) * 25.4 / 96
+    assert len(millimetres) > 5 and 160 < millimetres.max() < 210 - 2 * 12
+    assert page.locator(f"{CHOSEN} .nsewdrag").bounding_box()["width"] > 1000
 
 
-def test_a_chart_is_reached_read_and_zoomed_by_keyboard(browser, many, many_shops):
-    with open_page(browser, many / "report.html") as page:
-        keys, whole = page.page.keyboard, days(page)
-        for key in ("Tab", "Tab", "End"):
-            keys.press(key)
-        last = many_shops.aggregates.total.iloc[-1]
-        page.locator(f"{LEAD} .hoverlayer .legend").wait_for()
-        assert re.match(
-            rf"2021-03-31: Forecast {int(last['forecast']):,}", page.text_content("#forecast .spoken")
-        )
-        keys.press("+")
-        assert days(page) == pytest.approx(0.6 * whole) and span(page)[1] >= last["time"]
-        keys.press("Shift+ArrowLeft")
-        assert span(page)[1] < last["time"]
-        keys.press("0")
-        assert days(page) == pytest.approx(whole)
+def test_a_chart_is_reached_read_and_zoomed_by_keyboard(page, many_shops):
+    keys, whole = page.page.keyboard, days(page)
+    page.focus(".jump")
+    for key in ("Tab", "End"):
+        keys.press(key)
+    last = many_shops.aggregates.total.iloc[-1]
+    page.locator(f"{LEAD} .hoverlayer .legend").wait_for()
+    assert re.match(
+        rf"2021-03-31: Forecast {int(last['forecast']):,}", page.text_content("#forecast .spoken")
+    )
+    keys.press("+")
+    assert days(page) == pytest.approx(0.6 * whole) and span(page)[1] >= last["time"]
+    keys.press("Shift+ArrowLeft")
+    assert span(page)[1] < last["time"]
+    keys.press("0")
+    assert days(page) == pytest.approx(whole)
 
 
 def test_a_chart_is_zoomed_and_moved_by_touch(browser, many):
@@ -171,14 +171,13 @@ def test_a_chart_is_zoomed_and_moved_by_touch(browser, many):
                 screen.send("Input.dispatchTouchEvent", {"type": kind, "touchPoints": points})
 
         whole = days(page)
-        swipe([190, 250], [130, 310])
-        assert days(page) == pytest.approx(whole / 3)
-        start = span(page)[0]
-        swipe([300], [200])
-        assert span(page)[0] > start and days(page) == pytest.approx(whole / 3)
-        page.tap("#forecast [data-action=reset]")
         page.tap("#forecast [data-action=in]")
         assert days(page) == pytest.approx(0.6 * whole)
+        swipe([190, 250], [130, 310])
+        assert days(page) == pytest.approx(0.2 * whole)
+        start = span(page)[0]
+        swipe([300], [200])
+        assert span(page)[0] > start and days(page) == pytest.approx(0.2 * whole)
 
 
 def test_names_stay_text_on_a_korean_phone(browser, korean, odd_names):

@@ -160,14 +160,28 @@ def test_of_many_series_the_page_shows_the_total_the_largest_and_the_worst(many_
     assert len(outputs.files["report.html"].encode()) < 6e6
 
 
-def test_a_search_is_shown_if_there_was_one_and_the_trees_inputs_either_way(findings_of):
+@pytest.fixture(scope="module")
+def searched(findings_of):
     search = {"method": "grid", "space": {"xgboost": {"max_depth": [2, 3]}}}
     models = {"xgboost": {"n_estimators": 5}}
-    searched = findings_of(shop(100), {"target": "sales"}, "xgboost", models=models, search=search)
+    return findings_of(shop(100), {"target": "sales"}, "xgboost", models=models, search=search)
+
+
+def test_a_search_is_shown_if_there_was_one_and_the_trees_inputs_either_way(searched):
     for findings in (searched, replace(searched, tuning=Tuning(models=searched.tuning.models))):
         text = words_of(build_outputs(findings))
         assert ("The search for settings" in text) == (findings is searched)
         assert text.count(Text()("search.features", model="xgboost")) == 1
+
+
+def test_the_kind_of_importance_is_chosen_by_keyboard(browser, searched, tmp_path):
+    build_outputs(searched).save(tmp_path)
+    with open_page(browser, tmp_path / "report.html") as page:
+        page.press("#search select", "ArrowDown")
+        visible = page.eval_on_selector(
+            "#search select + .chart", "chart => chart.data.map((each) => each.visible)"
+        )
+        assert visible == [False, True, False]
 
 
 def test_a_series_too_short_to_learn_from_is_named(odd_names):

@@ -90,9 +90,10 @@ def fan_traces(lines: dict[str, pd.Series], t: Text) -> list[dict[str, Any]]:
 
 
 def level_line(times: pd.Series, value: float, name: str) -> dict[str, Any]:
-    """A trace that marks one value across `times`."""
-    ends = times.iloc[[0, -1]]
-    return line(ends, [value] * 2, name, RED, dash="dash", width=1.2) | {"mode": "lines", "hoverinfo": "skip"}
+    """A trace that marks one value across `times`, with its name written on it."""
+    level = line(times.iloc[[0, -1]], [value] * 2, name, RED, dash="dash", width=1.2)
+    label = {"text": ["", name], "textposition": "top left", "textfont": {"color": RED}, "cliponaxis": False}
+    return level | label | {"mode": "lines+text", "hoverinfo": "skip", "showlegend": False}
 
 
 def line(x: Sized, y: Sized, name: str, colour: str, **style: Any) -> dict[str, Any]:

@@ -17,6 +17,7 @@ _SIDE = 1000  # of the square that marks are drawn in, which the page stretches 
 _MOST_POINTS = 500
 _TICKS = 5
 _DAY = 86_400
+_WAYS = {"yaxis": "↓", "xaxis": "→"}
 _DASHES = {"dot": "2 3", "dash": "6 4"}
 
 
@@ -42,11 +43,18 @@ def grids(figure: Figure) -> list[Grid]:
         if "z" in trace:
             axes = figure["layout"].get("scene", figure["layout"])
             across, up = (trace.get(side) or axes[f"{side}axis"]["ticktext"] for side in "xy")
-            corner = " / ".join(axes[f"{side}axis"]["title"]["text"] for side in "yx")
-            cells = np.array(trace["z"], float)
-            rows = [[name, *(number(cell, 3) for cell in row)] for name, row in zip(up, cells, strict=True)]
-            tables.append(Grid(trace.get("name", ""), [corner, *across], rows[::-1]))
+            title = " · ".join(f"{axes[axis]['title']['text']} {way}" for axis, way in _WAYS.items())
+            cells = zip(up, np.array(trace["z"], float), strict=True)
+            rows = [[name, *(_cell(trace, value) for value in row)] for name, row in cells]
+            tables.append(Grid(title, [trace.get("name", ""), *across], rows[::-1]))
     return tables
+
+
+def _cell(trace: Trace, value: float) -> str:
+    """As Plotly writes it, where the trace has a template such as `%{z:.0f}%`."""
+    if "texttemplate" in trace and np.isfinite(value):
+        return str(trace["texttemplate"]).removeprefix("%").format(z=value)
+    return number(value, 3)
 
 
 def round_levels(low: float, high: float) -> np.ndarray:
@@ -125,10 +133,14 @@ class Axis:
         return [(share, label) for share, label in shares if 0 <= share <= 100]
 
     def _dates(self) -> tuple[np.ndarray, list[str]]:
-        at = np.quantile(self.distinct, [1 / 6, 1 / 2, 5 / 6], method="nearest")
+        at = np.quantile(self.distinct, [0.12, 0.5, 0.88], method="nearest")
         by_day = np.ptp(self.distinct) > 6 * _DAY or not (self.distinct % _DAY).any()
-        at = np.unique(at - at % _DAY if by_day else at)
-        return at, list(pd.to_datetime(at, unit="s").strftime("%Y-%m-%d" if by_day else "%m-%d %H:%M"))
+        at = np.unique(_DAY * (at / _DAY).round() if by_day else at)
+        return at, list(
+            pd.DatetimeIndex(at.astype(np.int64).astype("datetime64[s]")).strftime(
+                "%Y-%m-%d" if by_day else "%m-%d %H:%M"
+            )
+        )
 
 
 @dataclass(frozen=True)
@@ -155,13 +167,15 @@ class Picture:
     def legend(self) -> list[tuple[str, str]]:
         """Names and colours."""
         layout = self.figure["layout"]
-        entries = [(each, _colour(each, at)) for at, each in enumerate(_shown(self.figure))]
+        entries = [
+            (each, _colour(each, at)) for at, each in enumerate(_shown(self.figure)) if len(each.get("x", ()))
+        ]
         entries += [(each, each.get("fillcolor")) for each in layout.get("shapes", ())]
         entries.sort(key=lambda entry: entry[0].get("legendrank", 1000))
         return [
             (each["name"], colour)
             for each, colour in entries
-            if each.get("name") and each.get("showlegend", True)
+            if each.get("name") and (each.get("showlegend", True) or "textposition" in each)
         ]
 
     @property

@@ -17,7 +17,9 @@ function fit(chart) {
   if (width && chart.waiting) {
     draw(chart, chart.waiting);
     chart.waiting = undefined;
-  } else if (width && chart.layout && chart.layout.width !== width) Plotly.relayout(chart, { width });
+  } else if (width && chart.layout && chart.layout.width !== width) {
+    draw(chart, chart); // a mere relayout can leave a legend that has rewrapped over the plot
+  }
 }
 
 // Times are by the local clock and have no zone, so they are counted as if in UTC.
