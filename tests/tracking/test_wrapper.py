@@ -67,5 +67,7 @@ def test_a_model_runs_on_its_own_code_and_asks_only_for_published_packages(tmp_p
     providers = packages_distributions()
     assert "foresail" not in required
     assert [
-        name for name in packages if not required & {each.replace("_", "-") for each in providers[name]}
+        name
+        for name in packages
+        if not required & {each.lower().replace("_", "-") for each in providers[name]}
     ] == []
