@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: run test lint install lock
+.PHONY: run test lint docs install lock
 
 run: install
 	$(BIN)/kedro run --pipeline=bdi
@@ -14,6 +14,11 @@ lint: install
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# Built afresh, because Sphinx warns only about the pages that it reads again.
+docs: install
+	rm -rf site
+	$(BIN)/sphinx-build --quiet --fail-on-warning --conf-dir docs . site
 
 install: .venv/installed
 

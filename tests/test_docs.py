@@ -1,9 +1,11 @@
 """The manual's commands, examples and links."""
 
+import ast
 import re
 import shlex
 import shutil
 import sys
+import tomllib
 from contextlib import chdir
 from pathlib import Path
 
@@ -13,6 +15,7 @@ import yaml
 from pydantic import BaseModel
 from toys import backtest_of, foresail, output, shop, study_of
 
+from foresail import __all__ as FUNCTIONS
 from foresail.cli import main
 from foresail.models.catalogue import CATALOGUE
 from foresail.study import Study, parse_study
@@ -33,10 +36,10 @@ def commands(page):
     return [words for line in lines if (words := shlex.split(line, comments=True))]
 
 
-def test_the_readme_commands_run_on_the_samples(tmp_path):
-    """Word for word, but with one quick model."""
-    folder, ran = tmp_path, []
-    for program, *arguments in commands(CHECKOUT / "README.md"):
+def follow(page, folder):
+    """Run a page's commands word for word, but with one quick model. Returns the last folder and what was printed."""
+    printed = {}
+    for program, *arguments in commands(page):
         if program == "cd":
             folder /= arguments[0]
         elif program == "foresail" and arguments[0] not in ("ui", "serve", "schedule"):
@@ -45,9 +48,46 @@ def test_the_readme_commands_run_on_the_samples(tmp_path):
                 arguments += ["--params", f"{study}.models=linear,{study}.workers=1"]
             result = foresail(folder, *arguments)
             assert result.exit_code == 0, (arguments, result.output)
-            ran.append(arguments[0])
-    assert {"init", "read", "run", "forecast", "retrain"} <= set(ran)
+            printed[arguments[0]] = result.output
+    return folder, printed
+
+
+def test_the_readme_commands_run_on_the_samples(tmp_path):
+    folder, printed = follow(CHECKOUT / "README.md", tmp_path)
+    assert {"init", "read", "run", "forecast", "retrain", "status"} <= set(printed)
     assert len(output(folder, "forecast.csv", "claims")) == 28
+
+
+def test_the_tutorial_runs_as_written(tmp_path):
+    page = CHECKOUT / "docs" / "tutorial.md"
+    folder, printed = follow(page, tmp_path)
+    assert blocks(page, "yaml")[0] in (folder / "claims.yml").read_text(encoding="utf-8")
+    assert len(output(folder, "forecast.csv", "load_simulated")) == 24
+    assert "replaces version 1 as the champion" in printed["retrain"]
+    assert "The last forecast, from 2024-11-24" in printed["retrain"]
+    assert re.search(r"claims .* OK .* version 2 .*\nload_simulated .* OK .* version 1", printed["status"])
+    for path in re.findall(r"`(data/\S+)`", page.read_text(encoding="utf-8")):
+        assert (folder / path).exists(), path
+
+
+def test_troubleshooting_quotes_real_messages():
+    """Apart from the examples in italics, each quotation is in one string of the source, in the same order."""
+    package, strings = CHECKOUT / "src" / "foresail", []
+    for file in package.rglob("*.py"):
+        for node in ast.walk(ast.parse(file.read_text(encoding="utf-8"))):
+            if isinstance(node, ast.JoinedStr):
+                strings.append("".join(part.value for part in node.values if isinstance(part, ast.Constant)))
+            elif isinstance(node, ast.Constant):
+                strings.append(str(node.value))
+    for file in package.glob("strings/*.toml"):
+        entries = tomllib.loads(file.read_text(encoding="utf-8")).values()
+        strings += [entry["en"] for entry in entries]
+    source = "\n".join(strings)
+    page = (CHECKOUT / "docs" / "troubleshooting.md").read_text(encoding="utf-8")
+    quotes = re.findall(r"^> (.*)", page, re.MULTILINE)
+    patterns = {quote: ".*".join(map(re.escape, filter(None, quote.split("*")[::2]))) for quote in quotes}
+    assert len(quotes) > 30
+    assert [quote for quote, pattern in patterns.items() if not re.search(pattern, source)] == []
 
 
 @pytest.mark.parametrize(
@@ -109,6 +149,11 @@ def test_the_python_example_runs(tmp_path):
     with chdir(tmp_path):
         exec(blocks(CHECKOUT / "docs" / "python.md", "python")[0], names)
     assert names["tested"].leaderboard.set_index("model").loc["selected", "skill"] > 0
+
+
+def test_the_reference_has_every_function():
+    page = (CHECKOUT / "docs" / "reference" / "python.md").read_text(encoding="utf-8")
+    assert sorted(re.findall(r"autofunction:: foresail\.(\w+)", page)) == sorted(FUNCTIONS)
 
 
 def test_a_model_is_added_in_one_file(tmp_path, monkeypatch):

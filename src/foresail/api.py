@@ -29,7 +29,11 @@ from foresail.workflows.train import BACKTESTING, READING, TRAINING
 
 
 def read(path: str | Path | list[str | Path], **settings: Any) -> pd.DataFrame:
-    """A file, glob or list as understood: `series` if one is named, `time`, the numeric columns and any text."""
+    """Read a file, a glob or a list of files into a frame.
+
+    The frame has `series` if one is named, `time`, the numeric columns and any text. `settings` are the keys of a
+    study's `data` block, such as `timezone="Asia/Seoul"`.
+    """
     data = DataSettings.parse({"path": path, **settings})
     sources = read_sources(data)
     data = with_usual_columns(sources.main, data)
@@ -39,12 +43,19 @@ def read(path: str | Path | list[str | Path], **settings: Any) -> pd.DataFrame:
 
 
 def backtest(history: pd.DataFrame, **settings: Any) -> Backtest:
-    """Check the data, blend the models into `selected`, and score every model on the test origins."""
+    """Check the data, blend the models into `selected`, and score every model on the test origins.
+
+    `history` is a frame from `read`, or any frame laid out like a data file. `settings` are those of a study, with
+    the keys of its `data` block given directly, as in `target="sales", holidays="KR", horizon=28`.
+    """
     return _run(BACKTESTING, history, settings)["backtest"]
 
 
 def fit(history: pd.DataFrame, **settings: Any) -> Forecaster:
-    """`selected`, fitted on all of `history` after a backtest has set its weights and intervals."""
+    """Return the blend `selected`, fitted on all of `history` after a backtest has set its weights and ranges.
+
+    The arguments are those of `backtest`.
+    """
     return _run(TRAINING, history, settings)["forecaster"]
 
 
@@ -56,7 +67,12 @@ def forecast(
     accept_shifts: Any = (),
     overrides: pd.DataFrame | None = None,
 ) -> pd.DataFrame:
-    """The rows of forecast.csv for the steps after `history` ends, by default with the model's own settings."""
+    """Return the rows of forecast.csv for the steps after `history` ends.
+
+    `quantiles`, such as `[0.1, 0.99]`, adds those quantiles, and `above`, such as `[1500]`, adds the chance of a
+    higher value. Both default to the model's own settings. `accept_shifts` lists the dates of real jumps, which the
+    data gate then lets through. `overrides` holds your own figures, which appear in a column `final`.
+    """
     return model.asking(quantiles, above, accept_shifts).forecast(history, overrides)
 
 
@@ -68,17 +84,23 @@ def aggregates(
     accept_shifts: Any = (),
     overrides: pd.DataFrame | None = None,
 ) -> pd.DataFrame:
-    """The rows of aggregates.csv: that forecast's totals, means and peaks by period."""
+    """Return the rows of aggregates.csv: the forecast's totals, means and peaks by period.
+
+    The arguments are those of `forecast`.
+    """
     return aggregate(model.asking(quantiles, above, accept_shifts).issue(history, overrides)).table
 
 
 def what_if(model: Forecaster, history: pd.DataFrame, inputs: pd.DataFrame | str | Path) -> pd.DataFrame:
-    """The forecast under the other known-ahead values in `inputs`, beside the base case."""
+    """Return the forecast under other values of the known inputs, beside the base case.
+
+    `inputs` is a frame or a file with a time column and the known inputs to change.
+    """
     return scenarios.what_if(model, model.table(history), inputs).forecast
 
 
 def load_champion(study: str, folder: str | Path = ".") -> Forecaster:
-    """The champion of a study that was run in `folder`, or on the server in MLFLOW_TRACKING_URI."""
+    """Load the champion of a study that was run in `folder`, or from the server in MLFLOW_TRACKING_URI."""
     from foresail.tracking.registry import Registry
     from foresail.tracking.store import Store
 
@@ -91,7 +113,7 @@ def load_champion(study: str, folder: str | Path = ".") -> Forecaster:
 def plot(
     model: Forecaster, history: pd.DataFrame, series: str | None = None, language: Language = "en"
 ) -> go.Figure:
-    """Recent history, the forecast and its ranges for one series, by its id or label, or else for the first."""
+    """Draw the recent history, the forecast and its ranges for one series, by id or label, or else for the first."""
     table = model.table(history)
     words = Wording.of(table, model.manifest.data, language)
     figure = go.Figure(forecast_figure(table, model.forecast(table), words, series))

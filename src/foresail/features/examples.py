@@ -23,22 +23,25 @@ class Examples:
     ahead: np.ndarray
     """[N, K, F] what is known about each time forecast."""
     steps: np.ndarray
-    """[N, K] from 1."""
+    """[N, K] which steps ahead these are, counted from 1. In training they may differ between origins."""
     anchor: np.ndarray
     """[N, K] what an output of 0 stands for, compressed if there is a `knee`."""
     unit: np.ndarray
     """[N, K] what an output of 1 adds to it."""
     knee: np.ndarray | None
-    """[N, 1]"""
+    """[N, 1] the size below which compression is nearly linear, or None if the target is not compressed."""
     names: tuple[str, ...]
-    """Of the columns of `rows()`."""
+    """The names of the columns of `rows()`."""
     linear: tuple[np.ndarray, np.ndarray] | None = None
     """[N, K] an anchor and a unit without compression, in which a mean is learned; if the metric needs one."""
     limit: np.ndarray | float = 50.0
     """[N, K] the compressed size beyond which a forecast grows in a straight line, and no longer exponentially."""
 
     def rows(self) -> np.ndarray:
-        """[N * K, columns] for tabular learners, which take the window itself when there is no summary of it."""
+        """[N * K, columns] one row for each origin and step, in the order of `Targets.values.ravel()`.
+
+        A row holds `summary`, or the whole `window` if there is no summary, and then `ahead`.
+        """
         count, steps, _ = self.ahead.shape
         if not (self.summary.size or self.window.size):
             return self.ahead.reshape(count * steps, -1)
@@ -54,14 +57,16 @@ class Examples:
         return np.array([low - (high - low) / 10, high + (high - low) / 10])
 
     def within(self, ranges: np.ndarray) -> "Examples":
+        """The same examples, with `summary` and `ahead` clipped to `ranges`."""
         summary, ahead = np.split(ranges, [self.summary.shape[1]], axis=1)
         return replace(self, summary=self.summary.clip(*summary), ahead=self.ahead.clip(*ahead))
 
     def encode(self, values: np.ndarray) -> np.ndarray:
+        """Convert [N, K] values from the target's units to the scale on which a learner works."""
         return ((values if self.knee is None else compress(values, self.knee)) - self.anchor) / self.unit
 
     def decode(self, outputs: np.ndarray) -> np.ndarray:
-        """`outputs` are [N, K], or several such stacked in front."""
+        """Convert `outputs` back to the target's units. They are [N, K], or several such stacked in front."""
         values = self.anchor + outputs * self.unit
         if self.knee is None:
             return values

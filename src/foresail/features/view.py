@@ -99,11 +99,14 @@ class Scaled:
 
 
 class View:
-    """N origins, each the last time seen of one series.
+    """What was known at N origins, each the last time seen of one series. `len(view)` is N.
 
     Offsets count steps from the origin by the local clock and are [K] or [N, K]; results are [N, K]. An offset
     before the start of a series gives its first value. An offset past what was known gives the newest known
     value, so nothing read here can leak.
+
+    `task` has the study's `horizon`, `season` and `metric`. `schema` names the `past`, `known` and `static` inputs.
+    `calendar` has arrays such as `holiday`, which `ticks` indexes.
     """
 
     def __init__(self, data: Scaled, origins: np.ndarray, drafts: np.ndarray | None = None) -> None:
@@ -126,12 +129,12 @@ class View:
 
     @property
     def series(self) -> np.ndarray:
-        """[N] positions in `scalers.names`."""
+        """[N] each origin's series, as a position in `view.scalers.names`."""
         return self._series.copy()
 
     @property
     def is_bottom(self) -> np.ndarray:
-        """[N] whether the series is no sum of others."""
+        """[N] whether the series is one of the data's own, and not a sum in a hierarchy."""
         return self._panel.is_bottom[self._series]
 
     @property
@@ -141,11 +144,12 @@ class View:
 
     @property
     def newest_time(self) -> pd.Timestamp:
-        """That of the latest origin."""
+        """The time of the latest origin."""
         return self._panel.timeline[self._panel.tick[self._origins].max()]
 
     @property
     def steps(self) -> np.ndarray:
+        """[horizon] the steps to forecast, from 1."""
         return np.arange(1, self.task.horizon + 1)
 
     @property
@@ -192,22 +196,30 @@ class View:
         return values.reshape(len(values), -1)[:, self._data.column(name)][self._series, None]
 
     def target(self, offsets: np.ndarray, usual: bool = False) -> np.ndarray:
-        """The target with gaps filled from the past, and with `usual` its holidays too."""
+        """[N, K] the target at `offsets`, with gaps filled from the past.
+
+        With `usual`, holidays and gaps are replaced by the same time a cycle earlier.
+        """
         values = (self._panel.usual if usual else self._panel.latest)[self._rows(offsets)]
         return self._with_drafts(values, self._drafts, offsets)
 
     def compressed(self, offsets: np.ndarray, usual: bool = False) -> np.ndarray:
+        """[N, K] `target` in compressed units: its asinh, which is like a logarithm but takes zero and below."""
         values = (self._data.usual if usual else self._data.latest)[self._rows(offsets)]
         drafts = None if self._drafts is None else compress(self._drafts, self.scaler(self.scalers.knee))
         return self._with_drafts(values, drafts, offsets)
 
     def observed(self, offsets: np.ndarray) -> np.ndarray:
-        """The target with NaN in its gaps and before its start."""
+        """[N, K] the target at `offsets`, with NaN in its gaps and before its start."""
         values = self._with_drafts(self._panel.observed[self._rows(offsets)], self._drafts, offsets)
         return np.where(-offsets <= self.age, values, np.nan)
 
     def input(self, name: str, offsets: np.ndarray = ORIGIN) -> np.ndarray:
-        """A past or static input up to the origin, or a known one up to the horizon. Text comes as codes."""
+        """[N, K] the input `name` at `offsets`, by default at the origin.
+
+        A past or static input can be read up to the origin, and a known one up to the horizon. Text comes as codes,
+        which stand for the labels in `view.schema.categories`.
+        """
         rows = self._rows(offsets, self.task.horizon * (name in self.schema.known))
         if name not in self._panel.vintages:
             return self._panel.inputs[name][rows]
@@ -223,7 +235,11 @@ class View:
         offsets: np.ndarray = ORIGIN,
         name: str | None = None,
     ) -> np.ndarray:
-        """The mean of a measure at `offsets` and whole periods before, `count` times in all; NaN if all are gaps."""
+        """[N, K] the mean of a `Measure` over `count` values, `period` steps apart, that end at each offset.
+
+        It is of the target, or of the input `name`. So `view.average("value", 28)` is the mean of the last 28 steps.
+        Gaps are left out, as are holidays in seasonal data, and the result is NaN if nothing is left.
+        """
         sums, counts = self._data.sums(measure, name, period)
         # Drafts are not in the sums, so a recursive forecast reads the same time of the last real cycle.
         offsets = offsets - np.maximum(-(-(offsets + self._drafted) // period), 0) * period
@@ -238,7 +254,7 @@ class View:
         return self.target(np.where(-offsets <= self.age, offsets, 0), usual)
 
     def ticks(self, offsets: np.ndarray) -> np.ndarray:
-        """Positions on the timeline, for indexing the calendar."""
+        """[N, K] positions on the timeline, as in `view.calendar.holiday[view.ticks(view.steps)]`."""
         return self._panel.tick[self._rows(offsets, self.task.horizon)]
 
     def local(self, steps: np.ndarray) -> np.ndarray:
@@ -257,6 +273,7 @@ class View:
         ]
 
     def take(self, which: np.ndarray | slice) -> "View":
+        """A view of some of the origins, chosen by a mask, positions or a slice."""
         return View(self._data, self._origins[which], None if self._drafts is None else self._drafts[which])
 
     def advanced(self, drafts: np.ndarray) -> "View":

@@ -40,26 +40,31 @@ class Targets:
     """What a learner is to predict for some examples. Arrays are [N, K]."""
 
     values: np.ndarray
+    """[N, K] the actual values, as `Examples.encode` scales them; 0 where there is none."""
     weight: np.ndarray
-    """0 where the target is missing or later than the training rows."""
+    """[N, K] how much each error counts. It is 0 where the target is missing or later than the training rows."""
     age: np.ndarray
-    """Where the time forecast lies in the training period, from 0 to 1."""
+    """[N, K] where the time forecast lies in the training period, from 0 at its start to 1 at its end."""
     linear: np.ndarray | None
-    """The values in the units of `Examples.linear`."""
+    """[N, K] the actual values in the units of `Examples.linear`, if the metric needs a mean."""
 
 
 class Training:
-    """One fold's training data: the windows at some origins, with no target later than the tick `until`."""
+    """One fold's training data, which `Model.fit` is given.
+
+    It holds N windows. Each is an origin with the history behind it and the actual values after it, as far as the
+    training period goes. `task` is as in a `View`.
+    """
 
     def __init__(self, data: Scaled, origins: np.ndarray, until: int) -> None:
         self._data, self._origins = data, origins
         self.task, self.scalers, panel = data.panel.task, data.scalers, data.panel
         self.view = data.view(origins)
-        """What was known at the origin of each window."""
+        """A `View` of what was known at the origin of each window."""
         seen = np.bincount(panel.series[panel.tick <= until], minlength=len(panel.names))
         ends = np.minimum(panel.first + seen - 1, panel.last)
         self.newest = data.view(ends[seen > 0])
-        """What was known of each series when training ended."""
+        """A `View` with one origin for each series, at the end of training. Read whole histories from it."""
         self.final = bool((ends == panel.last).all())
         """Whether this is the fit on all the data."""
         self.room = ends[panel.series[origins]] - origins
@@ -72,7 +77,10 @@ class Training:
 
     @cached_property
     def examples(self) -> Examples:
-        """Every step of each window, or a random few when all would exceed `features.max_rows`."""
+        """The inputs for every step of each window, or for a random few if all would exceed `features.max_rows`.
+
+        It raises `ValueError` if the history is too short for one window.
+        """
         task, count = self.task, len(self._origins)
         if not count:
             raise ValueError("the history is too short to fill one training window")
@@ -83,6 +91,7 @@ class Training:
 
     @cached_property
     def targets(self) -> Targets:
+        """What to predict for `examples`."""
         panel, examples = self._data.panel, self.examples
         rows = self._origins[:, None] + np.minimum(examples.steps, self.room[:, None])
         actual = np.where(examples.steps <= self.room[:, None], panel.observed[rows], np.nan)

@@ -45,17 +45,20 @@ class Prediction:
     """A model's forecasts for N origins and H steps, in the target's units."""
 
     median: np.ndarray
-    """[N, H] or the only point of a model that gives one."""
+    """[N, H] the median, or the only point of a model that gives no quantiles."""
     deviations: np.ndarray | None = None
     """[N, H, LEVELS] each quantile less the median."""
     mean: np.ndarray | None = None
-    """[N, H]"""
+    """[N, H] the mean, if the model gives one."""
 
     @classmethod
     def of_quantiles(
         cls, levels: Sequence[float] | np.ndarray, quantiles: np.ndarray, mean: np.ndarray | None = None
     ) -> Self:
-        """From [N, H, len(levels)] quantiles at two or more rising levels. Any that cross are put in order."""
+        """Make a prediction from [N, H, len(levels)] `quantiles`, and optionally an [N, H] `mean`.
+
+        `levels` are two or more rising probabilities, such as `[0.1, 0.5, 0.9]`. Quantiles that cross are sorted.
+        """
         values = np.sort(quantiles) @ interpolation(normal_scores(levels), normal_scores(LEVELS))
         median = values[..., MEDIAN].copy()
         return cls(median, (values - median[..., None]).astype(np.float32), mean)
@@ -99,28 +102,36 @@ class Prediction:
 
 
 class Model(ABC, Generic[S]):
-    """Learns from a fold's training data and forecasts from any later origin. The defaults learn nothing."""
+    """A model learns from a fold's training data and forecasts from any later origin.
+
+    Only `predict` is required. The other methods suit a model that learns nothing.
+    """
 
     settings_class: ClassVar[type[ModelSettings]] = ModelSettings
-    """Read only for a model that is named by its dotted path."""
+    """Your subclass of `ModelSettings`. The built-in models name theirs in the catalogue instead."""
 
     def __init__(self, settings: S) -> None:
         self.settings = settings
+        """The model's settings from the study."""
         self.curves: dict[str, list[float]] = {}
-        """Losses by epoch or round, left by `fit`."""
+        """Losses by epoch or round, under names of your choice. If `fit` fills this in, MLflow shows them."""
 
     def fit(self, training: Training, seed: int) -> None:
-        """The same data and seed give the same model on a CPU."""
+        """Learn from `training`. Each fold and seed has an instance of its own.
+
+        Draw all randomness from `seed`, so that the same data and seed give the same model on a CPU.
+        """
 
     @abstractmethod
     def predict(self, view: View) -> np.ndarray | Prediction:
-        """[N, horizon] points in the target's units, or `Prediction.of_quantiles(...)`.
+        """Return [N, horizon] points in the target's units, or `Prediction.of_quantiles(...)`.
 
-        NaN stands for an origin that the model cannot forecast, which the other models then cover.
+        Give NaN for an origin that the model cannot forecast, and the other models cover it. A point should be the
+        mean if `view.task.squared` is true, and otherwise the median.
         """
 
     def covers(self, view: View) -> np.ndarray:
-        """[N] the origins that it is meant for, at which NaN is a failure."""
+        """[N] whether the model is meant for each origin. A NaN forecast is reported only where this is true."""
         return np.ones(len(view), bool)
 
     def forecast(self, view: View) -> Prediction:
@@ -144,4 +155,4 @@ class Model(ABC, Generic[S]):
         """Write what `fit` learned into the existing `folder`, as tensors or JSON."""
 
     def load(self, folder: Path) -> None:
-        """Take up what `save` wrote."""
+        """Restore what `save` wrote into `folder`. It is called on a new instance, in place of `fit`."""

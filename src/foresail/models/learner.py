@@ -31,14 +31,21 @@ class Outputs(NamedTuple):
 
 
 class Learner(Model[L]):
-    """One global model over the windows of every series."""
+    """One global model over the windows of every series.
+
+    In `fit`, learn `training.targets.values` from `training.examples`, weighted by `training.targets.weight`. The
+    base class makes the inputs, converts `outputs` to the target's units, and forecasts directly or recursively.
+    """
 
     ranges: np.ndarray | None = None
-    """If `fit` sets these to `Examples.ranges()`, later inputs are held within them, where it has seen what follows."""
+    """If `fit` sets this to `training.examples.ranges()`, later inputs are clipped to what training has seen."""
 
     @abstractmethod
     def outputs(self, examples: Examples) -> np.ndarray | Outputs:
-        """Or just the `values`."""
+        """Return [N, K] points or [N, K, LEVELS] quantiles, on the scale of `Targets.values`.
+
+        To give a mean as well, return both in an `Outputs`.
+        """
 
     def decoded(self, examples: Examples) -> Prediction:
         """`outputs` in the target's units."""
@@ -74,10 +81,12 @@ class Learner(Model[L]):
         return found
 
     def save(self, folder: Path) -> None:
+        """Write `ranges`. A subclass calls this and then writes what it has learned."""
         if self.ranges is not None:
             save_file({"ranges": self.ranges}, folder / _RANGES)
 
     def load(self, folder: Path) -> None:
+        """Read `ranges`. A subclass calls this and then reads what it wrote."""
         self.ranges = load_file(folder / _RANGES)["ranges"] if (folder / _RANGES).exists() else None
 
     def holdout(self, training: Training, short: bool) -> float:
