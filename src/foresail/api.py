@@ -17,6 +17,7 @@ from foresail.errors import ForesailError, suggest
 from foresail.evaluation.backtest import Backtest
 from foresail.forecaster.aggregates import aggregate
 from foresail.forecaster.forecaster import Forecaster
+from foresail.models.own import look_beside
 from foresail.monitoring.ledger import Ledger
 from foresail.monitoring.versions import ChampionHistory
 from foresail.report.figures import forecast_figure
@@ -107,6 +108,7 @@ def load_champion(study: str, folder: str | Path = ".") -> Forecaster:
     store = Store(Path(folder).resolve())
     if not store.server and not store.database.exists():
         raise ForesailError(f"No study has been run in {store.root}. Give the folder that holds mlflow.db.")
+    look_beside(store.root)
     return Registry(store, study).load()
 
 

@@ -9,8 +9,6 @@ import pandas as pd
 import pytest
 from toys import foresail, shop, with_future, write_study
 
-from foresail.evaluation.significance import VERDICTS
-
 PATCHY = """
 import numpy as np
 from foresail.models.base import Model
@@ -64,7 +62,7 @@ def test_the_page_is_wholly_korean(week):
 def test_the_workbook_is_wholly_korean(week):
     book = openpyxl.load_workbook(week[0] / "data/08_reporting/toy/forecast.xlsx")
     cells = {str(cell) for sheet in book for row in sheet.values for cell in row}
-    text = "\n".join(cells - {*VERDICTS.values()})  # the column `verdict` is as in the CSV files
+    text = "\n".join(cells)
     assert ENGLISH.findall(text) == []
     assert all(words in text for words in EVERYWHERE)
 

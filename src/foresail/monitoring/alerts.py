@@ -1,27 +1,23 @@
 """Scoring the ledger, and gathering every alert."""
 
-from datetime import timedelta
-
 import numpy as np
 import pandas as pd
 
 from foresail.data.gate.result import GateResult
-from foresail.data.settings import DataSettings, parse_delay
+from foresail.data.settings import DataSettings
 from foresail.data.shards import sample_of
 from foresail.data.table import Table
-from foresail.data.times import spell
 from foresail.evaluation.backtest import Backtest
 from foresail.evaluation.significance import outcome
 from foresail.messages import Message
 from foresail.models.catalogue import SELECTED
 from foresail.monitoring.accuracy import judge_accuracy, score_overrides, window_steps
-from foresail.monitoring.ledger import Issue, Ledger, Stamp, issues_up_to, with_actuals
+from foresail.monitoring.freshness import staleness
+from foresail.monitoring.ledger import Issue, Ledger, issues_up_to, with_actuals
 from foresail.monitoring.settings import MonitorSettings
 from foresail.monitoring.status import Alert, Status
 from foresail.monitoring.versions import Candidate, Decision
 
-_PATIENCE = timedelta(days=10)
-_PATIENCE_STEPS = 2
 _MIN_WINDOWS = 12
 _BEYOND_RANGE = 0.5
 _BEYOND_JUMP = 2.0
@@ -45,12 +41,13 @@ def status_of(
     scored = rows.dropna(subset="actual").drop(columns=["fingerprint", "issued"]).reset_index(drop=True)
     before = max(standing.keys() - {stamp.origin}, default=None)
     figures, inaccurate = judge_accuracy(scored, champion.backtest, table.schema.spacing)
+    first_used = next(each.stamp.issued for each in issues if each.stamp.origin == stamp.origin)
     alerts = (
         *inaccurate,
         *(Alert(kind="fallback", message=note) for note in issue.forecast.attrs.get("notes", ())),
         *(Alert(kind="ledger", message=message) for message in ledger.set_aside),
         *_of_skill(champion.backtest),
-        *_staleness(stamp, issues, table, data, settings),
+        *staleness(pd.Timestamp(stamp.origin), first_used, stamp.issued, table.schema, data, settings),
         *_of_decision(decision, data),
         *(Alert(kind=check.name, message=check.message) for check in checks.alerts),
         *drift_alerts(sample_of(table), pd.Timestamp(champion.card.trained_until)),
@@ -64,23 +61,6 @@ def status_of(
         decision.message if decision else None,
         figures | score_overrides(scored),
     )
-
-
-def _staleness(
-    stamp: Stamp, issues: list[Issue], table: Table, data: DataSettings, settings: MonitorSettings
-) -> list[Alert]:
-    """Without `stale_after`, old data is not stale, but data that has stopped arriving is."""
-    origin, now = pd.Timestamp(stamp.origin), stamp.issued
-    if settings.stale_after:
-        age = now.astimezone() - origin.to_pydatetime().astimezone()
-        stale = age > parse_delay(settings.stale_after)
-        message = Message("alerts.too_old", time=spell(origin), limit=settings.stale_after)
-    else:
-        age = now - next(each.stamp.issued for each in issues if each.stamp.origin == origin)
-        steps = timedelta(days=_PATIENCE_STEPS / table.schema.spacing.steps_per_day)
-        stale = age > max(_PATIENCE, steps) and not (data.end or table.schema.simulated)
-        message = Message("alerts.not_updated", time=spell(origin), days=age.days)
-    return [Alert(kind="stale", message=message)] if stale else []
 
 
 def _of_skill(backtest: Backtest) -> list[Alert]:

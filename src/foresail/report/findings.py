@@ -1,12 +1,13 @@
 """Everything that a forecasting report shows, for the page, the workbook and the terminal alike."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
+from foresail.data import shards
 from foresail.data.gate.result import GateResult
 from foresail.data.settings import DataSettings
 from foresail.data.table import Table
@@ -163,13 +164,18 @@ class Findings:
 
     @cached_property
     def drivers(self) -> Drivers:
-        by_size, scaled = self.sizes.index, self.scaled
-        largest = by_size.intersection(self.members(self.focus), sort=False)[:_MOST_EXPLAINED]
-        if len(by_size) > _MOST_EXPLAINED:  # the models' inputs would be worked out for every series
-            frame = self.table.frame
-            frame = frame[frame["series"].isin(largest.union(by_size[:_MOST_EXPLAINED]))]
+        by_size, scaled, table = self.sizes.index, self.scaled, self.table
+        largest = by_size.intersection(self.members(self.focus), sort=False)
+        if table.shards:  # which alone have the whole history
+            owners = shards.owners_of(table)
+            table = shards.shards_of(table, owners == owners[table.names.get_loc(largest[0])])[0]()
+            by_size, largest = (each.intersection(table.names, sort=False) for each in (by_size, largest))
+        largest = largest[:_MOST_EXPLAINED]
+        if (
+            len(self.names) > _MOST_EXPLAINED or self.table.shards
+        ):  # or inputs are worked out for every series
             scaled = self.forecaster.scaled(
-                replace(self.table, frame=frame.reset_index(drop=True), parents={})
+                table.only(table.names.isin(largest.union(by_size[:_MOST_EXPLAINED])))
             )
         names, rows = pd.Index(scaled.panel.names), _of(self.forecast, largest)
         issued = np.full((len(names), self.panel.task.horizon), np.nan)
@@ -191,7 +197,10 @@ class Findings:
         if set(self.forecaster.members) <= set(BASELINES):
             return []
         borrows = borrowed(self.scaled.view(self.panel.last))[1][:, 0] > 0
-        return list(self.panel.names[~self.scaled.scalers.learnable & ~borrows & ~self.panel.ended])
+        learnable, sizes = self.scaled.scalers.learnable, self.table.sizes
+        if self.table.shards:  # a series that fills the recent steps goes further back
+            learnable = learnable | (sizes == sizes.max())
+        return list(self.panel.names[~learnable & ~borrows & ~self.panel.ended])
 
     @property
     def overridden(self) -> pd.DataFrame:

@@ -6,11 +6,13 @@ import numpy as np
 import pandas as pd
 
 from foresail.report.charts import BLUE, INK, PALETTE
+from foresail.report.pictures import round_levels
 from foresail.report.shell import template
+
+_TICKS = 5
 
 _MAX_POINTS = 1500
 _LEFT, _RIGHT, _TOP, _BOTTOM = 130, 950, 60, 310  # of the axes, in the template's pixels
-_TICKS = 5
 
 
 class _Words(NamedTuple):
@@ -58,7 +60,9 @@ def _svg(
     words: _Words, x: np.ndarray, marks: dict[int, str], lines: dict[str, tuple], band: np.ndarray
 ) -> str:
     """`lines` are values and a colour by name, `marks` label some of `x`, and `band` is [len(x) or 0, 2]."""
-    levels = _round_levels(np.concatenate([band.ravel(), *(values for values, _ in lines.values())]))
+    shown = np.concatenate([band.ravel(), *(values for values, _ in lines.values())])
+    shown = shown[np.isfinite(shown)]
+    levels = round_levels(shown.min(), shown.max()) if len(shown) else round_levels(0, 0)
 
     def across(values: np.ndarray) -> np.ndarray:
         return np.interp(values, x[[0, -1]], (_LEFT, _RIGHT)).round().astype(int)
@@ -85,13 +89,3 @@ def _svg(
 
 def _spaced(count: int) -> np.ndarray:
     return np.linspace(0, count - 1, min(count, _TICKS)).round().astype(int)
-
-
-def _round_levels(values: np.ndarray) -> np.ndarray:
-    """A few multiples of 1, 2 or 5 times a power of ten, which enclose the finite `values`."""
-    finite = values[np.isfinite(values)]
-    low, high = (finite.min(), finite.max()) if len(finite) else (0, 0)
-    least = (high - low or abs(high) or 1) / _TICKS
-    steps = np.array([1, 2, 5, 10]) * 10 ** np.floor(np.log10(least))
-    step = steps[steps >= least][0]
-    return step * np.arange(np.floor(low / step), np.floor(high / step) + 2)

@@ -9,6 +9,7 @@ from xlsxwriter.worksheet import Worksheet
 
 from foresail.data.spacing import Spacing
 from foresail.data.times import format_times
+from foresail.evaluation.significance import VERDICTS
 from foresail.report.findings import Findings
 from foresail.report.headline import Card, ended_note, override_record
 
@@ -34,6 +35,10 @@ def workbook(findings: Findings, cards: list[Card]) -> bytes:
         "levels": findings.backtest.by_level,
     }
     sheets |= {name: rows for name, rows in tables.items() if len(rows)}
+    verdicts = {english: t(f"verdict.{key}") for key, english in VERDICTS.items()}
+    sheets |= {
+        name: rows.replace({"verdict": verdicts}) for name, rows in sheets.items() if "verdict" in rows
+    }
     counts = {name: len(rows) for name, rows in sheets.items() if name in _FILES and len(rows) > MOST_ROWS}
     sheets |= {name: _extract(sheets[name], findings) for name in counts}
     if findings.data.labels:

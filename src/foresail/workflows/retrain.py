@@ -40,6 +40,7 @@ _SHAPING = (
 )
 _NOT_SHAPING = {
     "path",
+    "sql",
     "start",
     "end",
     "gate",

@@ -11,6 +11,7 @@ from foresail.data.table import Table
 from foresail.features.scalers import Scalers
 from foresail.pipelines.trading.study import TradingStudy
 from foresail.report.outputs import Outputs
+from foresail.report.text import Text
 from foresail.trading.bars import Bars, check_bars, read_bars
 from foresail.trading.folds import Experiment, Folds, fit_fold_scalers
 from foresail.trading.performance import score
@@ -101,4 +102,4 @@ def paper(
     from foresail.trading.paper import trade_on_paper
 
     day = trade_on_paper(paper_folder, agent, Sources.of(source, study.data), study, credentials)
-    return paper_outputs(day, agent.manifest.design.name, study.paper.broker)
+    return paper_outputs(day, agent.manifest.design.name, study.paper.broker, Text(study.report.language))

@@ -14,16 +14,6 @@ from foresail.report.trading.findings import Findings
 from foresail.trading.paper import PaperDay
 from foresail.trading.settings import THRESHOLD
 
-_OUTCOMES = {
-    "no_order": "No order.",
-    "placed": "Order {number} to {action} {quantity:,} shares is placed, with {filled:,} filled so far.",
-    "filled": "Order {number} to {action} {quantity:,} shares was filled at {price:,.0f}.",
-    "partial": "Order {number} to {action} {quantity:,} shares ended with {filled:,} filled at {price:,.0f}.",
-    "lapsed": "Order {number} to {action} {quantity:,} shares ended unfilled.",
-    "unconfirmed": "An order to {action} {quantity:,} shares may have been sent, and is not sent again.",
-    "lost": "An order to {action} {quantity:,} shares never reached the broker.",
-}
-
 
 def build_outputs(findings: Findings, settings: ReportSettings) -> Outputs:
     t = Text(settings.language)
@@ -57,14 +47,14 @@ def _summary(findings: Findings, t: Text) -> str:
     return f"{table}\n\n{conclusion}\n{t('summary.paper_agent', agent=t(f'trading.{findings.selected}'))}"
 
 
-def paper_outputs(day: PaperDay, agent: str, broker: str) -> Outputs:
-    entry = day.entry
+def paper_outputs(day: PaperDay, agent: str, broker: str, t: Text) -> Outputs:
+    facts = day.entry.model_dump() | {
+        "agent": agent,
+        "broker": broker,
+        "action": t(f"paper.{day.entry.action}"),
+    }
     lines = [
-        f"Paper account ({broker}) at the close of {entry.date}: {entry.cash:,.0f} in cash and {entry.shares:,} "
-        f"shares, {entry.equity:,.0f} in all.",
-        f"No new bar: {agent} had already chosen to {entry.action}."
-        if day.repeated
-        else f"{agent} chose to {entry.action}.",
-        _OUTCOMES[entry.status].format(**entry.model_dump()),
+        t(f"paper.{key}", **facts)
+        for key in ("account", "had_chosen" if day.repeated else "chose", day.entry.status)
     ]
     return Outputs({"paper.csv": day.journal}, day.table.schema, "\n".join(lines))
