@@ -48,7 +48,7 @@ def sampled(errors):
     origins, count, steps = errors.shape
     series, times = np.tile(np.arange(count), origins), np.repeat(np.arange(origins) * steps, count)
     copula = Copula.fit(errors.reshape(-1, steps), series, times, np.ones(count), 7)
-    return next(copula.sample([np.arange(count)], steps, 4000))
+    return copula.sampler(count, steps, 4000)(np.arange(count), 0)
 
 
 NOISE = np.random.default_rng(0).normal(size=(200, 6, 21))

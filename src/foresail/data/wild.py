@@ -27,6 +27,7 @@ _MARGIN, _GROSS_FACTOR = 2.5, 8  # beyond the series' own surprises: in their lo
 _MOST_FAULTS, _BLOCKS_A_FAULT = 3, 12
 _LEAST_COUNT = 10  # below which a count may be zero, or several times its usual size, by chance
 _FEWEST_BLOCKS = 6
+_UNHEARD_OF = 3  # times its usual extreme, for a series that reaches zero
 _INPUT_RANGES = 20
 _ROWS_AT_ONCE = 2_000_000
 
@@ -93,17 +94,30 @@ def _in_target(target: np.ndarray, grid: Grid, spacing: Spacing, explained: np.n
     A holiday or promotion, marked in `explained`, accounts for anything but a gross rise. A stretch that lasts to the
     end may be a real change, which is for the gate to judge.
     """
-    starts = np.flatnonzero(np.diff(grid.codes, prepend=-1))
-    edges = np.unique(
-        np.append(starts[np.unique(starts // _ROWS_AT_ONCE, return_index=True)[1]], len(target))
-    )
+    rows = np.flatnonzero(~_are_tame(target, grid.codes, spacing)[grid.codes])
+    codes = np.cumsum(np.diff(grid.codes[rows], prepend=-1) != 0)
+    starts = np.flatnonzero(np.diff(codes, prepend=-1))
+    edges = np.append(starts[np.unique(starts // _ROWS_AT_ONCE, return_index=True)[1]], len(rows))
     return [
-        Stretch(start + each.start, start + each.stop, each.expected)
+        Stretch(int(rows[start + each.start]), int(rows[start + each.stop - 1]) + 1, each.expected)
         for start, stop in pairwise(edges)
         for each in _Surprises(
-            target[start:stop], grid.codes[start:stop], explained[start:stop], spacing
+            target[rows[start:stop]], codes[start:stop], explained[rows[start:stop]], spacing
         ).wild()
     ]
+
+
+def _are_tame(target: np.ndarray, codes: np.ndarray, spacing: Spacing) -> np.ndarray:
+    """[series] those that come and go, and often come near their highest. Most of a shop's do, and none can be wild."""
+    starts, zero = np.flatnonzero(np.diff(codes, prepend=-1)), target == 0
+    lowest, highest = (end.reduceat(target, starts) for end in (np.fmin, np.fmax))
+
+    def often(marked: np.ndarray) -> np.ndarray:
+        rows = np.flatnonzero(marked)
+        apart = rows[np.diff(rows // spacing.cycle, prepend=-1) > 0]
+        return np.bincount(codes[apart], minlength=len(starts)) > 4 * _MOST_FAULTS + 2
+
+    return (lowest == 0) & often(zero & ~np.roll(zero, 1)) & often(_UNHEARD_OF * target >= highest[codes])
 
 
 def _in_input(values: np.ndarray, grid: Grid) -> list[Stretch]:
@@ -201,9 +215,9 @@ class _Surprises:
             limit = np.maximum(np.minimum(_MARGIN * usual, usual + gross), np.log(least_factor))[self.codes]
             # A series that reaches zero comes and goes, so only a size that it has never had is wild.
             unheard_of = (
-                self.values > 3 * self.highest[self.codes]
+                self.values > _UNHEARD_OF * self.highest[self.codes]
                 if sign > 0
-                else self.values < 3 * self.lowest[self.codes]
+                else self.values < _UNHEARD_OF * self.lowest[self.codes]
             )
             beyond = (excess > limit) & ((self.lowest > 0)[self.codes] | unheard_of)
             runs = _runs(beyond | (excess > limit / 2))

@@ -65,12 +65,17 @@ def aggregate(forecast: Forecast) -> Aggregates:
         forecast.distribution.whole,
     )
 
-    parts, sums = [], np.zeros(1)
-    for number, series, paths in forecast.paths(groups):
+    def read(number: int, series: np.ndarray, paths: np.ndarray) -> tuple[dict[str, np.ndarray], np.ndarray]:
         past = periods[number].actuals(origins[series])
         figures = periods[number].figures(paths, point[series], mean[series], past, whole[series])
-        parts.append(figures | {"position": series[:, None, None]})
-        sums = sums + paths.sum(axis=0, keepdims=True) * (number == commonest)
+        return figures | {"position": series[:, None, None]}, paths.sum(axis=0, keepdims=True) * (
+            number == commonest
+        )
+
+    parts, sums = [], np.zeros(1)
+    for figures, added in forecast.over_paths(read, groups):
+        parts.append(figures)
+        sums = sums + added
     # Medians do not add up. They are summed only while that stays near the truth, as the sum of means always does.
     low, high = np.quantile(sums.sum(axis=1), [0.1, 0.9])
     adds_means = task.gives_mean or task.skewed or not low <= point[summed].sum() <= high

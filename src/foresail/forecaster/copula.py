@@ -1,6 +1,6 @@
 """How errors move together over steps and series, which turns a forecast's distributions into joint paths."""
 
-from collections.abc import Iterator
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -77,23 +77,28 @@ class Copula(Tensors):
         """In another order of series, where -1 stands for a new one."""
         return replace(self, loadings=self.loadings[positions] * (positions >= 0)[:, None])
 
-    def sample(self, batches: list[np.ndarray], horizon: int, paths: int) -> Iterator[np.ndarray]:
-        """[len(batch), horizon, paths] standard normal scores for each batch of series, all from one joint draw."""
+    def sampler(self, most: int, horizon: int, paths: int) -> Callable[[np.ndarray, int], np.ndarray]:
+        """Gives [series, horizon, paths] standard normal scores for numbered batches of at `most` so many series.
+
+        All are parts of one joint draw. Drawing costs more than all that follows, so each batch after the first has
+        the same paths in another order, which are as good as new ones.
+        """
         random = np.random.default_rng(0)
-        common = _draw(self.common, self.season, (1, horizon, paths), random)
+        common = _draw(self.common, self.season, (1, horizon, paths), random) * self.shared**0.5
         factors = _draw(self.own, self.season, (self.loadings.shape[1], horizon, paths), random)
-        # Drawing costs more than all that follows, and the same paths in another order are as good as new ones.
-        own = _draw(self.own, self.season, (max(map(len, batches)), horizon, paths), random)
-        for number, batch in enumerate(batches):
-            loadings = self.loadings[batch].astype(np.float32)
+        own = _draw(self.own, self.season, (most, horizon, paths), random)
+
+        def sample(series: np.ndarray, number: int) -> np.ndarray:
+            scores, loadings = own[: len(series)], self.loadings[series].astype(np.float32)
             scores = (
-                own[: len(batch)].take(random.permutation(paths), axis=2) if number else own[: len(batch)]
+                scores.take(np.random.default_rng(number).permutation(paths), axis=2) if number else scores
             )
-            if loadings.size:
-                scores = scores * np.sqrt(1 - (loadings**2).sum(axis=1))[:, None, None] + np.tensordot(
-                    loadings, factors, 1
-                )
-            yield scores * (1 - self.shared) ** 0.5 + common * self.shared**0.5
+            if loadings.any():
+                scores = scores * np.sqrt(1 - (loadings**2).sum(axis=1))[:, None, None]
+                scores += np.tensordot(loadings, factors, 1)
+            return scores * (1 - self.shared) ** 0.5 + common
+
+        return sample
 
 
 def _kernels(steps: np.ndarray, season: int) -> np.ndarray:

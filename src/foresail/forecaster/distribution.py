@@ -110,9 +110,15 @@ def along(grid: np.ndarray, knots: np.ndarray, scores: np.ndarray) -> np.ndarray
     left = np.zeros(scores.shape, dtype=np.int8)
     for inner in grid[1:-1]:  # quicker than a search, for so few
         left += scores >= inner
-    at = left + len(grid) * np.arange(knots[..., 0].size).reshape(*knots.shape[:-1], 1)
-    low, share = knots.take(at), (scores - grid[left]) / np.diff(grid)[left]
-    return low + share * (knots.take(at + 1) - low)
+    share, at = (
+        scores - grid.take(left),
+        left + len(grid) * np.arange(knots[..., 0].size).reshape(*knots.shape[:-1], 1),
+    )
+    if scores.shape[-1] < len(grid):
+        low = knots.take(at)
+        return low + share / np.diff(grid).take(left) * (knots.take(at + 1) - low)
+    slopes = np.diff(knots, append=0) / np.diff(grid, append=np.inf)
+    return knots.take(at) + share * slopes.take(at)
 
 
 def score_of(values: np.ndarray, grid: np.ndarray, knots: np.ndarray) -> np.ndarray:

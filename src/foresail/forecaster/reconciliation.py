@@ -77,7 +77,7 @@ def _together(
     mean = summed(np.where(certain[uppers:], own[uppers:], bottom))
     # A parent errs as its children do together, by as much as its own record says.
     # Those paths, once reconciled, set the widths.
-    paths = summed(next(copula.sample([series[uppers:]], 1, _PATHS))[:, 0] * spread[uppers:, None])
+    paths = summed(copula.sampler(len(bottom), 1, _PATHS)(series[uppers:], 0)[:, 0] * spread[uppers:, None])
     paths *= (spread / paths.std(axis=1))[:, None]
     width = (summed(adjusted(paths)).std(axis=1) / spread)[:, None, None]
     knots = mean[..., None] + width * (found.knots - own[..., None])

@@ -1,12 +1,18 @@
-"""Forecasts that need no fitting, the first two of which are those to beat."""
+"""Simple forecasts, the first two of which are those to beat."""
+
+from pathlib import Path
 
 import numpy as np
+from safetensors.numpy import load_file, save_file
 
 from foresail.features.view import View
+from foresail.features.windows import Training
 from foresail.models.base import LEVELS, Model, Prediction
 from foresail.models.settings import ModelSettings
 
 _HISTORY, _VALUES_AT_ONCE = 1000, 2_000_000
+_SLOTS, _PRIOR_SALES = 7 * 24, 100
+_PATTERN = "pattern.safetensors"
 
 
 class Naive(Model[ModelSettings]):
@@ -32,10 +38,25 @@ class LastYear(Model[ModelSettings]):
 
 
 class Croston(Model[ModelSettings]):
-    """For intermittent demand: the smoothed chance of a sale times its smoothed size.
+    """For intermittent demand: the smoothed chance of a sale times its smoothed size, shaped by the weekday or month.
 
     This is the variant of Teunter, Syntetos and Babai. Its quantiles are those of the values under those weights.
     """
+
+    pattern = np.ones(_SLOTS)
+    """How much all the series together sell at each hour of the week, or in each month, against their usual."""
+
+    def fit(self, training: Training, seed: int) -> None:
+        view = training.newest.take(slice(None, None, len(training.newest) * _HISTORY // _VALUES_AT_ONCE + 1))
+        offsets = np.arange(-min(_HISTORY - 1, view.age.max()), 1)
+        sold, due = (each.sum(axis=0) for each in _sales_by_slot(view, offsets, view.observed(offsets)))
+        self.pattern = (sold + _PRIOR_SALES) / (due + _PRIOR_SALES)
+
+    def save(self, folder: Path) -> None:
+        save_file({"pattern": self.pattern}, folder / _PATTERN)
+
+    def load(self, folder: Path) -> None:
+        self.pattern = load_file(folder / _PATTERN)["pattern"]
 
     def predict(self, view: View) -> Prediction:
         size = max(_VALUES_AT_ONCE // _HISTORY, 1)
@@ -46,6 +67,9 @@ class Croston(Model[ModelSettings]):
     def _smooth(self, view: View) -> Prediction:
         offsets = np.arange(-min(_HISTORY - 1, view.age.max()), 1)
         history = view.observed(offsets)
+        sold, due = _sales_by_slot(view, offsets, history)
+        pattern = self.pattern * (sold + _PRIOR_SALES) / (due * self.pattern + _PRIOR_SALES)
+        shape = np.take_along_axis(pattern, _slots(view, view.local(view.steps)), axis=1)
         seen = np.isfinite(history) & (
             np.cumsum(np.nan_to_num(history) != 0, axis=1) > 0
         )  # from the first sale
@@ -60,5 +84,24 @@ class Croston(Model[ModelSettings]):
         quantiles = np.quantile(history, LEVELS, axis=1, weights=weight, method="inverted_cdf").T
         every_step = np.ones((1, view.task.horizon))
         return Prediction.of_quantiles(
-            LEVELS, quantiles[:, None] * every_step[..., None], mean[:, None] * every_step
+            LEVELS, quantiles[:, None] * every_step[..., None], mean[:, None] * shape
         )
+
+
+def _slots(view: View, offsets: np.ndarray) -> np.ndarray:
+    plain, per_day = view.calendar.plain, view.schema.spacing.steps_per_day
+    return (plain["weekday"] * 24 + (plain["hour"] - 1) * (per_day > 1) if per_day >= 1 else plain["month"])[
+        view.ticks(offsets)
+    ]
+
+
+def _sales_by_slot(view: View, offsets: np.ndarray, history: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """[N, _SLOTS] what was sold, counted in typical sales, and what would have been with no pattern."""
+    seen, sizes = np.isfinite(history), np.abs(np.nan_to_num(history))
+    cells = (_slots(view, offsets) + _SLOTS * np.arange(len(view))[:, None]).ravel()
+    sold, steps = (
+        np.bincount(cells, each.ravel(), _SLOTS * len(view)).reshape(-1, _SLOTS) for each in (sizes, seen)
+    )
+    total = sold.sum(axis=1, keepdims=True)
+    sold = sold * total / np.maximum((sizes**2).sum(axis=1, keepdims=True), 1e-300)
+    return sold, steps * sold.sum(axis=1, keepdims=True) / np.maximum(steps.sum(axis=1, keepdims=True), 1)

@@ -11,6 +11,7 @@ from foresail.report.page import Page
 from foresail.report.workbook import workbook
 
 _MOST_ALERTS = 5
+_MOST_UNSCORED = 500_000  # beyond which they are left to forecast.csv
 
 
 def build_outputs(findings: Findings) -> Outputs:
@@ -31,7 +32,8 @@ def build_outputs(findings: Findings) -> Outputs:
             f"{name}.csv": rows for name in ("by_period", "by_level") if len(rows := getattr(tested, name))
         }
     if findings.issues:
-        files["ledger.csv"] = with_actuals(findings.issues, findings.table)
+        rows = with_actuals(findings.issues, findings.table)
+        files["ledger.csv"] = rows if len(rows) <= _MOST_UNSCORED else rows.dropna(subset="actual")
     return Outputs(
         files, findings.table.schema, summary_text(findings), {"report.html": page.html(still=True)}
     )
