@@ -94,7 +94,7 @@ def _check_measures(measures: list[Measure]) -> list[Check]:
     (found,) = validate(
         figures, [ExpectColumnPairValuesAToBeGreaterThanB(column_A="limit", column_B="value", or_equal=True)]
     )
-    failed = found.result["partial_unexpected_index_list"]
+    failed = [] if found.success else found.result["partial_unexpected_index_list"]
     return [
         Check(
             name=each.name,

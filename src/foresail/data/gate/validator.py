@@ -52,13 +52,19 @@ def check(rows: pd.DataFrame, rules: Sequence[Rule]) -> list[Check]:
 
 def validate(rows: pd.DataFrame, suite: Sequence[Expectation]) -> list[ExpectationValidationResult]:
     """The result of each expectation on `rows`, in the order given."""
+    # Finding the unexpected rows takes as long again, so that waits until there are some.
+    results = _results(rows, suite, "BOOLEAN_ONLY")
+    return results if all(each.success for each in results) else _results(rows, suite, "SUMMARY")
+
+
+def _results(rows: pd.DataFrame, suite: Sequence[Expectation], detail: str) -> list[ExpectationValidationResult]:
     if not suite:
         return []
     with _ONE_AT_A_TIME, _quiet():
         batch = _batches().get_batch({"dataframe": rows})
         # A suite returns its results in an order of its own.
         numbered = [each.copy(update={"meta": {"place": place}}) for place, each in enumerate(suite)]
-        results = batch.validate(gx.ExpectationSuite("gate", numbered)).results
+        results = batch.validate(gx.ExpectationSuite("gate", numbered), result_format=detail).results
     return sorted(results, key=lambda result: result.expectation_config.meta["place"])
 
 
