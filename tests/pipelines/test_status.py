@@ -140,6 +140,14 @@ def test_a_damaged_output_spoils_only_its_own_line(project):
     assert [cells[0] for cells in rows(foresail(project, "status")).values()] == ["OK", "unreadable", "OK"]
 
 
+@pytest.mark.parametrize("study", ["levels", "shop"])
+def test_a_ledger_of_scored_rows_alone_gives_the_same_line(project, study):
+    """That is all that a large study's ledger.csv holds, and after its first run it is no rows at all."""
+    whole, path = rows(foresail(project, "status")), project / "data" / "08_reporting" / study / "ledger.csv"
+    pd.read_csv(path).dropna(subset="actual").to_csv(path, index=False)
+    assert rows(foresail(project, "status")) == whole
+
+
 def test_a_reissue_counts_once_and_zeros_have_no_percentage():
     issues = pd.DataFrame({"origin": "2024-01-01", "series": "a", "time": [2, 2], "forecast": [9.0, 2.0]})
     score = Score.of_last_forecast(issues.assign(actual=0.0, lo80=0.0, hi80=3.0))

@@ -103,6 +103,17 @@ def read_entries(folder: Path, tidying: bool = False) -> Ledger:
     return ledger
 
 
+def first_from_last_origin(folder: Path) -> Stamp | None:
+    """The stamp of the issue that first used the data of the latest one. Unlike `read_ledger`, it moves no file."""
+    issues = (_read(path, Stamp, "forecast") for path in sorted(folder.glob(_FILES), reverse=True))
+    first: Stamp | None = None
+    for stamp, _ in filter(None, issues):
+        if first and (stamp.line, stamp.origin) != (first.line, first.origin):
+            break
+        first = stamp
+    return first
+
+
 def append_issue(folder: Path, issue: Issue) -> None:
     """Add `issue`, unless it is the last one over again."""
     if not any(issue.repeats(last) for last in read_ledger(folder, 1).issues):

@@ -11,6 +11,7 @@ from foresail.data.table import Schema
 from foresail.errors import ForesailError
 from foresail.messages import Message
 from foresail.monitoring.freshness import staleness
+from foresail.monitoring.ledger import first_from_last_origin
 from foresail.monitoring.notifications import failure_alert
 from foresail.monitoring.score import Score
 from foresail.monitoring.status import Alert, Status
@@ -22,7 +23,7 @@ from foresail.tracking.store import Store
 from foresail.trading.settings import BUY_AND_HOLD
 
 _GRACE = timedelta(hours=1)  # a scheduled run may wait its turn
-_LEDGER = ["series", "origin", "time", "actual", "forecast", "lo80", "hi80", "issued"]
+_LEDGER = ["series", "origin", "time", "actual", "forecast", "lo80", "hi80"]
 
 
 def unreadable(name: str, error: ForesailError) -> Standing:
@@ -70,22 +71,26 @@ class _Records:
 
     def _of_forecasting(self, run: LatestRun | None, version: str | None) -> Standing:
         champion = Message("status.version", number=version) if version else None
-        if not (path := self._path("08_reporting", "ledger.csv")).exists():
+        # The dates come from the ledger itself, because a large study's ledger.csv has only the scored rows.
+        stamp, path = (
+            first_from_last_origin(self._path("09_ledger")),
+            self._path("08_reporting", "ledger.csv"),
+        )
+        if stamp is None or not path.exists():
             return Standing(self.study.name, champion=champion)
         ledger = pd.read_csv(path, usecols=_LEDGER, dtype={"series": "category"})
         if (status := self._path("07_model_output", "status")).exists():
             alerts = list(Status.load(status).alerts)
         else:
             alerts = [Alert(kind=kind, message=text) for kind, text in (run.alerts if run else {}).items()]
-        origin, schema = ledger["origin"].max(), self._table()[1]
-        first_used = datetime.fromisoformat(ledger.loc[ledger["origin"] == origin, "issued"].iloc[0])
+        newest, schema = pd.Timestamp(stamp.origin), self._table()[1]
         if not any(alert.kind == "stale" for alert in alerts):
-            alerts += self._of_staleness(pd.Timestamp(origin), first_used, schema)
+            alerts += self._of_staleness(newest, stamp.issued, schema)
         return Standing(
             self.study.name,
             tuple(alerts),
             simulated=schema.simulated,
-            newest=pd.Timestamp(origin),
+            newest=newest,
             champion=champion,
             score=Score.of_last_forecast(ledger),
         )
@@ -152,5 +157,5 @@ class _Records:
         path = self._path("03_primary", "checks.json")
         return GateResult.model_validate_json(path.read_bytes()) if path.exists() else GateResult()
 
-    def _path(self, layer: str, name: str) -> Path:
+    def _path(self, layer: str, name: str = "") -> Path:
         return self.store.root / "data" / layer / self.study.name / name
