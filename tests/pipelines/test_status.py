@@ -53,6 +53,7 @@ def test_each_study_has_a_line_and_other_tools_yaml_has_none(project):
         f"WAPE {wape:.1%}",
     ]
     assert found["levels"][3] == "no actuals yet"
+    assert all("not stale for its age alone" in text for text in (result.stdout, page(project)))
     assert found["stock"][2:4] == ["dqn", f"paper {equity.iloc[-1] / equity[0] - 1:+.1%}"]
 
     foresail(project, "rollback", "shop.yml")
@@ -109,6 +110,7 @@ def test_a_new_project_has_never_run_and_gets_no_database(tmp_path):
     )
     result = foresail(tmp_path, "status")
     assert (result.exit_code, rows(result)["매출"][0]) == (3, "실행 전")
+    assert "stale_after" not in result.stdout
     assert rows(result)["매출"][-1].endswith("06:30 KST") and not (tmp_path / "mlflow.db").exists()
 
 

@@ -53,6 +53,7 @@ def test_the_page_gives_the_numbers_of_the_files(one_shop):
     assert f"Mean, next 14 days {number(one_shop.forecast['forecast'].mean())} 80% range" in text
     assert f"Backtest error (WAPE) {percent(score['wape'])}" in text
     assert f"{percent(score['skill'])} less error than repeating the value 7 days earlier" in text
+    assert "mean against the mean of the actuals" in text
     assert "includes 3 days of actuals" in text
     assert "partial: 3 days" in text
     assert "simulated" not in text.lower()

@@ -149,17 +149,17 @@ def _change(findings: Findings) -> Card:
         return Card(t("cards.revised"), moved, "\n".join([since, *overridden]))
     ahead = findings.ahead(focus)["forecast"]
     actual = findings.history(findings.focus)["actual"].dropna()
-    earlier = t("cards.first")
+    earlier = ""
     if len(previous):
         earlier = t("cards.previous_period", change=change(final.mean(), previous.mean()))
     if not has_peak(findings) and len(actual):
         label = t("cards.from_last", value=number(actual.iloc[-1]))
-        return Card(label, change(ahead.iloc[-1], actual.iloc[-1]), earlier)
+        return Card(label, change(ahead.iloc[-1], actual.iloc[-1]), earlier or t("cards.from_last_note"))
     span = words.span(min(len(actual), findings.horizon) or findings.horizon)
     return Card(
         t("cards.from_recent", span=span),
         change(ahead.mean(), findings.recent_level(findings.focus)),
-        earlier,
+        earlier or t("cards.from_recent_note"),
     )
 
 

@@ -17,6 +17,7 @@ from foresail.report.text import BLANK, Text
 _COLUMNS = ("study", "state", "newest", "champion", "score", "last_run", "next_run")
 _STATES = ("unreadable", "failed", "never_run", "overdue", "stale")
 """The kinds of concern that are named. The others are counted."""
+_OLD_DAYS = 30
 
 
 @dataclass(frozen=True)
@@ -55,6 +56,12 @@ class Overview:
         return self.t(key, count=len(self.troubled), total=len(self.standings))
 
     @property
+    def footnote(self) -> str:
+        """Why old data can be in order; empty unless a study that needs no attention has some."""
+        ages = (self._age(each.newest) for each in self.standings if each.newest and not each.concerns)
+        return self.t("overview.old_data") if any(days > _OLD_DAYS for days in ages) else ""
+
+    @property
     def header(self) -> list[str]:
         return [self.t(f"overview.{column}") for column in _COLUMNS]
 
@@ -79,7 +86,8 @@ class Overview:
         """Padded by width on the screen, where a Korean letter takes two cells."""
         rows = [self.header, *map(self.cells, self.standings)]
         widths = [max(map(cell_len, column)) for column in zip(*rows, strict=True)]
-        return "\n".join("  ".join(map(set_cell_size, row, widths)).rstrip() for row in rows)
+        table = "\n".join("  ".join(map(set_cell_size, row, widths)).rstrip() for row in rows)
+        return f"{table}\n\n{self.footnote}" if self.footnote else table
 
     def concerns(self) -> str:
         said = (
@@ -95,8 +103,11 @@ class Overview:
             words.append(self.t("overview.alerts", count=count))
         return ", ".join(words) or self.t("overview.ok")
 
+    def _age(self, newest: pd.Timestamp) -> int:
+        return (self.now.astimezone(newest.tzinfo).date() - newest.date()).days
+
     def _aged(self, newest: pd.Timestamp) -> str:
-        days = (self.now.astimezone(newest.tzinfo).date() - newest.date()).days
+        days = self._age(newest)
         return self.t("overview.aged", time=spell(newest), days=days) if days > 0 else spell(newest)
 
 
