@@ -10,7 +10,7 @@ import pandas as pd
 import pytest
 from toys import foresail, output
 
-from foresail.monitoring.score import Score
+from foresail.monitoring.score import Score, spell_score
 from foresail.pipelines.config import StudyLoader
 from foresail.pipelines.locks import study_lock
 from foresail.tracking.runs import Run
@@ -148,6 +148,10 @@ def test_a_ledger_of_scored_rows_alone_gives_the_same_line(project, study):
     whole, path = rows(foresail(project, "status")), project / "data" / "08_reporting" / study / "ledger.csv"
     pd.read_csv(path).dropna(subset="actual").to_csv(path, index=False)
     assert rows(foresail(project, "status")) == whole
+
+
+def test_a_percentage_carries_its_sign():
+    assert [spell_score(metric, 5.0974) for metric in ("wape", "mase")] == ["5.097%", "5.097"]
 
 
 def test_a_reissue_counts_once_and_zeros_have_no_percentage():

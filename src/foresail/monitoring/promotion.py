@@ -12,6 +12,7 @@ from foresail.forecaster.distribution import BOUNDS
 from foresail.messages import Message
 from foresail.monitoring.contest import compare
 from foresail.monitoring.lines import observed
+from foresail.monitoring.score import spell_score
 from foresail.monitoring.settings import RetrainSettings
 from foresail.monitoring.versions import Candidate, ChampionHistory, Comparison, Decision, Version
 
@@ -136,8 +137,8 @@ def _figures(comparison: Comparison) -> Message:
     return Message(
         "promotion.figures",
         metric=comparison.metric.upper(),
-        challenger=comparison.challenger,
-        champion=comparison.champion,
+        challenger=spell_score(comparison.metric, comparison.challenger),
+        champion=spell_score(comparison.metric, comparison.champion),
         rival=Message("promotion.refitted" if comparison.refitted else "promotion.champion"),
         origins=comparison.origins,
         since=spell(comparison.since),

@@ -1,4 +1,4 @@
-"""How the last forecast did."""
+"""Scores in words: how the last forecast did, and any metric's value."""
 
 from dataclasses import dataclass
 from typing import Self
@@ -6,7 +6,13 @@ from typing import Self
 import pandas as pd
 
 from foresail.data.times import spell
+from foresail.evaluation.metrics import PERCENTAGES
 from foresail.messages import Message
+
+
+def spell_score(metric: str, value: float) -> str:
+    """To four figures, which tell close rivals apart, and with its sign if it is a percentage."""
+    return f"{value:.4g}%" if metric in PERCENTAGES else f"{value:.4g}"
 
 
 @dataclass(frozen=True)

@@ -1,9 +1,12 @@
 """The files and the summary that end a forecasting run."""
 
+from functools import partial
+
 import pandas as pd
 
 from foresail.models.catalogue import SELECTED
 from foresail.monitoring.ledger import with_actuals
+from foresail.monitoring.score import spell_score
 from foresail.report.findings import Findings
 from foresail.report.headline import ended_note, forecast_cards, override_record
 from foresail.report.outputs import Outputs
@@ -64,12 +67,12 @@ def summary_text(findings: Findings) -> str:
 
 def _leaderboard_text(leaderboard: pd.DataFrame, metric: str) -> str:
     shown = leaderboard.set_index("model")[[metric, "skill", "p_value", "coverage80", "weight", "seconds"]]
-    digits = {
-        metric: "{:.4g}",
-        "skill": "{:.1f}%",
-        "p_value": "{:.3f}",
-        "coverage80": "{:.0f}%",
-        "weight": "{:.2f}",
+    formats = {
+        metric: partial(spell_score, metric),
+        "skill": "{:.1f}%".format,
+        "p_value": "{:.3f}".format,
+        "coverage80": "{:.0f}%".format,
+        "weight": "{:.2f}".format,
+        "seconds": "{:.1f}".format,
     }
-    formats = {name: digits.get(name, "{:.1f}").format for name in shown}
     return shown.rename_axis(None).to_string(formatters=formats, na_rep="", col_space=9)

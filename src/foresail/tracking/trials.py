@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
+from foresail.monitoring.score import spell_score
 from foresail.search.history import History, Trial
 from foresail.search.settings import Point
 from foresail.tracking.runs import FIRST, Run
@@ -72,7 +73,9 @@ def _outcome(trial: Trial, history: History) -> str:
         return f"Failed with {_spelled(trial.point)}. {trial.error}"
     if trial.state == "pruned":
         return f"Stopped after {len(trial.scores)} fold(s), behind the others, with {_spelled(trial.point)}."
-    score = "no score" if trial.score is None else f"{history.metric} {trial.score:.4g}"
+    score = (
+        "no score" if trial.score is None else f"{history.metric} {spell_score(history.metric, trial.score)}"
+    )
     return f"{score} in validation, with {_spelled(trial.point)}."
 
 

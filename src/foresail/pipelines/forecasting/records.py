@@ -11,6 +11,7 @@ from foresail.evaluation.folds import Plan
 from foresail.features.settings import Task
 from foresail.models.catalogue import SELECTED, Models, costs_by_origin
 from foresail.models.settings import ModelSettings, TreeSettings
+from foresail.monitoring.score import spell_score
 from foresail.monitoring.status import Status
 from foresail.monitoring.versions import Decision
 from foresail.report.plots import backtest_plot, loss_plot
@@ -147,8 +148,10 @@ def _metrics(scores: pd.Series, task: Task) -> dict[str, float]:
 
 def _score(name: str, backtest: Backtest, metric: str) -> str:
     scores, reference = backtest.leaderboard.set_index("model")[metric], backtest.ensemble.reference
-    against = "" if name == reference else f" against {scores[reference]:.4g} for {reference}"
-    return f"{metric.upper()} {scores[name]:.4g}{against}"
+    against = (
+        "" if name == reference else f" against {spell_score(metric, scores[reference])} for {reference}"
+    )
+    return f"{metric.upper()} {spell_score(metric, scores[name])}{against}"
 
 
 def _record_decision(run: Run, decision: Decision) -> None:
