@@ -144,5 +144,8 @@ def test_a_test_alert_tries_each_address(tmp_path, wire):
     (tmp_path / "s.yml").write_text("s: {data: {path: a.csv}, monitor: {credentials: desk}}")
     assert foresail(tmp_path, "test-alert", "s.yml").exit_code == 0
     assert "This is a test" in wire.posts[0][1]["content"]
+    (tmp_path / "lost.yml").write_text("lost: {data: {path: a.csv}, monitor: {credentials: gone}}")
+    result = foresail(tmp_path, "test-alert", "lost.yml", "s.yml")
+    assert result.exit_code == 1 and "s: sent to 1 of 1" in result.output and "write gone:" in result.output
     wire.status = 404
     assert foresail(tmp_path, "test-alert", "s.yml").exit_code == 1

@@ -4,6 +4,7 @@ import os
 import signal
 import socket
 import warnings
+from collections.abc import Callable
 from pathlib import Path
 
 import click
@@ -17,14 +18,13 @@ from foresail.cli.studies import (
 )
 from foresail.errors import ForesailError
 
-_PORTS = click.IntRange(1, 65535)
 _LIGHT_AND_SILENT = {
     "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false",
     "MLFLOW_DISABLE_TELEMETRY": "true",
     "MLFLOW_ENABLE_AI_GATEWAY": "false",
     "DO_NOT_TRACK": "1",
 }
-host_option = click.option(
+_host_option = click.option(
     "--host",
     default="127.0.0.1",
     show_default=True,
@@ -32,11 +32,21 @@ host_option = click.option(
 )
 
 
+def _port_option(default: int) -> Callable:
+    return click.option(
+        "--port",
+        type=click.IntRange(1, 65535),
+        default=default,
+        show_default=True,
+        help="The port to listen on.",
+    )
+
+
 @click.command()
 @source_argument
 @study_option
-@host_option
-@click.option("--port", type=_PORTS, default=5001, show_default=True)
+@_host_option
+@_port_option(5001)
 def serve(source: str | None, only: str | None, host: str, port: int) -> None:
     """Serve the champion over HTTP: POST history to /invocations for its forecast, or to /aggregates."""
     study = one_forecasting_study(*choose_studies(source, only, {}))
@@ -59,13 +69,13 @@ def serve(source: str | None, only: str | None, host: str, port: int) -> None:
             },
             ledger_folder(study.name),
         )
-    click.echo(f"Serving {study.name} version {model.version} at http://{host}:{port}/invocations")
+    click.echo(f"Serving {study.name} version {model.version} at {_address(host, port)}/invocations")
     uvicorn.run(create_app(model), host=host, port=port, log_level="warning")
 
 
 @click.command()
-@host_option
-@click.option("--port", type=_PORTS, default=5000, show_default=True)
+@_host_option
+@_port_option(5000)
 def ui(host: str, port: int) -> None:
     """Open this folder's runs and models in a light MLflow UI, with telemetry off."""
     os.environ.update(_LIGHT_AND_SILENT)
@@ -89,10 +99,15 @@ def ui(host: str, port: int) -> None:
 
     with store.failing_plainly():
         app = create_app(store)
-    place = {"0.0.0.0": "127.0.0.1", "::": "[::1]"}.get(host, f"[{host}]" if ":" in host else host)
-    click.echo(f"Open http://{place}:{port}{ENTRANCE}\nCtrl-C stops the UI.")
+    click.echo(f"Open {_address(host, port)}{ENTRANCE}\nCtrl-C stops the UI.")
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # uvicorn raises it again once it has stopped
     uvicorn.run(app, host=host, port=port, log_level="warning", timeout_graceful_shutdown=3)
+
+
+def _address(host: str, port: int) -> str:
+    """Where this machine reaches a server that listens on `host`."""
+    place = {"0.0.0.0": "127.0.0.1", "::": "[::1]"}.get(host, f"[{host}]" if ":" in host else host)
+    return f"http://{place}:{port}"
 
 
 def _require_free(host: str, port: int) -> None:

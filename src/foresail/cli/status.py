@@ -64,9 +64,14 @@ def test_alert(sources: tuple[str, ...], only: str | None) -> None:
 
     alerts, failures = [Alert(kind="test", message=Message("notifications.test"))], []
     for file, name, study in each_study(sources, only, {}):
-        if isinstance(study, ForesailError):
-            failures.append(study.message)
-        elif addresses := study.monitor.addresses(loader_of(file, {})["credentials"]):
+        try:
+            if isinstance(study, ForesailError):
+                raise study
+            addresses = study.monitor.addresses(loader_of(file, {})["credentials"])
+        except ForesailError as error:
+            failures.append(error.message)
+            continue
+        if addresses:
             failures += (missed := notify(addresses, name, alerts, study.report.language))
             click.echo(f"{name}: sent to {len(addresses) - len(missed)} of {len(addresses)} address(es).")
         else:
