@@ -17,11 +17,11 @@ from foresail.errors import ForesailError, suggest
 from foresail.evaluation.backtest import Backtest
 from foresail.forecaster.aggregates import aggregate
 from foresail.forecaster.forecaster import Forecaster
+from foresail.messages import Language
 from foresail.models.own import look_beside
 from foresail.monitoring.ledger import Ledger
 from foresail.monitoring.versions import ChampionHistory
 from foresail.report.figures import forecast_figure
-from foresail.report.text import Language
 from foresail.report.wording import Wording
 from foresail.study import Study
 from foresail.workflows import what_if as scenarios

@@ -9,13 +9,11 @@ import pandas as pd
 from foresail.data.spacing import Spacing
 from foresail.data.table import Table
 from foresail.errors import ForesailError, suggest
-from foresail.forecaster.distribution import RANGES
+from foresail.forecaster.distribution import BOUNDS, RANGES
 from foresail.forecaster.drivers import Drivers
 from foresail.report.charts import BLUE, GREEN, GREY, INK, ORANGE, PALETTE, RED, Figure, axis, styled
 from foresail.report.text import Text, number, percent
 from foresail.report.wording import Wording, short
-
-BOUNDS = tuple(f"{side}{level}" for level in RANGES for side in ("lo", "hi"))
 
 _SHADES = {80: "rgba(31,102,179,0.22)", 95: "rgba(31,102,179,0.10)"}
 _HOVER = ",.6~r"

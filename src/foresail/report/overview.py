@@ -12,7 +12,7 @@ from foresail.data.times import spell
 from foresail.monitoring.score import Score
 from foresail.monitoring.status import Alert
 from foresail.report.shell import render
-from foresail.report.text import BLANK, Text
+from foresail.report.text import BLANK, Text, with_zone
 
 _COLUMNS = ("study", "state", "newest", "champion", "score", "last_run", "next_run")
 _STATES = ("unreadable", "failed", "never_run", "overdue", "stale")
@@ -74,12 +74,12 @@ class Overview:
             self._aged(study.newest) if study.newest else BLANK,
             t.say(study.champion or BLANK),
             t.say(study.score.brief) if study.score else unscored,
-            *(clock(time) if time else BLANK for time in (study.last_run, study.next_run)),
+            *(with_zone(time) if time else BLANK for time in (study.last_run, study.next_run)),
         ]
 
     def html(self) -> str:
         simulated = all(each.simulated for each in self.standings)
-        title, made = self.t("overview.title"), clock(self.now)
+        title, made = self.t("overview.title"), with_zone(self.now)
         return render("overview.html", self.t, title, simulated, still=True, overview=self, made=made)
 
     def table(self) -> str:
@@ -109,7 +109,3 @@ class Overview:
     def _aged(self, newest: pd.Timestamp) -> str:
         days = self._age(newest)
         return self.t("overview.aged", time=spell(newest), days=days) if days > 0 else spell(newest)
-
-
-def clock(time: datetime) -> str:
-    return f"{time:%Y-%m-%d %H:%M %Z}"

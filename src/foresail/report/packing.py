@@ -9,8 +9,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from foresail.forecaster.distribution import BOUNDS
 from foresail.report.charts import clock
-from foresail.report.figures import BOUNDS, steps_of_history
+from foresail.report.figures import steps_of_history
 from foresail.report.findings import Findings
 
 _BLOCK = 256  # series that are compressed together, and unpacked when one of them is shown

@@ -9,7 +9,7 @@ from foresail.models.importances import Importances
 from foresail.models.settings import Importance
 from foresail.report.charts import BLUE, GREY, ORANGE, Figure, axis
 from foresail.report.text import Text
-from foresail.search.history import History
+from foresail.search.history import History, spell_point
 from foresail.search.settings import Point
 from foresail.search.tuning import Tuning
 
@@ -64,7 +64,7 @@ def _history(history: History, t: Text) -> Figure:
     hover = Markup("%{text}<br>%{y}<extra></extra>")
     traces = [
         {"name": t("search.trial"), "x": list(complete), "y": list(complete.values()), "mode": "markers"}
-        | {"text": [_spell(history.trials[at].point) for at in complete], "hovertemplate": hover},
+        | {"text": [spell_point(history.trials[at].point) for at in complete], "hovertemplate": hover},
         {"name": t("search.best"), "x": list(complete), "mode": "lines", "line": {"shape": "hv"}}
         | {"y": list(accumulate(complete.values(), max if history.maximise else min))},
         {
@@ -74,7 +74,7 @@ def _history(history: History, t: Text) -> Figure:
             "yaxis": "y2",
             "mode": "markers",
         }
-        | {"text": [_spell(history.trials[at].point) for at in stopped], "hoverinfo": "text"}
+        | {"text": [spell_point(history.trials[at].point) for at in stopped], "hoverinfo": "text"}
         | {"marker": {"symbol": "x", "color": GREY, "size": 6}},
     ]
     layout = {
@@ -120,7 +120,7 @@ def _surfaces(history: History, t: Text) -> Figure | None:
                 ("training", "training_score", "#f8dfc5", ORANGE),
             )
         ]
-        fixed = _spell({name: best[name] for name in varied if name not in (across, along)})
+        fixed = spell_point({name: best[name] for name in varied if name not in (across, along)})
         scene = {
             "xaxis": axis(across, type="category"),
             "yaxis": axis(along, type="category"),
@@ -162,10 +162,3 @@ def _bars(names: list[str], shares: list[float], colour: str | list[str]) -> dic
         "name": "",
         "marker": {"color": colour},
     }
-
-
-def _spell(point: Point) -> str:
-    return ", ".join(
-        f"{name} {value:.4g}" if isinstance(value, float) else f"{name} {value}"
-        for name, value in point.items()
-    )

@@ -1,7 +1,7 @@
 """The `report` block of a study."""
 
+from foresail.messages import Language
 from foresail.options import Options
-from foresail.report.text import Language
 
 
 class ReportSettings(Options):

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from datetime import datetime
 
 from foresail.messages import Language, Message, read_strings
 
@@ -44,3 +45,7 @@ def percent(value: float, decimals: int = 1, signed: bool = False) -> str:
         return BLANK
     rounded = round(value, decimals) + 0.0  # never "-0.0%"
     return f"{rounded:{'+' if signed and rounded else ''},.{decimals}f}%"
+
+
+def with_zone(time: datetime) -> str:
+    return f"{time:%Y-%m-%d %H:%M %Z}"

@@ -12,7 +12,8 @@ from foresail.data.settings import DataSettings
 from foresail.data.spacing import Spacing
 from foresail.data.table import Table
 from foresail.forecaster.drivers import Driver
-from foresail.report.text import BLANK, Language, Text, number, percent
+from foresail.messages import Language
+from foresail.report.text import BLANK, Text, number, percent, with_zone
 
 
 @dataclass(frozen=True)
@@ -89,7 +90,7 @@ def change(new: float, old: float) -> str:
 
 def instant(time: datetime) -> str:
     """When something was done, by this computer's clock."""
-    return f"{time.astimezone():%Y-%m-%d %H:%M %Z}"
+    return with_zone(time.astimezone())
 
 
 def short(name: str, most: int = 40) -> str:

@@ -100,3 +100,10 @@ class Journal:
 
 def key_of(point: Point) -> str:
     return json.dumps(point, sort_keys=True)
+
+
+def spell_point(point: Point) -> str:
+    return ", ".join(
+        f"{name} {value:.4g}" if isinstance(value, float) else f"{name} {value}"
+        for name, value in point.items()
+    )

@@ -5,8 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
 from foresail.monitoring.score import spell_score
-from foresail.search.history import History, Trial
-from foresail.search.settings import Point
+from foresail.search.history import History, Trial, spell_point
 from foresail.tracking.runs import FIRST, Run
 
 _CONNECTIONS = 4
@@ -70,17 +69,12 @@ def _scores(trial: Trial, metric: str) -> dict[str, float]:
 
 def _outcome(trial: Trial, history: History) -> str:
     if trial.state == "failed":
-        return f"Failed with {_spelled(trial.point)}. {trial.error}"
+        return f"Failed with {spell_point(trial.point)}. {trial.error}"
     if trial.state == "pruned":
-        return f"Stopped after {len(trial.scores)} fold(s), behind the others, with {_spelled(trial.point)}."
+        return (
+            f"Stopped after {len(trial.scores)} fold(s), behind the others, with {spell_point(trial.point)}."
+        )
     score = (
         "no score" if trial.score is None else f"{history.metric} {spell_score(history.metric, trial.score)}"
     )
-    return f"{score} in validation, with {_spelled(trial.point)}."
-
-
-def _spelled(point: Point) -> str:
-    return ", ".join(
-        f"{name} {value:.4g}" if isinstance(value, float) else f"{name} {value}"
-        for name, value in point.items()
-    )
+    return f"{score} in validation, with {spell_point(trial.point)}."

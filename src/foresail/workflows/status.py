@@ -15,7 +15,8 @@ from foresail.monitoring.ledger import first_from_last_origin
 from foresail.monitoring.notifications import failure_alert
 from foresail.monitoring.score import Score
 from foresail.monitoring.status import Alert, Status
-from foresail.report.overview import Standing, clock
+from foresail.report.overview import Standing
+from foresail.report.text import with_zone
 from foresail.study import BaseStudy
 from foresail.tracking.latest import LatestRun, latest_run
 from foresail.tracking.registry import Registry
@@ -142,7 +143,7 @@ class _Records:
         """Any run counts, so it holds as well for cron or Airflow as for `foresail schedule`."""
         due = self._due_after(run.started)
         if due and self.now - due > _GRACE:
-            return [Alert(kind="overdue", message=Message("status.overdue", due=clock(due)))]
+            return [Alert(kind="overdue", message=Message("status.overdue", due=with_zone(due)))]
         return []
 
     def _due_after(self, moment: datetime) -> datetime | None:
