@@ -25,6 +25,8 @@ _MOST_ROWS_OF_ALL = 1_000_000
 
 @dataclass(frozen=True)
 class Backtest:
+    """Every model's forecasts from past origins and their scores, with the ensemble that `selected` learned."""
+
     forecasts: pd.DataFrame
     """The columns of forecast.csv and `actual`; no row for a missing actual.
 

@@ -71,9 +71,8 @@ class Stepped(nn.Module):
         for (w_input, w_state, b_input, b_state), hidden, memory in zip(
             self.weights.all_weights, *starts, strict=True
         ):
-            mask = self.dropout(
-                torch.ones_like(hidden)
-            )  # a fresh one at each step would wear the memory away
+            # One mask serves all steps, because a fresh one at each would wear the memory away.
+            mask = self.dropout(torch.ones_like(hidden))
             outputs = []
             for from_input in linear(inputs, w_input, b_input).unbind(1):
                 hidden, memory = self._cell(

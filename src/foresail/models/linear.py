@@ -83,7 +83,8 @@ class Linear(Learner[LinearSettings]):
     def load(self, folder: Path) -> None:
         super().load(folder)
         self.weights = load_file(folder / "weights.safetensors")
-        if (stretches := self.weights.pop("coefficients", None)) is not None:  # format 1
+        # Format 1 has a row for each stretch, and not for each step.
+        if (stretches := self.weights.pop("coefficients", None)) is not None:
             self.weights["point"] = stretches[_stretch(np.arange(2 ** (len(stretches) - 1)) + 1)]
 
 

@@ -107,9 +107,8 @@ class _DeepHead(nn.Module):
         super().__init__()
         # One layer in two parts, so that the state is multiplied once for all the steps of its window.
         self.from_state = nn.Linear(state, widths[0])
-        with warnings.catch_warnings(
-            action="ignore"
-        ):  # torch objects when the steps have no inputs of their own
+        # Torch warns when the steps have no inputs of their own.
+        with warnings.catch_warnings(action="ignore"):
             self.from_ahead = nn.Linear(shape.ahead, widths[0], bias=False)
         self.gates = shape.ahead * shape.gated
         linears = [nn.Linear(*sizes) for sizes in pairwise((*widths, shape.outputs + self.gates))]

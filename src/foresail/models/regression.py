@@ -17,9 +17,8 @@ _PENALTY, _REWEIGHTINGS = 1.5, 3
 _MEMORY = 0.5  # of the window, over which a row's weight falls to 1/e
 _LEVEL_MEMORIES = np.array([0.25, 1, 4, 16, 64, 256])  # in days, or in steps of coarser data
 _YEARLY_WAVES = 12
-_LAST_YEAR = (
-    0.35  # the share of a clear surprise a year earlier that is expected again; twice that without waves
-)
+# The share of a clear surprise a year earlier that is expected again; twice that without yearly waves.
+_LAST_YEAR = 0.35
 _SPREAD = 1.35  # the standard deviation of errors ahead, in typical residuals
 _BEYOND = 1.0  # how far a forecast may leave the window's range, in logarithms
 

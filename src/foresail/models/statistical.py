@@ -43,9 +43,8 @@ class Local(Model[ModelSettings]):
                 found = self.extend(
                     compress(history, knees[row]) if self.compressed else history, period, view.task.horizon
                 )
-                forecasts[row] = one.by_step((expand(found, knees[row]) if self.compressed else found)[None])[
-                    0
-                ]
+                found = expand(found, knees[row]) if self.compressed else found
+                forecasts[row] = one.by_step(found[None])[0]
         return forecasts
 
 
@@ -147,7 +146,7 @@ class Arima(Adjusted):
 
 
 class Sums(Model[ModelSettings]):
-    """The mean of three of these, for the upper series of a hierarchy alone.
+    """The mean of Theta, STL and, from three years on, Holt-Winters, for the upper series of a hierarchy alone.
 
     Noise cancels in a sum and leaves a moving level. A global model, taught by the many noisy parts, lags it.
     """

@@ -53,10 +53,10 @@ class Trees(Learner[TreeSettings]):
         settings, self._names = self.settings, training.examples.names
         self._ranking = self._select(training) if settings.top_features else None
         kept = self._ranking.kept if self._ranking else None
-        # The trials of a search mostly share their matrices.
         share = self.holdout(training, settings.n_estimators <= SAFE_ROUNDS)
         examples, targets = training.examples, training.targets
         values = targets.values if settings.scaled_target else examples.decode(targets.values)
+        # The trials of a search mostly share their matrices.
         how = (kept, settings.scaled_target, settings.max_bin, share, share and seed)
         train, held = training.view.shared(
             "matrices", how, lambda: self._matrices(training, _rows(examples, kept), values, share, seed)
@@ -133,9 +133,9 @@ class Trees(Learner[TreeSettings]):
         """The rows to fit, and those for early stopping if any can be spared."""
         fitting, stopping = (w.ravel() for w in split_weights(training.targets, share, True, seed))
         train = bin_rows(rows, values.ravel(), fitting, self.settings.max_bin)
-        return train, bin_rows(
-            rows, values.ravel(), stopping, self.settings.max_bin, train
-        ) if stopping.any() else None
+        if not stopping.any():
+            return train, None
+        return train, bin_rows(rows, values.ravel(), stopping, self.settings.max_bin, train)
 
 
 def _rows(examples: Examples, kept: tuple[str, ...] | None) -> np.ndarray:

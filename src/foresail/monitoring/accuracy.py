@@ -41,9 +41,8 @@ def judge_accuracy(
     tested = backtest.forecasts[backtest.forecasts["model"] == SELECTED]
     record = pd.concat([backtest.validation, tested], join="inner", ignore_index=True).dropna(subset="actual")
     recent = scored[scored["time"] >= times.iloc[-long:].iloc[0]]
-    before = record[
-        record["time"] < recent["time"].min()
-    ]  # a retrained model's backtest holds the trouble itself
+    # A retrained model's backtest includes the times being judged, which would then excuse themselves.
+    before = record[record["time"] < recent["time"].min()]
     record = before if before["time"].nunique() >= long else record
     usual = (
         _miss(record).abs().groupby(record["step"]).sum() / _size(record).groupby(record["step"]).sum()

@@ -166,7 +166,7 @@ class OutputFiles(AbstractDataset[Any, None]):
 
 
 class JournalFolder(AbstractDataset[None, Path]):
-    """Where a node keeps records that must be on disk before it ends, such as a search's trials or a paper order."""
+    """Where a node keeps records that must be on disk before it ends, such as shards, trials or a paper order."""
 
     def __init__(self, filepath: str) -> None:
         self.path = Path(filepath)

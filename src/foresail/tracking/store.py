@@ -76,10 +76,8 @@ class Store:
                 return self.client.create_experiment(
                     name, location, {"mlflow.experimentKind": "custom_model_development"}
                 )
-            except MlflowException:
-                if (
-                    experiment := self.client.get_experiment_by_name(name)
-                ) is None:  # else another run just made it
+            except MlflowException:  # another run may have just made it
+                if (experiment := self.client.get_experiment_by_name(name)) is None:
                     raise
         if experiment.lifecycle_stage == "deleted":
             self.client.restore_experiment(experiment.experiment_id)

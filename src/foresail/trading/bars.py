@@ -104,9 +104,8 @@ def bars_table(frame: pd.DataFrame, data: DataSettings, splits: Mapping[str, flo
         if ratio != 1:
             notes.append(Message("bars.adjusted", date=date, ratio=ratio))
     roles = {"time": "time", "series": None, "target": "close", "past": ("open", "high", "low", "volume")}
-    gate = data.gate.model_copy(
-        update={"set_aside": False}
-    )  # an order needs a price, so a wild one stops the run
+    # An order needs a price, so a wild one stops the run.
+    gate = data.gate.model_copy(update={"set_aside": False})
     data = data.model_copy(update=roles | {"sheet": None, "stamps": "start", "missing": (), "gate": gate})
     table = build_table(Sources.from_frame(frame, data), data, horizon=1)
     if table.schema.spacing.steps_per_day != 1:

@@ -38,15 +38,8 @@ _SHAPING = (
     "backtest",
     "validation",
 )
-_NOT_SHAPING = {
-    "path",
-    "sql",
-    "start",
-    "end",
-    "gate",
-    "unit",
-    "labels",
-}  # of `data`: the fingerprint tells what these change
+_NOT_SHAPING = {"path", "sql", "start", "end", "gate", "unit", "labels"}
+"""Keys of `data` that either leave the model alone or show in the table's fingerprint."""
 
 
 def assess(table: Table, champions: ChampionHistory, study: Study) -> Retraining:

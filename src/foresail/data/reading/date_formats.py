@@ -9,9 +9,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from foresail.data.reading.sheet import (
-    plain,
-)
+from foresail.data.reading.sheet import plain
 from foresail.data.times import DAY
 from foresail.errors import ForesailError
 

@@ -118,7 +118,6 @@ def _holds_dates(column: pd.Series, settings: FileSettings) -> bool:
 
 def _counted(sheet: Sheet, names: list[str], settings: FileSettings) -> list[str]:
     """Columns of plain numbers that their headers and sizes show to be years, months or counted time."""
-
     if settings.date_format:
         for name in names:
             times = parse_format(pd.Index(sample(sheet.cells[name]), "str"), settings.date_format)
