@@ -68,13 +68,10 @@ def _scores(trial: Trial, metric: str) -> dict[str, float]:
 
 
 def _outcome(trial: Trial, history: History) -> str:
+    point, metric = spell_point(trial.point), history.metric
     if trial.state == "failed":
-        return f"Failed with {spell_point(trial.point)}. {trial.error}"
+        return f"Failed with {point}. {trial.error}"
     if trial.state == "pruned":
-        return (
-            f"Stopped after {len(trial.scores)} fold(s), behind the others, with {spell_point(trial.point)}."
-        )
-    score = (
-        "no score" if trial.score is None else f"{history.metric} {spell_score(history.metric, trial.score)}"
-    )
-    return f"{score} in validation, with {spell_point(trial.point)}."
+        return f"Stopped after {len(trial.scores)} fold(s), behind the others, with {point}."
+    score = "no score" if trial.score is None else f"{metric} {spell_score(metric, trial.score)}"
+    return f"{score} in validation, with {point}."

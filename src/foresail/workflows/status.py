@@ -73,10 +73,8 @@ class _Records:
     def _of_forecasting(self, run: LatestRun | None, version: str | None) -> Standing:
         champion = Message("status.version", number=version) if version else None
         # The dates come from the ledger itself, because a large study's ledger.csv has only the scored rows.
-        stamp, path = (
-            first_from_last_origin(self._path("09_ledger")),
-            self._path("08_reporting", "ledger.csv"),
-        )
+        stamp = first_from_last_origin(self._path("09_ledger"))
+        path = self._path("08_reporting", "ledger.csv")
         if stamp is None or not path.exists():
             return Standing(self.study.name, champion=champion)
         ledger = pd.read_csv(path, usecols=_LEDGER, dtype={"series": "category"})
