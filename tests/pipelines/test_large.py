@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import yaml
-from toys import foresail, output, study_of, table_of
+from toys import foresail, output, shop, study_of, table_of
 
 import foresail as api
 from foresail.data import shards
@@ -97,7 +97,8 @@ def test_stored_shards_give_the_numbers_of_the_table_in_memory(tmp_path, hierarc
     result = foresail(tmp_path, "retrain", "toy.yml")
     assert result.exit_code == 0 and "new line" not in result.output, result.output
     assert len(output(tmp_path, "ledger.csv").dropna(subset="actual")) == 7 * count
-    assert len(list(tmp_path.glob("data/02_intermediate/toy/shards/*"))) == 1
+    assert len(list(tmp_path.glob("data/02_intermediate/toy/shards/*"))) == 2
+    assert "unreadable" not in foresail(tmp_path, "status").output
 
 
 def test_the_backtest_of_every_series_sees_no_future():
@@ -121,9 +122,7 @@ def test_shards_agree_on_labels_and_on_the_newest_time(tmp_path):
     table, study = sharded(frame, tmp_path, absent="zero", past="offer")
     whole = table_of(frame, study)
     assert table.schema == whole.schema
-    pd.testing.assert_frame_equal(
-        shards.united([load() for load in shards.shards_of(table)]).frame, whole.frame
-    )
+    pd.testing.assert_frame_equal(shards.whole_history(table).frame, whole.frame)
 
 
 def test_a_fault_is_weighed_against_the_whole_panel_and_not_its_shard(tmp_path):
@@ -172,3 +171,44 @@ def test_too_many_rows_are_refused_from_the_footers(tmp_path):
     for read in (read_sources, lambda data: ingest(open_sources(data), tmp_path / "shards", study)):
         with pytest.raises(ForesailError, match=r"51,000,000 rows.*Dask"):
             read(study.data)
+
+
+def test_actuals_reach_back_beyond_the_recent_steps_in_a_folder_that_has_moved(tmp_path):
+    sharded(sales(), tmp_path / "here" / "shards")[0].save(tmp_path / "here" / "table.parquet")
+    table = Table.load((tmp_path / "here").rename(tmp_path / "there") / "table.parquet")
+    actuals = shards.actuals_since(table, pd.Timestamp("2023-02-01"))
+    assert actuals["actual"].sum() == pytest.approx(sales().query("date >= '2023-02-01'")["sales"].sum())
+
+
+def test_a_users_expectation_sees_all_of_a_column(tmp_path):
+    rule = {"type": "expect_column_unique_value_count_to_be_between", "column": "series", "min_value": SERIES}
+    table, study = sharded(sales(), tmp_path, gate={"expectations": [rule]})
+    assert table.shards and not check_table(table, study.data).failures
+
+
+def test_a_plan_for_one_item_and_a_few_long_series_are_read_as_one_file(tmp_path):
+    pd.DataFrame(
+        {"date": ["2023-03-01", "2023-03-09"], "store": "s1", "item": "i1", "offer": "flyer"}
+    ).to_csv(tmp_path / "plan.csv", index=False)
+    table, study = sharded(
+        sales(), tmp_path / "a", known="offer", join={"path": str(tmp_path / "plan.csv"), "columns": "offer"}
+    )
+    pd.testing.assert_frame_equal(shards.whole_history(table).frame, table_of(sales(), study).frame)
+    meters = pd.concat(shop(4000 - 500 * (k == 0), k).assign(store="s", item=k) for k in range(6))
+    assert sharded(meters, tmp_path / "b", start="2030-09-01")[0].names.tolist() == [
+        f"s/{k}" for k in range(1, 6)
+    ]
+
+
+def test_a_model_of_a_sample_learns_each_series_from_the_history_that_it_is_sent():
+    model = api.fit(sales(130), **DATA | SETTINGS)
+    latest = sales().query("date >= '2023-05-20'")
+    assert model.manifest.task.sampled_from and model.scaled(model.table(latest)).scalers.learnable.all()
+
+
+def test_more_forecasts_than_a_machine_holds_are_refused():
+    frame = pd.DataFrame(
+        {"id": np.arange(2000).repeat(2), "date": ["2024-01-01", "2024-01-02"] * 2000, "sales": 1.0}
+    )
+    with pytest.raises(ForesailError, match="16,000,000 forecasts"):
+        api.fit(frame, series="id", horizon=8000, workers=1)

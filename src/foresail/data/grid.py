@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from foresail.data.holidays import open_days_after
-from foresail.data.reading.sheet import MAX_ROWS
+from foresail.data.reading.sheet import MAX_ROWS, MAX_SERIES_STEPS, require_forecasts
 from foresail.data.spacing import DAY_MINUTES, Spacing
 from foresail.data.times import (
     DAY,
@@ -159,6 +159,7 @@ def lay_out(
     steps = frequency.steps()
     history = 1 - steps[first]
     sizes = history + horizon
+    require_forecasts(len(sizes), horizon)
     limit = min(MAX_ROWS, max(_SMALL_TABLE, _MOST_STEPS_A_ROW * len(codes)) + horizon * len(sizes))
     if sizes.sum() > limit:
         gap = np.where(np.diff(codes[seen], append=-1) == 0, np.diff(steps[seen], append=0), 0).argmax()
@@ -167,6 +168,10 @@ def lay_out(
             f"With a row for every step ({spacing.describe()}) and {horizon:,} ahead, these {len(codes):,} rows would "
             f"become {sizes.sum():,}; the limit is {limit:,}. The longest gap is from {spell(times.iloc[before])} to "
             f"{spell(times.iloc[after])} ({where(after)}). Look for a mistyped date, or set data.start or data.end."
+        )
+    if history.max() > MAX_SERIES_STEPS:
+        raise ForesailError(
+            f"A series has {history.max():,} steps, and the limit is {MAX_SERIES_STEPS:,}. Set data.start or data.resample."
         )
     origins = np.cumsum(sizes) - horizon - 1
     grid_codes = np.repeat(np.arange(len(sizes)), sizes)

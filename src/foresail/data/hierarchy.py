@@ -23,7 +23,10 @@ TOTAL, BOTTOM = "(total)", "(bottom)"
 Parents = Mapping[str, tuple[str, ...]]
 """By level, the name of each bottom series' parent."""
 
-_MOSTLY_WHOLE, _SAME_TOTAL = 0.75, 0.001
+SAME_TOTAL = 0.02
+"""A publisher's total may hold a small remainder that no series has."""
+
+_MOSTLY_WHOLE = 0.75
 _MOST_LABELS = 24
 
 
@@ -65,7 +68,7 @@ def without_own_total(records: Records) -> Records:
     sizes = np.nan_to_num(values)
     is_own = records.codes == (largest := np.bincount(records.codes, np.abs(sizes)).argmax())
     gaps = np.abs(values[is_own] - np.bincount(tick, sizes * ~is_own)[tick[is_own]])
-    if len(records.names) < 3 or not np.nanquantile(gaps, 0.95) < _SAME_TOTAL * np.nanmedian(
+    if len(records.names) < 3 or not np.nanquantile(gaps, 0.95) < SAME_TOTAL * np.nanmedian(
         np.abs(values[is_own])
     ):
         return records

@@ -71,8 +71,8 @@ def sample_of(table: Table) -> Table:
 
 
 def recent_steps(spacing: Spacing, horizon: int) -> int:
-    """The history that is needed of every series at once: for charts, for the ledger, and for begun periods."""
-    return max(2 * horizon, longest_period(spacing, horizon), 2 * spacing.cycle, _RECENT_STEPS)
+    """The history that is needed of every series at once: for charts, and for the periods that have begun."""
+    return max(horizon * 3 // 2, longest_period(spacing, horizon), 2 * spacing.cycle, _RECENT_STEPS)
 
 
 def recent_part(table: Table, horizon: int) -> Table:
@@ -102,6 +102,23 @@ def shards_of(table: Table, among: np.ndarray | None = None) -> list[Callable[[]
     return loaders
 
 
+def whole_history(table: Table, among: np.ndarray | None = None) -> Table:
+    """Every series, or those marked in `among`, from its start and in memory."""
+    if not table.shards:
+        return table if among is None or among.all() else table.only(among)
+    return united([load() for load in shards_of(table, among)], table.names)
+
+
+def actuals_since(table: Table, since: pd.Timestamp) -> pd.DataFrame:
+    """The columns series, time and actual, for the values from that time on."""
+    is_cut = table.shards and table.frame["time"].iloc[table.starts].median() > since
+    parts = (load().frame for load in shards_of(table)) if is_cut else [table.frame]
+    found = pd.concat(
+        each.loc[each["time"] >= since, ["series", "time", table.schema.target]] for each in parts
+    )
+    return found.set_axis(["series", "time", "actual"], axis=1).dropna()
+
+
 def over_shards(
     work: Callable[[Shared, Table], Result],
     shared: Shared,
@@ -114,7 +131,7 @@ def over_shards(
     shards = shards_of(table, among)
     if not (table.shards and workers):
         return [work(shared, load()) for load in shards]
-    with workers.sharing(shared) as pool:
+    with workers.seeing(table.shards.sample.parent).sharing(shared) as pool:
         return pool.map(partial(_on_shard, work), shards, label)
 
 
@@ -142,7 +159,8 @@ def united(tables: Sequence[Table], names: pd.Index | None = None) -> Table:
 def _lots_of(table: Table) -> np.ndarray:
     """The targets of one id stay together, as they are in a file."""
     names = table.names
-    return lots(names.str.rpartition(SEPARATOR).get_level_values(0) if table.schema.targets else names)
+    has_ids = table.schema.targets and len(names) > len(table.schema.targets)
+    return lots(names.str.rpartition(SEPARATOR).get_level_values(0) if has_ids else names)
 
 
 def _load(path: Path, categories: dict[str, tuple[str, ...]], among: np.ndarray | None = None) -> Table:

@@ -25,7 +25,7 @@ from foresail.data.horizon import Horizon
 from foresail.data.reading.categories import folded
 from foresail.data.reading.ids import series_ids, with_one_id, with_usual_columns
 from foresail.data.reading.parquet import ParquetPart
-from foresail.data.reading.sheet import MAX_CLUSTER_ROWS, Sheet, require_size
+from foresail.data.reading.sheet import MAX_CLUSTER_ROWS, MAX_ROWS, Sheet, require_forecasts, require_size
 from foresail.data.settings import DataSettings, Levels
 from foresail.data.sources import Sources
 from foresail.data.table import Schema, Shards, Table
@@ -34,6 +34,8 @@ from foresail.execution.workers import Pool, Workers
 from foresail.messages import Message
 
 _WIDE = 200  # columns, from which on they are taken to be dates
+_FEWEST_SERIES = 16  # in a shard, for it to be read as the whole file would be
+_SAMPLE = "sample.parquet"
 _ZEROS_LEFT_OUT = 4  # steps for each row, as a guess
 
 
@@ -47,31 +49,62 @@ def build_in_shards(
 ) -> Table:
     """As `build_table`, but a large table's shards are stored under `folder`, in place of any earlier ones."""
     sheets = sources.main or (sources.unread[0].head(),)
-    settings = with_usual_columns(sheets, settings)
-    rows = sum(part.rows for part in sources.unread) + sum(
-        sheet.cells.size if sheet.cells.shape[1] > _WIDE else len(sheet.cells) for sheet in sources.main
-    )
+    settings, columns = with_usual_columns(sheets, settings), sheets[0].cells.shape[1]
+    rows = sum(part.rows for part in sources.unread) + sum(len(sheet.cells) for sheet in sources.main)
+    rows *= columns if columns > _WIDE else 1
     steps = rows * max(len(settings.targets), 1) * (_ZEROS_LEFT_OUT if settings.absent == "zero" else 1)
-    shutil.rmtree(folder, ignore_errors=True)
-    folder = folder.resolve() / uuid.uuid4().hex[:8]
-    # A hierarchy's sums need all of their series at once.
-    if steps <= shards.LARGE_ROWS or not settings.ids or levels is not None:
-        table = build_table(Sources.of(sources, settings), settings, horizon, levels=levels)
-        return _stored(table, horizon, folder) if shards.is_large(table) else table
     if not workers.cluster:
         require_size("The data", rows)
     elif rows > MAX_CLUSTER_ROWS:
         raise ForesailError(f"The data has {rows:,} rows, and the limit is {MAX_CLUSTER_ROWS:,}.")
-    setup = _Setup(replace(sources, main=(), unread=()), settings, horizon, folder, _count(steps))
-    setup.pieces.mkdir(parents=True)
-    try:
-        with workers.sharing(setup) as pool:
-            pool.map(_deal, [*enumerate(_batched(sources.unread))], "Reading")
-            _deal_sheets(setup, 0, (piece for sheet in sources.main for piece in _pieces_of(sheet)))
-            del sources, sheets
-            return _gathered(_build_alike(pool, setup), folder)
-    finally:
-        shutil.rmtree(setup.pieces)
+    folder, fits = _fresh_folder(folder), rows <= MAX_ROWS
+    # A hierarchy's sums need all of their series at once.
+    if (
+        steps > shards.LARGE_ROWS
+        and settings.ids
+        and levels is None
+        and not (fits and _has_plans(sources, settings))
+    ):
+        setup = _Setup(
+            replace(sources, main=(), unread=()),
+            settings,
+            horizon,
+            folder,
+            math.ceil(steps / shards.SHARD_ROWS),
+        )
+        setup.pieces.mkdir(parents=True)
+        try:
+            with workers.seeing(folder).sharing(setup) as pool:
+                dealt = pool.map(_deal, [*enumerate(_batched(sources.unread))], "Reading")
+                dealt.append(
+                    _deal_sheets(setup, 0, (piece for sheet in sources.main for piece in _pieces_of(sheet)))
+                )
+                series = len(set().union(*dealt))
+                if series >= _FEWEST_SERIES * setup.count or not fits:
+                    built = _build_alike(pool, setup)
+                    require_forecasts(series, horizon.steps(built[0].recent.schema.spacing))
+                    return _gathered(built, folder)
+        finally:
+            shutil.rmtree(setup.pieces, ignore_errors=True)
+    table = build_table(Sources.of(sources, settings), settings, horizon, levels=levels)
+    return _stored(table, horizon, folder) if shards.is_large(table) else table
+
+
+def _has_plans(sources: Sources, settings: DataSettings) -> bool:
+    """A plan may name only a few series, so that a shard by itself would seem to lack it."""
+    by_series = any(
+        join.ids or any(sheet.find(name) for sheet in sheets for name in settings.ids)
+        for join, sheets in zip(settings.join, sources.joined, strict=True)
+    )
+    return by_series or bool(settings.known and settings.absent == "zero")
+
+
+def _fresh_folder(parent: Path) -> Path:
+    """The last whole set of shards stays, since it is still the study's if this run fails."""
+    whole = sorted(parent.glob(f"*/{_SAMPLE}"), key=lambda path: path.stat().st_mtime)
+    for folder in set(parent.glob("*")) - {path.parent for path in whole[-1:]}:
+        shutil.rmtree(folder, ignore_errors=True)
+    return parent.resolve() / uuid.uuid4().hex[:8]
 
 
 @dataclass(frozen=True)
@@ -99,10 +132,6 @@ class _Built(NamedTuple):
     """For each text input, the time at which each of its labels first appears."""
 
 
-def _count(steps: int) -> int:
-    return math.ceil(steps / shards.SHARD_ROWS)
-
-
 def _batched(parts: Sequence[ParquetPart]) -> list[list[ParquetPart]]:
     batch = np.cumsum([part.rows for part in parts]) // shards.SHARD_ROWS
     return [[parts[at] for at in np.flatnonzero(batch == each).tolist()] for each in np.unique(batch)]
@@ -113,20 +142,17 @@ def _pieces_of(sheet: Sheet) -> Iterator[Sheet]:
         yield replace(sheet, cells=sheet.cells.iloc[start : start + shards.SHARD_ROWS])
 
 
-def _deal(setup: _Setup, job: tuple[int, list[ParquetPart]]) -> None:
-    if not setup.pieces.is_dir():
-        raise ForesailError(
-            f"A worker cannot see {setup.folder.parent}. For a panel this large, the study's folder and its data "
-            "must be on a disk that every worker has at the same path."
-        )
-    _deal_sheets(setup, job[0], (sheet for part in job[1] for sheet in part.sheets(shards.SHARD_ROWS)))
+def _deal(setup: _Setup, job: tuple[int, list[ParquetPart]]) -> set[str]:
+    return _deal_sheets(setup, job[0], (sheet for part in job[1] for sheet in part.sheets(shards.SHARD_ROWS)))
 
 
-def _deal_sheets(setup: _Setup, dealer: int, sheets: Iterable[Sheet]) -> None:
-    ids, hands = setup.settings.ids, defaultdict(list)
+def _deal_sheets(setup: _Setup, dealer: int, sheets: Iterable[Sheet]) -> set[str]:
+    """Returns the names of the series."""
+    ids, hands, seen = setup.settings.ids, defaultdict(list), set[str]()
     for sheet in sheets:
         named = with_one_id(sheet, ids, ()) if len(ids) > 1 else sheet
         names = series_ids(named, named.column(str(setup.settings.id)))
+        seen.update(names.categories.tolist())
         owners = shards.shard_numbers(names.categories, setup.count).astype(np.uint16)[names.codes]
         order, counts = owners.argsort(kind="stable"), np.bincount(owners)
         for number, rows in enumerate(np.split(order, counts.cumsum()[:-1])):
@@ -135,6 +161,7 @@ def _deal_sheets(setup: _Setup, dealer: int, sheets: Iterable[Sheet]) -> None:
                 hands[number].append((pa.compress(packed, "zstd", asbytes=True), len(packed)))
     for number, hand in hands.items():
         (setup.pieces / f"{number}-{dealer:06}").write_bytes(pickle.dumps(hand))
+    return seen
 
 
 def _dealt(setup: _Setup, number: int) -> tuple[Sheet, ...]:
@@ -205,11 +232,11 @@ def _gathered(built: list[_Built], folder: Path) -> Table:
     stored = Shards(
         paths=tuple(each.path for each in built),
         owners=tuple(owners.tolist()),
-        sample=folder / "sample.parquet",
+        sample=folder / _SAMPLE,
         fingerprint=hashlib.sha256("".join(each.fingerprint for each in built).encode()).hexdigest()[:16],
     )
     table = replace(table, shards=stored)
-    shards.united([load() for load in shards.shards_of(table, shards.drawn(table, size))]).save(stored.sample)
+    shards.whole_history(table, shards.drawn(table, size)).save(stored.sample)
     return table
 
 
@@ -228,12 +255,12 @@ def _merged(notes: list[tuple[Message, ...]]) -> tuple[Message, ...]:
 
 def _stored(table: Table, horizon: Horizon, folder: Path) -> Table:
     """A large table that is in memory, with its shards moved to `folder`."""
-    folder.mkdir(parents=True)
+    folder.mkdir(parents=True, exist_ok=True)
     loaders = shards.shards_of(table)
     stored = Shards(
         paths=tuple(folder / f"{number}.parquet" for number in range(len(loaders))),
         owners=tuple(np.unique(shards.owners_of(table), return_inverse=True)[1].tolist()),
-        sample=folder / "sample.parquet",
+        sample=folder / _SAMPLE,
         fingerprint=table.fingerprint(),
     )
     for load, path in zip(loaders, stored.paths, strict=True):

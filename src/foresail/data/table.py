@@ -1,7 +1,8 @@
 """The one long table that every layer above works on."""
 
 import hashlib
-from collections.abc import Mapping
+import os
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from functools import cache, cached_property
@@ -75,6 +76,10 @@ class Shards(Options):
     sample: Path
     """The file of the series that models learn from."""
     fingerprint: str
+
+    def moved(self, where: Callable[[Path], Path]) -> "Shards":
+        """The paths are stored relative to the table's own file, so that a project can be moved."""
+        return self.model_copy(update={"paths": tuple(map(where, self.paths)), "sample": where(self.sample)})
 
 
 @dataclass(frozen=True)
@@ -182,8 +187,13 @@ class Table:
     def save(self, path: Path) -> None:
         """As Parquet, with every field but the frame as JSON in the file's metadata."""
         frame = self.frame.copy(deep=False)
+        table = replace(
+            self,
+            shards=self.shards
+            and self.shards.moved(lambda each: Path(os.path.relpath(each, path.parent.resolve()))),
+        )
         frame.attrs = {
-            name: kind.dump_python(getattr(self, name), mode="json") for name, kind in _described().items()
+            name: kind.dump_python(getattr(table, name), mode="json") for name, kind in _described().items()
         }
         frame.to_parquet(path)
 
@@ -191,7 +201,8 @@ class Table:
     def load(cls, path: Path) -> "Table":
         frame = pd.read_parquet(path)
         stored, frame.attrs = frame.attrs, {}
-        return cls(frame, **{name: _described()[name].validate_python(stored[name]) for name in stored})
+        table = cls(frame, **{name: _described()[name].validate_python(stored[name]) for name in stored})
+        return replace(table, shards=table.shards and table.shards.moved(path.parent.resolve().joinpath))
 
     @cached_property
     def _fingerprint(self) -> str:

@@ -27,7 +27,7 @@ from foresail.models.base import Model
 from foresail.models.catalogue import SELECTED
 from foresail.models.settings import ModelSettings
 
-_MOST_FORECASTS = 2_000_000
+_MOST_FORECASTS = 1_000_000
 
 
 class _Stage(NamedTuple):
@@ -67,7 +67,7 @@ def backtest_whole_panel(
     workers: Workers,
     record: Record,
 ) -> Tested:
-    """Of very many series, as many are tested as make two million forecasts; of a hierarchy, all."""
+    """Of very many series, as many are tested as make a million forecasts; of a hierarchy, all."""
     task, tests = record.panel.task, experiment.numbers("test")
     fitted = fit_members(
         experiment, {name: models[name] for name in record.predictions.prior}, tests, seed, workers

@@ -10,6 +10,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import timedelta
 from functools import partial
+from pathlib import Path
 from typing import Any, Generic, TypeVar
 
 import loky
@@ -38,6 +39,13 @@ class Workers:
         """Start on the workers' slow imports while the caller does something else."""
         if not self.cluster and self._size > 1:
             processes.warm_up(self._size, modules)
+
+    def seeing(self, folder: Path) -> "Workers":
+        """For jobs that read files in `folder`: these workers, or this machine's if a cluster's cannot see it."""
+        if not self.cluster:
+            return self
+        with self.sharing(folder) as pool:
+            return self if all(pool.map(_is_there, range(pool.size))) else Workers(self.count)
 
     @contextmanager
     def sharing(self, data: Data) -> Iterator["Pool[Data]"]:
@@ -123,6 +131,10 @@ def _logged(items: Iterator[Result], total: int | None, label: str) -> Iterator[
             left = timedelta(seconds=round((now - started) * ((total or done) / done - 1)))
             print(f"{label}: {done:,}{f' of {total:,}, about {left} left' if total else ''}", file=sys.stderr)
             said = now
+
+
+def _is_there(folder: Path, _job: int) -> bool:
+    return folder.is_dir()
 
 
 def _run_here(data: Any, work: Callable[[Any, Any], Result], job: Any) -> "Future[Result]":

@@ -81,16 +81,17 @@ class Panel:
         closed, rows = closed_rows(table, task.closed_when), np.arange(len(target))
         observed = np.where(closed & (target == 0), np.nan, target) if task.closed_when else target
         begins = _first_rows(~np.isnan(observed), first)
-        newest = np.maximum.accumulate(np.where(np.isnan(observed), first[series], rows))
+        newest = np.where(np.isnan(observed), first.repeat(table.sizes), rows)
+        np.maximum.accumulate(newest, out=newest)
         replaced = np.isnan(observed) | calendar.unusual[tick]
-        stand_in = _stand_ins(replaced, begins[series], calendar.periods[-1])
-        latest, usual, earlier = newest, newest[stand_in], rows
+        latest, earlier = target[newest], rows
+        usual = latest[_stand_ins(replaced, begins, series, calendar.periods[-1])]
         if EXCLUDED in frame:
             # Weeks into an excluded period, the same time of an ordinary year is a better guide than its eve.
             deep = (frame[EXCLUDED].to_numpy() == 1) & (
                 rows - newest >= _LONG_EXCLUSION * schema.spacing.steps_per_day
             )
-            earlier = _stand_ins(deep, begins[series], calendar.year)
+            earlier = _stand_ins(deep, begins, series, calendar.year)
             latest, usual = latest[earlier], usual[earlier]
         return cls(
             task=task,
@@ -109,8 +110,8 @@ class Panel:
             closed=closed,
             observed=observed,
             from_last_year=earlier != rows,
-            latest=target[latest],
-            usual=target[usual],
+            latest=latest,
+            usual=usual,
             first_negative=_first_rows(target < 0, first),
             first_fraction=_first_rows(target > np.floor(target), first),
             first_open=_first_rows(closed & ~np.isnan(observed), first),
@@ -164,7 +165,7 @@ class Panel:
             "time": self.times(self.ahead(origins).ravel()),
             "step": np.tile(np.arange(1, horizon + 1), len(origins)),
         }
-        return pd.DataFrame(keys | {name: values.ravel() for name, values in columns.items()})
+        return pd.DataFrame(keys | {name: values.flatten() for name, values in columns.items()}, copy=False)
 
     def cumulative(self, values: np.ndarray, period: int, by_clock: bool = True) -> np.ndarray:
         """[R] the sum of `values` over each row and those of its series that lie whole periods before it."""
@@ -216,10 +217,10 @@ def _vintages(table: Table, name: str, horizon: int) -> np.ndarray:
     return vintages
 
 
-def _stand_ins(replaced: np.ndarray, first: np.ndarray, cycle: int) -> np.ndarray:
+def _stand_ins(replaced: np.ndarray, begins: np.ndarray, series: np.ndarray, cycle: int) -> np.ndarray:
     """For each row, the nearest row a whole number of cycles back that is not itself replaced."""
     source, rows = np.arange(len(replaced)), np.flatnonzero(replaced)
-    rows = rows[rows - cycle >= first[rows]]
+    rows = rows[rows - cycle >= begins[series[rows]]]
     source[rows] -= cycle
     while not np.array_equal(further := source[source[rows]], source[rows]):
         source[rows] = further

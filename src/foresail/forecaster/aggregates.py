@@ -3,10 +3,12 @@
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
+from typing import get_args
 
 import numpy as np
 import pandas as pd
 
+from foresail.data.hierarchy import SAME_TOTAL
 from foresail.data.periods import Period, continues, period_start, periods_for
 from foresail.data.times import wall_clock
 from foresail.features.panel import Panel
@@ -16,9 +18,9 @@ from foresail.forecaster.forecast import Forecast
 
 STATISTICS = ("total", "mean", "peak")
 
+_KINDS = pd.Index(get_args(Period))
 _FIRST_COLUMNS = ["series", "period", "start", "end", "statistic", "forecast", "lo80", "hi80", "lo95", "hi95"]
 _FIRST_COLUMNS += ["steps", "actual_steps", "partial", "peak_time"]
-_SAME_TOTAL = 0.02  # a publisher's total may hold a small remainder that no series has
 
 
 @dataclass(frozen=True)
@@ -129,11 +131,13 @@ def _with_final(found: Aggregates, forecast: pd.DataFrame) -> Aggregates:
 
 def own_total(panel: Panel, series: np.ndarray) -> str | None:
     """The one of `series` that is the sum of several others, as a nation is among its provinces."""
-    rows = np.flatnonzero(np.isin(panel.series, series) & np.isfinite(panel.target))
+    rows = np.flatnonzero(
+        np.isin(np.arange(len(panel.names)), series)[panel.series] & np.isfinite(panel.target)
+    )
     largest = np.bincount(panel.series[rows], np.abs(panel.target[rows])).argmax()
     own, others = (rows[which] for which in (panel.series[rows] == largest, panel.series[rows] != largest))
     parts = np.bincount(panel.tick[others], panel.target[others], len(panel.timeline))[panel.tick[own]]
-    same = np.median(np.abs(panel.target[own] - parts)) < _SAME_TOTAL * np.median(np.abs(panel.target[own]))
+    same = np.median(np.abs(panel.target[own] - parts)) < SAME_TOTAL * np.median(np.abs(panel.target[own]))
     return panel.names[largest] if len(series) > 2 and same else None
 
 
@@ -229,10 +233,10 @@ class _Periods:
             reached = highest[:, at, 0] >= points[:, at, 2]
             at_peak[reached, at] = starts[at] + actual[reached, starts[at] :].argmax(axis=1)
         return _read(self.panel.task, sampled, points, means, in_order=True) | {
-            "period": spans["period"].to_numpy()[:, None],
+            "period": _KINDS.get_indexer(spans["period"]).astype(np.int8)[:, None],
             "start": self.ticks[np.maximum(starts, np.isinf(past).sum(axis=1, keepdims=True))][..., None],
             "end": self.ticks[stops - 1, None],
-            "statistic": np.array(STATISTICS, dtype=object),
+            "statistic": np.arange(len(STATISTICS), dtype=np.int8),
             "steps": steps[..., None],
             "actual_steps": count[..., None],
             "partial": (spans["cut"].to_numpy() | (so_far(~seen) > 0))[..., None],
@@ -257,14 +261,23 @@ def _read(
 def _table(
     parts: list[dict[str, np.ndarray]], panel: Panel, names: list[str], adds_means: bool
 ) -> pd.DataFrame:
-    table = pd.DataFrame(
-        {
-            name: np.concatenate([np.broadcast_to(part[name], part["mean"].shape).ravel() for part in parts])
-            for name in parts[0]
-        }
-    )
-    table = table.sort_values("position", kind="stable", ignore_index=True)
-    table["series"] = pd.array(names, dtype="str").take(table.pop("position"))
+    shapes = [part["mean"].shape for part in parts]
+
+    def column(name: str) -> np.ndarray:
+        """Taken out of the `parts`, so that a large table is not held twice."""
+        return np.concatenate(
+            [
+                np.broadcast_to(part.pop(name), shape).ravel()
+                for part, shape in zip(parts, shapes, strict=True)
+            ]
+        )
+
+    positions = column("position")
+    order = positions.argsort(kind="stable")
+    table = pd.DataFrame({name: column(name)[order] for name in [*parts[0]]}, copy=False)
+    table["series"] = pd.array(names, dtype="str").take(positions[order])
+    for name, words in (("period", _KINDS), ("statistic", STATISTICS)):
+        table[name] = pd.array(words, dtype="str").take(table[name].to_numpy())
     for name in ("start", "end", "peak_time"):
         table[name] = panel.timeline[table[name]]
     table["peak_time"] = table["peak_time"].where(table["statistic"] == "peak")

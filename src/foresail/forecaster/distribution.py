@@ -1,6 +1,6 @@
 """A forecast as a distribution for each origin and step, from which every figure is read."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -15,6 +15,7 @@ KNOTS = np.array([0.001, 0.01, LEVELS[0], 0.05, *LEVELS[1:-1], 0.95, LEVELS[-1],
 """The levels at which a distribution is held. Between and beyond them it is straight against normal scores."""
 SCORES = normal_scores(KNOTS)
 
+_CELLS_AT_ONCE = 50_000
 _MEAN_WEIGHTS = interpolation(SCORES, normal_scores((np.arange(4000) + 0.5) / 4000)).mean(axis=1)
 
 
@@ -31,7 +32,7 @@ class Distribution:
 
     @property
     def implied_mean(self) -> np.ndarray:
-        return self.rounded(self.knots) @ _MEAN_WEIGHTS
+        return np.concatenate([each.rounded(each.knots) @ _MEAN_WEIGHTS for each in self._batches()])
 
     @property
     def mean(self) -> np.ndarray:
@@ -54,7 +55,7 @@ class Distribution:
 
     def quantiles(self, levels: Sequence[float] | np.ndarray) -> np.ndarray:
         """[N, H, len(levels)]"""
-        return self.at(normal_scores(levels)[None, None])
+        return np.concatenate([each.at(normal_scores(levels)[None, None]) for each in self._batches()])
 
     def at(self, scores: np.ndarray) -> np.ndarray:
         """[N, H, P] values at normal scores of that shape, which make sample paths if they are random."""
@@ -75,6 +76,18 @@ class Distribution:
     def joined(cls, parts: Sequence["Distribution"]) -> "Distribution":
         return cls(*map(np.concatenate, zip(*(vars(part).values() for part in parts), strict=True)))
 
+    @classmethod
+    def interleaved(cls, parts: Iterable["Distribution"], owners: np.ndarray) -> "Distribution":
+        """With the origins of part k where `owners` [N] is k. No part is held once it is in place."""
+        arrays: list[np.ndarray] = []
+        for number, part in enumerate(parts):
+            arrays = arrays or [
+                np.empty((len(owners), *each.shape[1:]), each.dtype) for each in vars(part).values()
+            ]
+            for array, values in zip(arrays, vars(part).values(), strict=True):
+                array[owners == number] = values
+        return cls(*arrays)
+
     def take(self, which: np.ndarray | slice) -> "Distribution":
         return Distribution(self.knots[which], self.whole[which], self.estimated_mean[which])
 
@@ -82,6 +95,11 @@ class Distribution:
         """`values` [N, ...] as whole numbers, for the series that are counts."""
         whole = self.whole.reshape(-1, *[1] * (values.ndim - 1))
         return np.where(whole, values.round() + 0.0, values) if whole.any() else values
+
+    def _batches(self) -> list["Distribution"]:
+        """The working arrays of a large forecast would be several times its size."""
+        size = max(_CELLS_AT_ONCE // self.knots.shape[1], 1)
+        return [self.take(slice(at, at + size)) for at in range(0, max(len(self.knots), 1), size)]
 
 
 def columns(

@@ -141,8 +141,8 @@ class Forecaster:
         if large:
             found = shards.over_shards(_predict_newest, self, table, workers, "Forecasting", live)
             notes = tuple(dict.fromkeys(note for _, said in found for note in said))[:_MOST_NOTES]
-            order = shards.owners_of(table)[live].argsort(kind="stable").argsort()
-            distribution = Distribution.joined([found.pop(0)[0] for _ in range(len(found))]).take(order)
+            owners = np.unique(shards.owners_of(table)[live], return_inverse=True)[1]
+            distribution = Distribution.interleaved((found.pop(0)[0] for _ in range(len(found))), owners)
             distribution = reconcile(distribution, panel, origins, copula) if panel.parents else distribution
         else:
             distribution, notes = self.predict(self._scaled(panel), origins)
@@ -171,9 +171,9 @@ class Forecaster:
             ),
         )
 
-    def scaled(self, table: Table) -> Scaled:
-        """`table` under this forecaster's scalers, to be viewed from any origins."""
-        return self._scaled(self._panel(table))
+    def scaled(self, table: Table, since: int | None = None) -> Scaled:
+        """`table` under this forecaster's scalers, to be viewed from its newest origins or from the tick `since` on."""
+        return self._scaled(self._panel(table), since)
 
     def ensemble_for(self, scalers: Scalers) -> Ensemble:
         """With its series in the order of other `scalers`."""
@@ -238,12 +238,14 @@ class Forecaster:
         self._require_same_kind(table.schema)
         return Panel.of(table.recoded(self.manifest.columns.categories), self.manifest.task)
 
-    def _scaled(self, panel: Panel) -> Scaled:
-        """A model of a sample measures each series afresh, over the period that it learned from."""
+    def _scaled(self, panel: Panel, until: int | None = None) -> Scaled:
+        """A model of a sample measures each series afresh, over as many steps as it learned from."""
         if not self.manifest.task.sampled_from:
             return Scaled(panel, self.scalers.for_series(panel.names))
-        rows = panel.history_until(panel.timeline.searchsorted(self.manifest.trained_until, "right") - 1)
-        return Scaled(panel, self.scalers.refitted(panel, rows))
+        rows = panel.history_until(len(panel.timeline) if until is None else until)
+        ends = panel.first + np.bincount(panel.series[rows], minlength=len(panel.names))
+        steps = round(self.scalers.years * panel.schema.spacing.steps_per_year)
+        return Scaled(panel, self.scalers.refitted(panel, rows[rows >= ends[panel.series[rows]] - steps]))
 
     def _positions(self, names: Sequence[str] | np.ndarray) -> np.ndarray:
         """Among the series that it was trained on, or -1."""
@@ -259,7 +261,10 @@ class Forecaster:
                 )
                 codes = pd.Series({name: int(name) for name in names if name.isdecimal()})
                 spellings = {number: name for name, number in codes.drop_duplicates(keep=False).items()}
-                history = history.assign(**{column: ids.map(spellings).fillna(ids.astype("str"))})
+                widths = {len(name) for name in spellings.values()}
+                is_padded = len(widths) == 1 and any(name.startswith("0") for name in spellings.values())
+                others = ids.astype("str").str.zfill(widths.pop() if is_padded else 0)
+                history = history.assign(**{column: ids.map(spellings).fillna(others)})
         return history
 
     def _require_whole_hierarchy(self, table: Table) -> None:

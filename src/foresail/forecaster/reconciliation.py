@@ -30,7 +30,9 @@ def reconcile(found: Distribution, panel: Panel, origins: np.ndarray, copula: Co
             panel, rows[np.argsort(origins[rows])], panel.series[np.sort(origins[rows])], tick
         )
         if summing.shape[0]:
-            floor = np.where(origins[rows] < panel.first_negative[panel.series[origins[rows]]], 0, -np.inf)
+            # The panel may hold only recent steps, but a series that was ever negative has no floor in its ranges.
+            is_positive = origins[rows] < panel.first_negative[panel.series[origins[rows]]]
+            floor = np.where(is_positive & (found.knots[rows, :, 0] >= 0).all(axis=1), 0, -np.inf)
             knots[rows], mean[rows] = _together(
                 found.take(rows), summing, floor, panel.series[origins[rows]], copula, doubt
             )

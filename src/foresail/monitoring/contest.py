@@ -58,7 +58,7 @@ def compare(
         _refit(challenger, table, cut, workers),
         _refit(champion, table, cut, workers) if refitted else champion.forecaster,
     )
-    forecasts = (each.predict(each.scaled(table), origins)[0] for each in rivals)
+    forecasts = (each.predict(each.scaled(table, cut), origins)[0] for each in rivals)
     ours, theirs = (
         each.quantiles(DECILES) if metric == "sql" else each.point(panel.task) for each in forecasts
     )

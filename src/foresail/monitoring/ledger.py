@@ -10,11 +10,11 @@ import numpy as np
 import pandas as pd
 from pydantic import Field
 
+from foresail.data.shards import actuals_since
 from foresail.data.table import Table
 from foresail.errors import ForesailError
 from foresail.files import replacing
 from foresail.messages import Message
-from foresail.monitoring.lines import observed
 from foresail.options import Options
 
 Stamped = TypeVar("Stamped", bound=Options)
@@ -172,8 +172,7 @@ def with_actuals(issues: Sequence[Issue], table: Table) -> pd.DataFrame:
     )
     if "final" in rows:
         rows = rows.fillna({"final": rows["forecast"], "reason": ""})
-    actuals = observed(table)
-    rows = rows.merge(actuals[actuals["time"] >= rows["time"].min()], how="left", on=["series", "time"])
+    rows = rows.merge(actuals_since(table, rows["time"].min()), how="left", on=["series", "time"])
     rows.insert(rows.columns.get_loc("forecast"), "actual", rows.pop("actual"))
     first = [*rows.loc[:, :"hi95"], *stamps]  # other columns come and go with the settings
     return rows[[*first, *rows.columns.drop(first)]]

@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from foresail.data.shards import sample_of
+from foresail.data.shards import sample_of, whole_history
 from foresail.data.table import Table
 from foresail.data.times import instants
 from foresail.features.settings import Task
@@ -56,10 +56,11 @@ class Line(Options):
         if clause := self.other_task(table, task):
             return clause
         sampled = pd.DataFrame(list(self.sample), columns=["series", "at", "then"])
-        table = sample_of(table)
-        history = observed(table.only(table.names.isin(sampled["series"])))
-        if history.empty:
+        if not (among := table.names.isin(sampled["series"])).any():
             return Message("lines.other_series")
+        sample = sample_of(table)  # which is quicker to read, and holds them unless the panel has grown
+        inside = sample.names.isin(sampled["series"])
+        history = observed(whole_history(sample, inside) if inside.any() else whole_history(table, among))
         both = sampled.merge(history.assign(at=_microseconds(history)))
         if both.empty:
             follows = _microseconds(history).min() > sampled["at"].max()

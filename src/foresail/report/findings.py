@@ -197,10 +197,7 @@ class Findings:
         if set(self.forecaster.members) <= set(BASELINES):
             return []
         borrows = borrowed(self.scaled.view(self.panel.last))[1][:, 0] > 0
-        learnable, sizes = self.scaled.scalers.learnable, self.table.sizes
-        if self.table.shards:  # a series that fills the recent steps goes further back
-            learnable = learnable | (sizes == sizes.max())
-        return list(self.panel.names[~learnable & ~borrows & ~self.panel.ended])
+        return list(self.panel.names[~self.scaled.scalers.learnable & ~borrows & ~self.panel.ended])
 
     @property
     def overridden(self) -> pd.DataFrame:

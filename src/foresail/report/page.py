@@ -146,8 +146,13 @@ class Page:
         legible = min(max(26 * findings.panel.task.season, 6 * findings.horizon, 100), _MOST_POINTS)
         scored = {"page.issued_chart": findings.status.scored, "page.backtest_chart": findings.accuracy.rows}
         lines = {key: findings.record(rows).tail(legible) for key, rows in scored.items() if len(rows)}
+        notes = {key: self.gaps_note(rows) for key, rows in lines.items()}
+        members = findings.members(findings.focus)
+        tested = members.isin(findings.accuracy.rows["series"].unique()).sum()
+        if findings.table.shards and tested < len(members):
+            notes["page.backtest_chart"] = words.t("page.tested_part", count=f"{tested:,}")
         return [
-            (words.t(key), figures.against_actual(rows, self.target, words), self.gaps_note(rows))
+            (words.t(key), figures.against_actual(rows, self.target, words), notes[key])
             for key, rows in lines.items()
         ]
 

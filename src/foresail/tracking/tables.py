@@ -23,7 +23,10 @@ def log_table(run: Run, table: Table, data: DataSettings) -> None:
     }
     run.log(params={"data": found}, tags=table_tags(table))
     run.extend_name(f"to {last}")
-    profile = {"num_rows": len(table.frame), "series": len(table.origins), "last_time": last}
+    profile = ({} if table.shards else {"num_rows": len(table.frame)}) | {
+        "series": len(table.origins),
+        "last_time": last,
+    }
     name = f"{schema.target[:_LONGEST_NAME]} to {last}"
     run.log_dataset(name, "input", table.fingerprint(), _source(data), profile)
 

@@ -11,7 +11,7 @@ from foresail.data.gate.precedent import Precedent
 from foresail.data.gate.result import Check, GateResult, Measure
 from foresail.data.gate.target import measure_latest, measure_missing, measure_wild, scan_latest
 from foresail.data.settings import DataSettings
-from foresail.data.shards import over_shards, sample_of
+from foresail.data.shards import over_shards, sample_of, whole_history
 from foresail.data.table import Table
 from foresail.messages import Message
 
@@ -33,7 +33,9 @@ def check_table(
         return GateResult(
             checks=(Check(name="target_missing", column=target, passed=False, message=message),)
         )
-    from foresail.data.gate.changes import check_changes  # Great Expectations takes seconds to import
+    # Great Expectations takes seconds to import.
+    from foresail.data.gate.changes import check_changes
+    from foresail.data.gate.own import check_own
 
     bottom = np.arange(len(table.names)) >= len({name for each in table.parents.values() for name in each})
     scans = over_shards(_scan, settings, table, workers, "Checking the data", bottom)
@@ -54,32 +56,31 @@ def check_table(
         )
         changes = check_changes(table.bottom(), sample, precedent)
         checks = [each for each in changes if not (said and each.name == "series_on_time")] + checks
-    return GateResult(checks=(*checks, *_worst([checked for _, checked in scans])))
+    checks += _worst([checked for _, checked in scans])
+    if settings.gate.expectations:  # any of them may count or add up the whole of a column
+        whole = whole_history(table, bottom)
+        checks += check_own(whole, history_rows(whole), settings)
+    return GateResult(checks=tuple(checks))
 
 
 def _scan(settings: DataSettings, shard: Table) -> tuple[pd.DataFrame, list[Check]]:
-    """What must be looked for in every series: at the end of the target, in the inputs, and by the user's rules."""
+    """What must be looked for in every series: at the end of the target, and in the inputs."""
     shard, checks = shard.bottom(), []
     if shard.schema.past or shard.schema.known:
         from foresail.data.gate.inputs import check_inputs
 
         accepted = np.array(settings.gate.accept_shifts, "datetime64[D]")
         checks += check_inputs(shard, history_rows(shard), accepted)
-    if settings.gate.expectations:
-        from foresail.data.gate.own import check_own
-
-        checks += check_own(shard, history_rows(shard), settings)
     return scan_latest(shard, History.of(shard), settings), checks
 
 
 def _worst(by_shard: list[list[Check]]) -> list[Check]:
-    """The first shard's checks, of which any that another failed give way to those failures."""
-    failed: dict[tuple[str, str | None], Check] = {}
-    for check in (check for checks in by_shard[1:] for check in checks if not check.passed):
-        failed.setdefault((check.name, check.column), check)
-    own = [check for check in by_shard[0] if not (check.passed and (check.name, check.column) in failed)]
-    said = {(check.name, check.column) for check in own}
-    return own + [check for key, check in failed.items() if key not in said]
+    """Each check of the inputs as the first shard that failed it saw it."""
+    found: dict[tuple[str, str | None], Check] = {}
+    for check in (check for checks in by_shard for check in checks):
+        if found.setdefault((check.name, check.column), check).passed and not check.passed:
+            found[check.name, check.column] = check
+    return [*found.values()]
 
 
 def _check_measures(measures: list[Measure]) -> list[Check]:

@@ -57,7 +57,9 @@ def validate(rows: pd.DataFrame, suite: Sequence[Expectation]) -> list[Expectati
     return results if all(each.success for each in results) else _results(rows, suite, "SUMMARY")
 
 
-def _results(rows: pd.DataFrame, suite: Sequence[Expectation], detail: str) -> list[ExpectationValidationResult]:
+def _results(
+    rows: pd.DataFrame, suite: Sequence[Expectation], detail: str
+) -> list[ExpectationValidationResult]:
     if not suite:
         return []
     with _ONE_AT_A_TIME, _quiet():

@@ -1,8 +1,8 @@
 """Parquet files, of which large ones are read a part at a time."""
 
-import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import takewhile
 from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import unquote
@@ -14,6 +14,7 @@ from foresail.data.reading.sheet import Sheet, require_size
 from foresail.errors import ForesailError
 
 MARK = b"PAR1"
+_NO_KEY = "__HIVE_DEFAULT_PARTITION__"
 
 
 class ParquetPart(NamedTuple):
@@ -67,6 +68,11 @@ def read_parquet(raw: bytes, source: str) -> Sheet:
 def sheet_of(rows: pa.Table | pa.RecordBatch, source: str) -> Sheet:
     """Spark and Dask keep the columns by which they split a table in the names of folders, as in `store=12/`."""
     frame = rows.to_pandas(date_as_object=False)
-    keys = dict(re.findall(r"([^/=]+)=([^/]*)/", Path(source).as_posix()))
-    frame = frame.assign(**{name: unquote(value) for name, value in keys.items() if name not in frame})
+    keys = [
+        unquote(name).partition("=")
+        for name in takewhile(lambda name: "=" in name, Path(source).parts[-2::-1])
+    ]
+    frame = frame.assign(
+        **{name: "" if value == _NO_KEY else value for name, _, value in keys if name not in frame}
+    )
     return Sheet.from_frame(frame, source)

@@ -15,6 +15,7 @@ from foresail.messages import Message
 
 # Data is refused before it can exhaust the memory.
 MAX_ROWS, MAX_CLUSTER_ROWS = 50_000_000, 1_000_000_000
+MAX_SERIES_STEPS, MAX_FORECASTS = 10_000_000, 15_000_000
 MAX_COLUMNS = 20_000
 MAX_FILES = 10_000
 MAX_BYTES = 2_000_000_000
@@ -47,6 +48,15 @@ def require_size(source: str, rows: int, columns: int = 0) -> None:
     if columns > MAX_COLUMNS:
         raise ForesailError(
             f"{source} has {columns:,} columns, and the limit is {MAX_COLUMNS:,}. Split it into several studies."
+        )
+
+
+def require_forecasts(series: int, horizon: int) -> None:
+    """One process holds the whole forecast, wherever its parts are made."""
+    if series * horizon > MAX_FORECASTS:
+        raise ForesailError(
+            f"{series:,} series of {horizon:,} steps ahead are {series * horizon:,} forecasts, and the limit is "
+            f"{MAX_FORECASTS:,}. Shorten the horizon, or split the series into several studies."
         )
 
 
