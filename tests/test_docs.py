@@ -157,7 +157,7 @@ def test_the_reference_has_every_function():
 
 
 def test_a_model_is_added_in_one_file(tmp_path, monkeypatch):
-    page = CHECKOUT / "docs" / "architecture.md"
+    page = CHECKOUT / "docs" / "how-to" / "own-model.md"
     (tmp_path / "drift.py").write_text(blocks(page, "python")[0])
     monkeypatch.setattr(sys, "path", [str(tmp_path), *sys.path])
     models = {"drift": yaml.safe_load(blocks(page, "yaml")[0])["sales"]["models"]["drift"]}

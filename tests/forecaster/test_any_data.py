@@ -7,7 +7,9 @@ from toys import experiment_of, shop, study_of, with_future
 
 import foresail
 from foresail.errors import ForesailError
+from foresail.evaluation.experiment import Job, fit_model
 from foresail.models.catalogue import BASELINES, suited
+from foresail.models.settings import ModelSettings
 
 
 def series(values, freq="D", start="2021-01-04", **columns):
@@ -169,3 +171,18 @@ def test_weight_moves_to_the_regression_as_the_history_outgrows_the_model():
         return blend.median[blend.members.index("regression")].sum() / blend.median.sum()
 
     assert share(200) == share(230) < 0.9 < share(800)
+
+
+@pytest.mark.parametrize(("wander", "memory"), [(0, 512), (0.02, 90)])
+def test_croston_learns_the_weekdays_of_slow_movers_and_how_fast_their_levels_move(wander, memory):
+    random, week = np.random.default_rng(0), np.array([0.8, 0.8, 0.8, 0.8, 1, 1.4, 1.4])
+    rates = 0.3 * np.resize(week, 700) * np.exp(random.normal(0, wander, (200, 700)).cumsum(axis=1))
+    days = np.tile(pd.date_range("2022-01-03", periods=700), 200)
+    frame = pd.DataFrame(
+        {"unique_id": np.arange(200).repeat(700), "ds": days, "y": random.poisson(rates).ravel()}
+    )
+    experiment = experiment_of(frame, study_of(horizon=7))
+    model = fit_model(experiment, Job("croston", ModelSettings(kind="croston"), len(experiment.folds) - 1, 0))
+    mean = model.forecast(experiment.training(len(experiment.folds) - 1).newest).mean.sum(axis=0)
+    np.testing.assert_allclose(mean / mean.mean(), week, rtol=0.05)
+    assert model.memory == pytest.approx(memory)

@@ -36,6 +36,7 @@ SHOP = COMMON | {
     },
     "models": {
         "linear": {},
+        "croston": {},
         "xgboost": TREES,
         **dict.fromkeys(("mlp", "rnn", "lstm", "gru"), NETWORK),
         "relu_lstm": NETWORK | {"kind": "lstm", "activation": "relu", "recurrent_dropout": 0.1},
@@ -86,6 +87,8 @@ def main():
     sales = shop(200).round({"sales": 1, "visits": 1})
     for command, days in (("run", 170), ("forecast", 177), ("retrain", 184)):
         run(command, "shop", with_future(sales[:days], 7, "sales", "visits"), SHOP)
+    sales[180:181][["date"]].assign(final=150).to_csv(PROJECT / "ours.csv", index=False)
+    assert foresail(PROJECT, "override", "shop.yml", "ours.csv", "--reason", "a fair").exit_code in (0, 3)
     branches = [shop(100, seed)[["date", "sales"]].assign(branch=f"00{seed}") for seed in (1, 2)]
     run("run", "levels", pd.concat(branches).round({"sales": 1}), LEVELS)
     bars = frame_of(simulate("volume", 280, seed=1).bars)

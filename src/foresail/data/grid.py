@@ -171,7 +171,8 @@ def lay_out(
         )
     if history.max() > MAX_SERIES_STEPS:
         raise ForesailError(
-            f"A series has {history.max():,} steps, and the limit is {MAX_SERIES_STEPS:,}. Set data.start or data.resample."
+            f"A series has {history.max():,} steps, and the limit is {MAX_SERIES_STEPS:,}. "
+            "Set data.start or data.resample."
         )
     origins = np.cumsum(sizes) - horizon - 1
     grid_codes = np.repeat(np.arange(len(sizes)), sizes)

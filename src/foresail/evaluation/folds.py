@@ -89,7 +89,14 @@ class Plan(Options):
     ) -> "Plan":
         """Where the study names no metric, skewed data is judged by one that rewards the mean, which adds up."""
         whole, table = table, sample_of(table)
-        task = task if table is whole else task.model_copy(update={"sampled_from": len(whole.names)})
+        if table is not whole:  # beside the rest of so large a run, learning from more rows costs little
+            more = (
+                {}
+                if "max_rows" in task.features.model_fields_set
+                else {"max_rows": 3 * task.features.max_rows}
+            )
+            features = task.features.model_copy(update=more)
+            task = task.model_copy(update={"sampled_from": len(whole.names), "features": features})
         panel = Panel.of(table, task)
         folds = plan_folds(panel, backtest, validation)
         before_test = panel.tick <= next(fold.until for fold in folds if fold.role == "test")

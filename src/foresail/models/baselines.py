@@ -12,6 +12,7 @@ from foresail.models.settings import ModelSettings
 
 _HISTORY, _VALUES_AT_ONCE = 1000, 2_000_000
 _SLOTS, _PRIOR_SALES = 7 * 24, 100
+_MANY_SERIES, _REHEARSALS = 50, 6
 _PATTERN = "pattern.safetensors"
 
 
@@ -45,18 +46,25 @@ class Croston(Model[ModelSettings]):
 
     pattern = np.ones(_SLOTS)
     """How much all the series together sell at each hour of the week, or in each month, against their usual."""
+    memory: np.ndarray
+    """The steps over which the weight of a value falls to 1/e."""
 
     def fit(self, training: Training, seed: int) -> None:
         view = training.newest.take(slice(None, None, len(training.newest) * _HISTORY // _VALUES_AT_ONCE + 1))
         offsets = np.arange(-min(_HISTORY - 1, view.age.max()), 1)
-        sold, due = (each.sum(axis=0) for each in _sales_by_slot(view, offsets, view.observed(offsets)))
+        history = view.observed(offsets)
+        sold, due = (each.sum(axis=0) for each in _sales_by_slot(view, offsets, history))
+        usual = np.clip(view.calendar.year / 4, 10, 90)
+        self.memory = np.array(
+            [_best_memory(history, usual, max(usual, view.scalers.anchor_cycles), view.task.horizon)]
+        )
         self.pattern = (sold + _PRIOR_SALES) / (due + _PRIOR_SALES)
 
     def save(self, folder: Path) -> None:
-        save_file({"pattern": self.pattern}, folder / _PATTERN)
+        save_file({"pattern": self.pattern, "memory": self.memory}, folder / _PATTERN)
 
     def load(self, folder: Path) -> None:
-        self.pattern = load_file(folder / _PATTERN)["pattern"]
+        self.pattern, self.memory = map(load_file(folder / _PATTERN).__getitem__, ("pattern", "memory"))
 
     def predict(self, view: View) -> Prediction:
         size = max(_VALUES_AT_ONCE // _HISTORY, 1)
@@ -74,10 +82,7 @@ class Croston(Model[ModelSettings]):
             np.cumsum(np.nan_to_num(history) != 0, axis=1) > 0
         )  # from the first sale
         seen[:, -1] |= ~seen.any(axis=1)
-        history, memory = (
-            np.nan_to_num(history),
-            max(np.clip(view.calendar.year / 4, 10, 90), view.scalers.anchor_cycles),
-        )
+        history, memory = np.nan_to_num(history), self.memory
         weight, slow = seen * np.exp(offsets / memory), seen * (history != 0) * np.exp(offsets / (3 * memory))
         chance = np.average(history != 0, axis=1, weights=weight)
         mean = chance * (slow * history).sum(axis=1) / np.maximum(slow.sum(axis=1), 1e-300)
@@ -86,6 +91,21 @@ class Croston(Model[ModelSettings]):
         return Prediction.of_quantiles(
             LEVELS, quantiles[:, None] * every_step[..., None], mean[:, None] * shape
         )
+
+
+def _best_memory(history: np.ndarray, shortest: float, longest: float, horizon: int) -> float:
+    """The `longest`, unless many series show by their last few horizons that their levels move."""
+    if len(history) < _MANY_SERIES or history.shape[1] < 2 * _REHEARSALS * horizon:
+        return longest
+    memories, losses = np.geomspace(shortest, longest, 3), np.zeros(3)
+    seen, values = np.isfinite(history), np.nan_to_num(history)
+    scale = (values**2).mean(axis=1, keepdims=True) + 1e-300
+    for cut in history.shape[1] - horizon * np.arange(1, _REHEARSALS + 1):
+        weights = np.exp(np.arange(-cut, 0)[:, None] / memories)
+        levels = values[:, :cut] @ weights / np.maximum(seen[:, :cut] @ weights, 1e-300)
+        errors = (levels - values[:, cut : cut + horizon].mean(axis=1, keepdims=True)) ** 2 / scale
+        losses += errors[seen[:, cut - 1 : cut + horizon].all(axis=1)].sum(axis=0)
+    return memories[::-1][losses[::-1].argmin()]
 
 
 def _slots(view: View, offsets: np.ndarray) -> np.ndarray:
