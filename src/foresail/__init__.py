@@ -8,7 +8,7 @@ if TYPE_CHECKING:
     from foresail.api import aggregates, backtest, fit, forecast, load_champion, plot, read, what_if
 
 __all__ = ["aggregates", "backtest", "fit", "forecast", "load_champion", "plot", "read", "what_if"]
-__version__ = "0.3.0"
+__version__ = "0.3.0.dev0"
 
 # Kedro, MLflow and Great Expectations send telemetry unless these are set before they are imported.
 os.environ.setdefault("DO_NOT_TRACK", "1")

@@ -75,4 +75,4 @@ def test_the_summary_is_wholly_korean(week):
 def test_the_stored_decision_stays_english_with_its_facts(week):
     decision = json.loads((week[0] / "data/06_models/toy/decision.json").read_bytes())
     assert decision["message"].startswith("The new model")
-    assert decision["facts"]["figures"]["facts"]["champion"] == decision["comparison"]["champion"]
+    assert decision["facts"]["figures"]["facts"]["champion"] == f"{decision['comparison']['champion']:.4g}"

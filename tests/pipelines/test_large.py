@@ -212,3 +212,11 @@ def test_more_forecasts_than_a_machine_holds_are_refused():
     )
     with pytest.raises(ForesailError, match="16,000,000 forecasts"):
         api.fit(frame, series="id", horizon=8000, workers=1)
+
+
+def test_ids_keep_their_leading_zeros_outside_the_sample():
+    frame = sales().assign(code=lambda rows: (rows.index // DAYS * 9).map("{:04}".format))[
+        ["date", "code", "sales"]
+    ]
+    model = api.fit(frame, series="code", **SETTINGS)
+    assert set(api.forecast(model, frame.astype({"code": int}))["series"]) == set(frame["code"])

@@ -46,7 +46,8 @@ def run(folder, disturb=False, **settings):
     [
         {
             "models": QUICK | {"ets": {}} | CHRONOS,
-            "backtest": {"start": "2022-02-01", "every": 4, "refit": 8},
+            "backtest": {"start": "2022-02-01", "every": 6, "refit": 6},
+            "validation": {"most": 8},
         },
         {
             "models": ["linear"],

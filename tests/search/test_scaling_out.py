@@ -81,7 +81,8 @@ def test_a_local_worker_that_dies_is_a_plain_error_and_the_next_job_runs():
         assert pool.map(pow, [1, 2, 3]) == [10, 100, 1000]
 
 
-def test_workers_are_single_threaded_and_run_none_of_the_users_scripts(tmp_path):
+def test_workers_are_single_threaded_and_run_none_of_the_users_scripts(tmp_path, monkeypatch):
+    monkeypatch.delenv("OMP_NUM_THREADS")
     (tmp_path / "random.py").write_text("print('not the standard library')")
     (tmp_path / "bin").mkdir()
     (tmp_path / "bin/script.py").write_text(

@@ -262,7 +262,8 @@ class Forecaster:
                 codes = pd.Series({name: int(name) for name in names if name.isdecimal()})
                 spellings = {number: name for name, number in codes.drop_duplicates(keep=False).items()}
                 widths = {len(name) for name in spellings.values()}
-                is_padded = len(widths) == 1 and any(name.startswith("0") for name in spellings.values())
+                # A sample knows only some of the names, but shows how the others are spelled.
+                is_padded = self.manifest.task.sampled_from and len(widths) == 1
                 others = ids.astype("str").str.zfill(widths.pop() if is_padded else 0)
                 history = history.assign(**{column: ids.map(spellings).fillna(others)})
         return history

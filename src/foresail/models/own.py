@@ -19,6 +19,8 @@ def look_beside(folder: Path) -> None:
 def load_class(kind: str) -> Any:
     """A folder goes last on the path, and only if it has the module, so its other files hide no real ones."""
     module = kind.partition(".")[0]
+    if module not in sys.modules:
+        _first_found.pop(module, None)
     for folder in (*_beside, Path.cwd()):
         if PathFinder.find_spec(module, [str(folder)]):
             if (first := _first_found.setdefault(module, folder)) != folder:  # Python would keep the first
