@@ -1,16 +1,19 @@
 """Speed of the search, on the real load data. Run from the checkout, on a quiet machine:
 
-python benchmarks/search.py [grid growth overheads]
+    python benchmarks/search.py           # against GridSearchCV, growth, overheads, and a replay of Bayesian search
+    python benchmarks/search.py --full    # also five Bayesian searches that fit every trial afresh
+
+The Bayesian parts need the 1,000-point grid: kedro run --env real --pipeline=load_paper
 """
 
 import argparse
+import statistics
 import tempfile
-import time
 from functools import partial
 from pathlib import Path
 
 import numpy as np
-from harness import benchmark_study, header, row, timed
+from harness import benchmark_study, timed
 from sklearn.model_selection import GridSearchCV
 from xgboost import XGBRegressor
 
@@ -20,19 +23,22 @@ from foresail.evaluation.experiment import Experiment
 from foresail.execution.workers import Workers
 from foresail.models.settings import TreeSettings
 from foresail.pipelines.config import StudyLoader
+from foresail.search.history import History, key_of
 from foresail.search.optimise import optimise
 from foresail.search.problem import Problem
 from foresail.search.settings import SearchSettings
-from foresail.search.spaces import default_space, settings_at
-from foresail.search.tuning import tune_models
+from foresail.search.spaces import default_space, point_of, settings_at
+from foresail.search.tuning import Tuning, tune_models
 from foresail.study import Study, parse_study
 from foresail.tracking.runs import Run
 from foresail.tracking.store import Store
 from foresail.tracking.trials import log_trials
 
+GRID_RESULT = Path("data/06_models/load_paper/tuning.json")
+GRID = {"max_depth": [4, 6, 8], "min_child_weight": [1, 10], "gamma": [0, 7]}
 LAGS = (24, 72, 168)
 SEEDS = range(5)
-SHARE = 20
+NEAR = 0.001
 ONE = Workers(1)
 REPEATS = 3
 
@@ -44,14 +50,16 @@ def experiment_of(study: Study) -> Experiment:
     return Experiment.prepare(panel, plan.folds)
 
 
-def grid() -> None:
-    """GridSearchCV fits all 1,000 points, and a Bayesian search of them gets a twentieth of that time.
-
-    Both have every core, and the same rows, folds and trees. What the search chose is judged by the grid's scores.
-    """
-    study = settings_at(StudyLoader("conf", "real")["parameters"]["load_paper"], {"features.lags": LAGS})
-    experiment, space = experiment_of(study), study.search.space["xgboost"]
+def against_grid_search_cv(study: Study) -> None:
+    """Both on one core, with the same rows, folds and trees, and one last fit of the best point."""
+    study = settings_at(study, {"features.lags": LAGS})
+    experiment = experiment_of(study)
     panel, trees = experiment.panel, {"xgboost": settings_at(study.models["xgboost"], {"top_features": None})}
+    search = SearchSettings(method="grid", space={"xgboost": GRID})
+    tune = partial(tune_models, experiment, trees, search, 0, ONE)
+    ours = {key_of(trial.point): trial.scores for trial in tune().searches["xgboost"].trials}
+    print(f"Grid of {len(ours)} points on five folds: {timed(tune, REPEATS):.1f} s")
+
     load = panel.target[: experiment.folds[experiment.numbers("test")[0]].until + 1]
     calendar = [panel.calendar.plain[name][: len(load)] for name in ("hour", "weekday")]
     rows = np.column_stack([*calendar, *(np.roll(load, lag) for lag in LAGS)])
@@ -59,20 +67,17 @@ def grid() -> None:
         (experiment.training(fold).origins + 1, panel.ahead(experiment.view(fold).origins).ravel())
         for fold in experiment.numbers("validation")
     ]
-    peer = GridSearchCV(XGBRegressor(n_jobs=1), dict(space), cv=folds, n_jobs=-1, refit=False)
-    theirs = timed(partial(peer.fit, rows, load), 1)
-    results = peer.cv_results_
-    print(f"GridSearchCV, {len(results['params']):,} points: {theirs:.0f} s, best R² {peer.best_score_:.4f}")
-    header("Seed", "Seconds", "Ratio", "Trials", "R² of its choice in the grid", "Rank")
-    for seed in SEEDS:
-        search, started = (
-            SearchSettings(seconds=0.9 * theirs / SHARE, space=study.search.space),
-            time.perf_counter(),
+    for training_scores in (True, False):
+        peer = GridSearchCV(XGBRegressor(n_jobs=1), GRID, cv=folds, return_train_score=training_scores)
+        seconds = timed(partial(peer.fit, rows, load), REPEATS)
+        gap = max(
+            abs(score - peer.cv_results_[f"split{fold}_test_score"][at])
+            for at, point in enumerate(peer.cv_results_["params"])
+            for fold, score in enumerate(ours[key_of(point_of(TreeSettings(**point), GRID))])
         )
-        found = tune_models(experiment, trees, search, seed, Workers()).searches["xgboost"]
-        ours, at = time.perf_counter() - started, results["params"].index(found.best_point)
-        score, rank = results["mean_test_score"][at], results["rank_test_score"][at]
-        row(seed, f"{ours:.1f}", f"{theirs / ours:.0f}x", len(found.trials), f"{score:.4f}", rank)
+        print(
+            f"  GridSearchCV, return_train_score={training_scores}: {seconds:.1f}; R² differs by {gap:.0e} at most"
+        )
 
 
 def growth() -> None:
@@ -103,16 +108,70 @@ def overheads(trials: int) -> None:
     print(f"{trials} Bayesian trials: {searching:.2f} s to choose them, {logging:.2f} s to log them")
 
 
+def replay_bayesian(study: Study, grid: History) -> None:
+    """Each trial takes its scores and seconds from the grid, which fitted that very point on the same folds.
+
+    The search starts from the grid's worst point, because XGBoost's defaults are already near its best.
+    """
+    fitted = {key_of(trial.point): trial for trial in grid.trials}
+    folds, total = len(grid.trials[0].scores), sum(trial.seconds for trial in grid.trials)
+
+    def look_up(_: None, settings: TreeSettings, fold: int) -> float:
+        return fitted[key_of(point_of(settings, grid.space))].scores[fold]
+
+    start = settings_at(study.models["xgboost"], min(grid.trials, key=lambda trial: trial.score).point)
+    problem = Problem(start, grid.space, look_up, folds, "r2", maximise=True)
+    gaps, needed = [], []
+    for seed in SEEDS:
+        with ONE.sharing(None) as pool:
+            search = partial(optimise, {"": problem}, pool, SearchSettings(trials=200), seed)
+            trials, sampling = search()[""].trials, timed(search, 1)
+        costs = [
+            fitted[key_of(t.point)].seconds * len(t.scores) / folds + sampling / len(trials) for t in trials
+        ]
+        share = np.cumsum(costs) / total
+        gap = grid.best.score - np.maximum.accumulate(
+            [t.score if t.state == "complete" else 0 for t in trials]
+        )
+        gaps.append(gap[share <= 1 / 20][-1])
+        needed.append(share[gap <= NEAR].min(initial=np.inf))
+    print(
+        f"Grid of {len(grid.trials)} trials: best R² {grid.best.score:.4f} at {grid.best_point}, {total:.0f} s"
+    )
+    print(f"  Bayesian, replayed, in a twentieth of that: short by {summary(gaps)}")
+    print(f"  share of the grid's time needed to come within {NEAR}: {summary(needed)}")
+
+
+def run_bayesian(study: Study, grid: History) -> None:
+    """The seed here also draws the trees' rows, so that scores differ from the grid's by chance as well."""
+    experiment, seconds = experiment_of(study), sum(trial.seconds for trial in grid.trials) / 20
+    search = SearchSettings(seconds=seconds, space=study.search.space)
+    found = [tune_models(experiment, study.models, search, seed, ONE).searches["xgboost"] for seed in SEEDS]
+    gaps = [grid.best.score - history.best.score for history in found]
+    print(f"  Bayesian, fitted, in {seconds:.0f} s: short by {summary(gaps)}")
+
+
+def summary(values: list[float]) -> str:
+    return f"{statistics.median(values):.4f} (median of {', '.join(f'{value:.4f}' for value in values)})"
+
+
 def main() -> None:
-    parts = {
-        "grid": grid,
-        "growth": growth,
-        "overheads": lambda: [overheads(trials) for trials in (200, 2000)],
-    }
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="*", default=list(parts))
-    for name in parser.parse_args().parts:
-        parts[name]()
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    parser.add_argument("--full", action="store_true")
+    full = parser.parse_args().full
+    study = StudyLoader("conf", "real")["parameters"]["load_paper"]
+    against_grid_search_cv(study)
+    growth()
+    overheads(200)
+    overheads(2000)
+    if not GRID_RESULT.exists():
+        raise SystemExit("For the Bayesian figures, first run: kedro run --env real --pipeline=load_paper")
+    grid = Tuning.model_validate_json(GRID_RESULT.read_bytes()).searches["xgboost"]
+    replay_bayesian(study, grid)
+    if full:
+        run_bayesian(study, grid)
 
 
 if __name__ == "__main__":

@@ -98,6 +98,14 @@ def test_workers_are_single_threaded_and_run_none_of_the_users_scripts(tmp_path,
     assert (result.stdout, result.stderr) == ("started\n[{1}, {1}]\n", "")
 
 
+def test_workers_start_under_a_long_temporary_path(tmp_path):
+    (folder := tmp_path / ("x" * 100)).mkdir()
+    program = "from foresail.execution.workers import Workers\n"
+    program += "with Workers(2).sharing(2) as pool: print(pool.map(pow, [3]))"
+    with_path = os.environ | {"TMPDIR": str(folder)}
+    assert subprocess.check_output([sys.executable, "-c", program], env=with_path, text=True) == "[8]\n"
+
+
 def test_the_same_workers_serve_a_whole_run_though_joblib_is_imported_midway(tmp_path):
     program = """if True:
         import multiprocessing

@@ -40,8 +40,8 @@ _ENVIRONMENT = {
 }
 _IDLE_SECONDS = 60
 PRELOAD = "FORESAIL_PRELOAD"
-# Only on Linux are the libraries known to bear a fork, and CUDA does not.
-_FORKS = sys.platform == "linux" and not shutil.which("nvidia-smi")
+# Only on Linux are the libraries known to bear a fork, and CUDA does not. The server's socket needs a short path.
+_FORKS = sys.platform == "linux" and not shutil.which("nvidia-smi") and len(tempfile.gettempdir()) < 70
 _slow_imports: list[str] = []  # changed in place, because loky replaces workers whose arguments differ
 _imported = threading.Event()
 
